@@ -1,0 +1,43 @@
+"""Time each interface beside its peer, and print a Markdown table."""
+
+import argparse
+import pkgutil
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+import bench
+from bench.measure import Comparison, Timing
+
+PARTS = [module.name for module in pkgutil.iter_modules(bench.__path__) if module.name.startswith("time_")]
+
+
+def cells(timing: Timing | None) -> list[str]:
+    if timing is None:
+        return ["", ""]
+    seconds = f"{timing.seconds:.2f} s" if timing.seconds >= 0.01 else f"{timing.seconds * 1e6:.0f} µs"
+    return [seconds, f"{timing.peak_bytes / 1e9:.2f} GB" if timing.peak_bytes else ""]
+
+
+def line(row: Comparison) -> str:
+    ratio = f"{row.ours.seconds / row.peer.seconds:.2f}" if row.peer else ""
+    return "| " + " | ".join([row.work, *cells(row.ours), row.peer_name, *cells(row.peer), ratio]) + " |"
+
+
+def main() -> None:
+    names = [part.removeprefix("time_") for part in PARTS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=names, default=names, help="parts to time")
+    parser.add_argument("--size", nargs="+", choices=["small", "large"], default=["small", "large"])
+    arguments = parser.parse_args()
+    print("| Work | Time | Peak memory | Beside | Its time | Its memory | Ratio |")
+    print("|---|--:|--:|---|--:|--:|--:|")
+    for name in arguments.only:
+        for size in arguments.size:
+            with tempfile.TemporaryDirectory(prefix="workaudit-bench-") as folder:
+                for row in import_module(f"bench.time_{name}").run(Path(folder), large=size == "large"):
+                    print(line(row), flush=True)
+
+
+if __name__ == "__main__":
+    main()

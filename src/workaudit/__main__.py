@@ -1,0 +1,3 @@
+from workaudit.cli import main
+
+main()

@@ -1,0 +1,76 @@
+"""The `workaudit` command. Each module here holds commands, and imports their work only when one runs."""
+
+import signal
+import sys
+import traceback
+from importlib import import_module
+
+import click
+
+from workaudit.errors import WorkauditError
+from workaudit.text import printable
+
+BROKE = 2
+
+# Command name: the module that defines a click command of that name.
+COMMANDS = {
+    "audit": "audit",
+    "load": "audit",
+    "demo": "demo",
+    "acknowledge": "history",
+    "prune": "history",
+    "reset": "history",
+    "collect": "collect",
+    "guard": "guard",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"{__name__}.{COMMANDS[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="workaudit")
+def workaudit() -> None:
+    """Show that every accepted work id is queued, leased or finished, and name each one that is not.
+
+    \b
+    Exit codes:
+      0  accounted for
+      1  confirmed findings
+      2  bad input, or the audit itself broke
+      3  no confirmed finding, but something is UNVERIFIABLE
+    """
+
+
+def complain(message: object) -> None:
+    lines = (printable(line) for line in str(message).split("\n"))
+    click.echo("error: " + "\n".join(lines), err=True)
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Run one command and return its exit code. Python's and click's own 1 would read as a finding."""
+    try:
+        return int(workaudit.main(arguments, "workaudit", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+    except click.Abort:
+        complain("interrupted")
+    except (WorkauditError, OSError) as error:
+        complain(error)
+    except Exception:
+        traceback.print_exc()
+    return BROKE
+
+
+def main() -> None:
+    # A scheduler's stop then unwinds like Ctrl-C, and scratch files are removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(run())

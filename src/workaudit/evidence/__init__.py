@@ -1,0 +1,1 @@
+"""Evidence files in, typed relations out."""
