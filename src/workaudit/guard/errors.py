@@ -1,0 +1,43 @@
+"""What the guard raises. The text of a refusal is fit for a model to read, and quotes no argument."""
+
+from workaudit.errors import WorkauditError
+
+
+class CallRefused(WorkauditError):
+    """The guard has no result to give, and will not run the tool."""
+
+    def __init__(self, message: str, key: str | None = None) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class OutcomeUnknown(CallRefused):
+    """A call with this key may or may not have taken effect."""
+
+
+class CallInProgress(CallRefused):
+    """Another call with this key was still running when the wait ended."""
+
+
+class ArgumentMismatch(CallRefused):
+    """The key was already used with other arguments."""
+
+
+class ResultUnavailable(CallRefused):
+    """The call completed, but its result cannot be given again."""
+
+
+class CallFailed(CallRefused):
+    """The call failed for good, and there is no exception of the tool's own to raise again."""
+
+
+class InvalidArgument(CallRefused):
+    """An argument has no stable form to be keyed or compared by."""
+
+
+class StoreUnavailable(CallRefused):
+    """The store could not be read or written."""
+
+
+class UnstableKeyWarning(UserWarning):
+    """A key holds a value that a retry would probably change."""
