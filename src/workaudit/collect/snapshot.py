@@ -1,0 +1,141 @@
+"""Write one snapshot folder, which appears whole or not at all."""
+
+import re
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from workaudit.errors import WorkauditError
+from workaudit.evidence.schema import FORMAT_VERSION, LEDGERS, SNAPSHOTS, Kind, Relation
+
+Row = Mapping[str, Any]
+
+ARROW_TYPES: dict[Kind, pa.DataType] = {
+    "text": pa.string(),
+    "instant": pa.timestamp("us", "UTC"),
+    "boolean": pa.bool_(),
+    "count": pa.int64(),
+    "seconds": pa.float64(),
+}
+BATCH_ROWS = 50_000
+
+
+@dataclass
+class Cut:
+    """What a collector states about the rows it wrote."""
+
+    cutoff_at: datetime
+    watermark: str | None = None
+    max_skew_seconds: float = 0
+    terminal_complete_since: datetime | None = None
+    # By ledger name, for those that were not read at the cutoff itself.
+    read_at: dict[str, datetime] = field(default_factory=dict)
+    # Sentences on what this evidence can and cannot show.
+    notes: list[str] = field(default_factory=list)
+
+
+def arrow_schema(relation: Relation) -> pa.Schema:
+    return pa.schema([(column.name, ARROW_TYPES[column.kind]) for column in relation.columns])
+
+
+def file_of(folder: Path, relation: Relation) -> Path:
+    return folder / f"{relation.name}.parquet"
+
+
+class SnapshotFolder:
+    """A snapshot in the making, hidden from the audit until it is published.
+
+        with SnapshotFolder(out, source) as folder:
+            folder.write_rows(ACCEPTED, rows)
+            ...
+            folder.publish(Cut(cutoff_at))
+
+    Any Relation can be written, not only the four ledgers. A ledger left unwritten is one that was not read.
+    """
+
+    def __init__(self, out: Path, source: str) -> None:
+        self.out, self.source = out, source
+        self._stem = re.sub(r"[^A-Za-z0-9]+", "-", source).strip("-")[:80] or "source"
+        self.snapshot_id = f"{self._stem}_{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}_{secrets.token_hex(4)}"
+        self.path = out / f".{self.snapshot_id}"
+        self.rows: dict[str, int] = {}
+
+    def __enter__(self) -> Self:
+        self.path.mkdir(parents=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.path.name.startswith("."):
+            shutil.rmtree(self.path, ignore_errors=True)
+
+    def write(self, relation: Relation, batches: Iterable[pa.RecordBatch | pa.Table]) -> None:
+        """Write or replace a relation. snapshot_id is filled in, and other absent columns are null."""
+        schema, rows = arrow_schema(relation), 0
+        partial = self.path / ".partial"
+        # Ids are nearly all distinct: a dictionary of them is slow to build and saves nothing.
+        repeated = [f.name for f in schema if f.type == pa.string() and f.name != "work_id"]
+        with pq.ParquetWriter(partial, schema, use_dictionary=repeated) as writer:
+            for batch in batches:
+                writer.write_table(
+                    pa.Table.from_arrays([self._column(batch, f) for f in schema], schema=schema)
+                )
+                rows += batch.num_rows
+        partial.replace(file_of(self.path, relation))
+        self.rows[relation.name] = rows
+
+    def write_rows(self, relation: Relation, rows: Iterable[Row]) -> None:
+        """As `write`, from mappings of column name to value."""
+        self.write(relation, _batched(iter(rows), arrow_schema(relation)))
+
+    def previous(self) -> tuple[Path, Row] | None:
+        """The folder and `snapshots` row of this source's latest published snapshot."""
+        for folder in sorted(self.out.glob(f"{self._stem}_*"), reverse=True):
+            try:
+                (row,) = pq.ParquetFile(file_of(folder, SNAPSHOTS)).read().to_pylist()
+            except (OSError, ValueError) as error:
+                raise WorkauditError(
+                    f"cannot carry evidence over from {folder}: {error}\nRestore that folder, or move it away."
+                ) from None
+            if row["source"] != self.source:
+                continue
+            if row["format_version"] > FORMAT_VERSION:
+                raise WorkauditError(f"{folder} was written by a newer workaudit. Upgrade to add to it.")
+            return folder, row
+        return None
+
+    def publish(self, cut: Cut) -> Path:
+        row: dict[str, Any] = {
+            "source": self.source,
+            "cutoff_at": cut.cutoff_at,
+            "watermark": cut.watermark,
+            "max_skew_seconds": cut.max_skew_seconds,
+            "terminal_complete_since": cut.terminal_complete_since,
+            "note": " ".join(cut.notes) or None,
+            "format_version": FORMAT_VERSION,
+        }
+        for name in (ledger.name for ledger in LEDGERS if ledger.name in self.rows):
+            row[f"{name}_read_at"] = cut.read_at.get(name, cut.cutoff_at)
+            row[f"{name}_rows"] = self.rows[name]
+        self.write_rows(SNAPSHOTS, [row])
+        self.path = self.path.rename(self.out / self.snapshot_id)
+        return self.path
+
+    def _column(self, batch: pa.RecordBatch | pa.Table, column: pa.Field) -> Any:
+        if column.name == "snapshot_id":
+            return pa.repeat(self.snapshot_id, batch.num_rows)
+        if column.name in batch.schema.names:
+            return batch[column.name]
+        return pa.nulls(batch.num_rows, column.type)
+
+
+def _batched(rows: Iterator[Row], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    while chunk := list(islice(rows, BATCH_ROWS)):
+        yield pa.RecordBatch.from_pylist(chunk, schema)
