@@ -1,5 +1,59 @@
 """Account for every accepted work id, and do each effect once."""
 
-from workaudit.errors import WorkauditError
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = ["WorkauditError"]
+from workaudit.errors import WorkauditError
+from workaudit.guard.errors import (
+    ArgumentMismatch,
+    CallFailed,
+    CallInProgress,
+    CallRefused,
+    InvalidArgument,
+    OutcomeUnknown,
+    ResultUnavailable,
+    StoreUnavailable,
+    UnstableKeyWarning,
+)
+
+__all__ = [
+    "ArgumentMismatch",
+    "CallFailed",
+    "CallInProgress",
+    "CallRefused",
+    "Completed",
+    "Guard",
+    "InvalidArgument",
+    "NoEffect",
+    "OutcomeUnknown",
+    "ResultUnavailable",
+    "StoreUnavailable",
+    "UnstableKeyWarning",
+    "WorkauditError",
+    "current_key",
+    "intent_key",
+]
+
+if TYPE_CHECKING:
+    from workaudit.guard.core import Guard
+    from workaudit.guard.keys import intent_key
+    from workaudit.guard.tool import Completed, NoEffect
+    from workaudit.guard.wrappers import current_key
+else:
+    # Imported on first use, because every start of the command pays for this module.
+    _LAZY = {
+        "Guard": "core",
+        "intent_key": "keys",
+        "Completed": "tool",
+        "NoEffect": "tool",
+        "current_key": "wrappers",
+    }
+
+    def __getattr__(name):
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"workaudit.guard.{_LAZY[name]}"), name)
+        return globals()[name]
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

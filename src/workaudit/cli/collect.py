@@ -34,3 +34,14 @@ def summarise(folder: "SnapshotFolder", cut: "Cut") -> None:
     click.echo(printable(folder.path))
     for line in (f"{folder.source} at {cut.cutoff_at:%Y-%m-%d %H:%M:%S} UTC: {counts}", *cut.notes):
         click.echo(f"  {printable(line)}")
+
+
+@collect.command()
+@click.argument("url")
+@out_option
+@source_option
+def guard(url: str, out: Path, source: str | None) -> None:
+    """A guard's store, with its tool calls. An unknown outcome shows as EXPIRED_LEASE."""
+    from workaudit.collect.guard import collect_guard
+
+    summarise(*collect_guard(url, out, source))

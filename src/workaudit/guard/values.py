@@ -43,6 +43,10 @@ _KINDS = re.compile(
 )
 
 
+class SecretText(str):
+    """The canonical text of a value that was marked as secret, such as pydantic's SecretStr."""
+
+
 def canonical_text(value: object) -> str:
     """The value as RFC 8785 JSON. Values that mean the same, such as 500 and 500.0, give the same text."""
     # Nearly all arguments are one of these two, and the library takes several times as long over them.
@@ -51,9 +55,10 @@ def canonical_text(value: object) -> str:
     if type(value) is int and -_EXACT_IN_JSON < value < _EXACT_IN_JSON:
         return str(value)
     try:
-        return rfc8785.dumps(canonical(value)).decode()
+        text = rfc8785.dumps(canonical(value)).decode()
     except (rfc8785.CanonicalizationError, UnicodeError):
         raise InvalidArgument("it holds text that is not valid Unicode") from None
+    return SecretText(text) if hasattr(type(value), "get_secret_value") else text
 
 
 def kind(text: str) -> str:

@@ -1,0 +1,119 @@
+"""`workaudit guard`: list, resolve and prune what a guard has stored."""
+
+import json
+import re
+from contextlib import closing
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from workaudit.text import printable
+
+if TYPE_CHECKING:
+    from workaudit.guard.store import Store
+
+STATES = ("unknown", "running", "completed", "failed", "released", "refused", "all")
+RESOLUTIONS = {"completed": "completed", "no-effect": "released", "failed": "failed"}
+UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+def _existing(url: str) -> "closing[Store]":
+    from workaudit.guard.store import store_at
+
+    # A mistyped path must not become an empty store with nothing unknown in it.
+    return closing(store_at(url, create=False))
+
+
+def _age(context: click.Context, parameter: click.Parameter, text: str) -> timedelta:
+    match = re.fullmatch(r"(\d{1,8})([smhd])", text)
+    if match is None:
+        raise click.BadParameter("give a number and a unit (s, m, h or d), such as 90d")
+    return timedelta(**{UNITS[match[2]]: int(match[1])})
+
+
+@click.group()
+def guard() -> None:
+    """List, resolve and prune the calls in a guard's store.
+
+    URL is what the Guard was given: a file path, sqlite:///PATH or postgresql://HOST/DATABASE.
+    """
+
+
+@guard.command("list")
+@click.argument("url")
+@click.option("--state", type=click.Choice(STATES), default="unknown", show_default=True)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object on each line.")
+def list_attempts(url: str, state: str, as_json: bool) -> int:
+    """List calls whose outcome is unknown. Exit 1 if any listed call is."""
+    from workaudit.guard.operate import attempts
+
+    listed = unknown = 0
+    with _existing(url) as store:
+        for attempt in attempts(store, state):
+            click.echo(json.dumps(attempt) if as_json else _describe(attempt))
+            listed += 1
+            unknown += attempt["state"] == "unknown"
+    if not as_json:
+        click.echo(f"{listed:,} {'' if state == 'all' else state + ' '}call{'s' * (listed != 1)}")
+        if unknown:
+            click.echo("Look each unknown one up at its destination, then run `workaudit guard resolve`.")
+    return 1 if unknown else 0
+
+
+def _describe(attempt: dict[str, Any]) -> str:
+    lapsed = "its lease lapsed" if attempt["state"] == "unknown" else None
+    details = {
+        "scope": attempt["scope"] != "[]" and attempt["scope"],
+        "started": f"{attempt['started_at'][:19].replace('T', ' ')} UTC on {attempt['worker_id']}",
+        "cause": attempt["error"] or lapsed,
+        "receipt": attempt["receipt_id"],
+        "resolved": attempt["resolved_by"] and f"by {attempt['resolved_by']}: {attempt['reason']}",
+    }
+    lines = [f"{attempt['key'][:16]}  {attempt['state']}  {attempt['tool']} {attempt['label']}"]
+    lines += [f"  {name:<8} {text}" for name, text in details.items() if text]
+    return "\n".join(map(printable, lines))
+
+
+@guard.command()
+@click.argument("url")
+@click.argument("key")
+@click.option(
+    "--as",
+    "resolution",
+    type=click.Choice(list(RESOLUTIONS)),
+    required=True,
+    help="completed: it took effect. no-effect: the next call may run. failed: it must never run.",
+)
+@click.option("--by", required=True, metavar="WHO", help="Who checked.")
+@click.option("--reason", required=True, metavar="WHY", help="What they found.")
+@click.option("--result", metavar="JSON", help="With completed: what later calls get.")
+@click.option("--receipt", metavar="ID", help="With completed: the destination's id for the effect.")
+def resolve(
+    url: str, key: str, resolution: str, by: str, reason: str, result: str | None, receipt: str | None
+) -> None:
+    """Record what became of an unknown call. KEY may be its first 8 or more digits."""
+    from workaudit.guard import operate
+
+    if resolution != "completed" and (result, receipt) != (None, None):
+        raise click.UsageError("--result and --receipt go only with --as completed")
+    with _existing(url) as store:
+        state = RESOLUTIONS[resolution]
+        attempt = operate.resolve(store, key, state, by=by, reason=reason, result=result, receipt=receipt)
+    click.echo(printable(f"Resolved as {resolution}: {attempt['tool']} {attempt['label']}"))
+
+
+@guard.command()
+@click.argument("url")
+@click.option("--older-than", required=True, metavar="AGE", callback=_age, help="Such as 90d or 36h.")
+@click.option("--dry-run", is_flag=True, help="Only count them.")
+def prune(url: str, older_than: timedelta, dry_run: bool) -> None:
+    """Forget finished calls, never unknown or running ones.
+
+    A forgotten action runs again if it is called again, so choose an age beyond any retry.
+    """
+    from workaudit.guard import operate
+
+    with _existing(url) as store:
+        keys = operate.prune(store, older_than, dry_run=dry_run)
+    click.echo(f"{'Would prune' if dry_run else 'Pruned'} {keys:,} finished key{'s' * (keys != 1)}.")

@@ -1,0 +1,124 @@
+"""The store for a fleet."""
+
+import os
+import re
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from workaudit.errors import WorkauditError
+from workaudit.guard.forks import start_now_and_after_fork
+from workaudit.guard.store import Parameters, Row, Store, statements
+
+MAX_CONNECTIONS = 4
+# A server that has gone silent must become an error. The URL may say otherwise.
+_DEFAULTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 15}
+_CLOCK = "cast(date_part('epoch', clock_timestamp()) * 1e6 as bigint)"
+
+T = TypeVar("T")
+Cursor = psycopg.Cursor[Row]
+
+
+def _for_psycopg(sql: str) -> str:
+    return re.sub(r"(?<!\w):(\w+)", r"%(\1)s", sql.replace("%", "%%")).replace("now_us()", _CLOCK)
+
+
+class _Pool:
+    """Idle connections, each as its one cursor."""
+
+    def __init__(self) -> None:
+        self.idle: list[Cursor] = []
+        self.places = threading.Semaphore(MAX_CONNECTIONS)
+        self._process = os.getpid()
+
+    def close(self) -> None:
+        # From a child, closing would end the parent's sessions.
+        while self.idle and self._process == os.getpid():
+            self.idle.pop().connection.close()
+
+    __del__ = close
+
+
+class PostgresStore(Store):
+    driver_error = psycopg.Error
+    is_local = False
+
+    def __init__(self, url: str, *, create: bool) -> None:
+        super().__init__(create=create)
+        self._settings: dict[str, Any] = _DEFAULTS | _parse(url)
+        host, port, database = (self._settings.get(part, "") for part in ("host", "port", "dbname"))
+        self.name = f"postgresql://{host}{f':{port}' if port else ''}/{database}"
+        self.sql = {name: _for_psycopg(sql) for name, sql in statements("postgres").items()}
+        start_now_and_after_fork(self)
+
+    def start_afresh(self) -> None:
+        self._pool = _Pool()
+
+    def read(self, statement: str, parameters: Parameters) -> list[Row]:
+        return self._run(statement, parameters, Cursor.fetchall)
+
+    def write(self, statement: str, parameters: Parameters) -> int:
+        return self._run(statement, parameters, lambda cursor: cursor.rowcount)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _run(self, statement: str, parameters: Parameters, answer: Callable[[Cursor], T]) -> T:
+        pool = self._pool
+        with pool.places:
+            while True:
+                try:
+                    cursor, was_idle = pool.idle.pop(), True
+                except IndexError:
+                    cursor, was_idle = self._new_cursor(), False
+                try:
+                    result = answer(cursor.execute(self.sql[statement], parameters))
+                except BaseException as error:
+                    # A restart or a firewall ends idle connections unseen. The next may be sound.
+                    was_stale = was_idle and cursor.connection.broken
+                    cursor.connection.close()
+                    if not isinstance(error, psycopg.Error):
+                        raise
+                    if not was_stale:
+                        raise self._unavailable(error) from None
+                else:
+                    pool.idle.append(cursor)
+                    return result
+
+    def _new_cursor(self) -> Cursor:
+        try:
+            return self._connect().cursor()
+        except psycopg.Error as error:
+            raise self._unavailable(error) from None
+
+    def _connect(self) -> psycopg.Connection[Row]:
+        connection = psycopg.connect(autocommit=True, **self._settings)
+        try:
+            connection.execute(self.sql["configure"])
+            self._check_format(connection)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _streaming_cursor(self, connection: Any) -> AbstractContextManager[Any]:
+        cursor: AbstractContextManager[Any] = connection.cursor("workaudit")
+        return cursor
+
+
+def _parse(url: str) -> dict[str, Any]:
+    """libpq's errors quote the URL, and an unescaped @ or / moves part of a password into other fields."""
+    try:
+        settings = conninfo_to_dict(url)
+    except psycopg.Error:
+        settings = {"host": "@"}
+    place = "".join(str(settings.get(part, "")) for part in ("host", "port", "dbname"))
+    if "@" in place:
+        raise WorkauditError(
+            "the Postgres URL is not valid. In a password, write @ as %40, / as %2F, % as %25."
+        )
+    return settings

@@ -1,0 +1,49 @@
+-- The store as evidence at :cutoff. Each statement is named for the relation that it yields.
+
+-- name: accepted
+select tool as namespace, key as work_id, started_at as accepted_at
+from workaudit_guard_attempts
+where state <> 'refused';
+
+-- name: leased
+-- An unknown call is a lease that ended with no outcome.
+select
+    tool as namespace, key as work_id, attempt_id, worker_id, started_at as leased_at,
+    case
+        when state = 'running' then lease_expires_at
+        when ended_at < :cutoff then ended_at
+        else :cutoff
+    end as lease_expires_at
+from workaudit_guard_attempts
+where state in ('running', 'unknown');
+
+-- name: terminal
+-- A released attempt cancels the work until another attempt takes it up.
+select
+    tool as namespace, key as work_id, attempt_id, ended_at as recorded_at,
+    case when state = 'released' then 'cancelled' else state end as outcome,
+    case when state = 'released' then coalesce(resolved_by, 'the tool') else resolved_by end as authorized_by,
+    case
+        when state = 'released' and exists (
+            select 1 from workaudit_guard_attempts as other
+            where other.key = attempt.key and other.state <> 'refused' and (
+                other.state <> 'released'
+                or (other.started_at, other.attempt_id) > (attempt.started_at, attempt.attempt_id)
+            )
+        ) then ended_at
+    end as reopened_at
+from workaudit_guard_attempts as attempt
+where state in ('completed', 'failed', 'released');
+
+-- name: tool_calls
+select
+    tool as tool_name, attempt_id as call_id, started_at, ended_at,
+    case
+        when state = 'running' and lease_expires_at <= :cutoff then 'unknown'
+        when state = 'unknown' and lower(error) like '%timeout%' then 'timeout'
+        when state = 'failed' then 'error'
+        when state = 'released' then 'no_effect'
+        else state
+    end as status,
+    arguments, key as idempotency_key, receipt_id, nullif(scope, '[]') as scope
+from workaudit_guard_attempts;

@@ -1,0 +1,33 @@
+-- What `workaudit guard` does.
+
+-- name: list
+select *
+from (
+    select
+        key, attempt_id, sends, tool, label, scope,
+        case when state = 'running' and lease_expires_at <= now_us() then 'unknown' else state end as state,
+        started_at, ended_at, worker_id, error, receipt_id, resolved_by, reason
+    from workaudit_guard_attempts
+    where key >= :prefix and key < :prefix || 'g'
+) as attempts
+where :state in ('all', state)
+order by started_at, attempt_id;
+
+-- name: prunable
+select count(distinct key)
+from workaudit_guard_attempts as attempt
+where key >= :prefix and key < :prefix || 'g' and not exists (
+    select 1 from workaudit_guard_attempts as kept
+    where kept.key = attempt.key and (kept.state in ('running', 'unknown') or kept.ended_at > :ended_before)
+);
+
+-- name: prune
+-- A key goes whole or not at all, so that evidence never holds an outcome without its acceptance.
+delete from workaudit_guard_attempts as attempt
+where key >= :prefix and key < :prefix || 'g' and ended_at <= :ended_before and not exists (
+    select 1 from workaudit_guard_attempts as kept
+    where kept.key = attempt.key and (kept.state in ('running', 'unknown') or kept.ended_at > :ended_before)
+);
+
+-- name: now
+select now_us() from workaudit_guard_store;

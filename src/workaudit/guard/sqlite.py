@@ -1,0 +1,136 @@
+"""The store for one machine."""
+
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from contextlib import AbstractContextManager, closing
+from pathlib import Path
+from typing import Any
+
+from workaudit.errors import WorkauditError
+from workaudit.guard.store import Parameters, Row, Store, statements
+
+BUSY_SECONDS = 30
+
+
+class _Line:
+    """A connection that threads take turns on."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.cursor: sqlite3.Cursor | None = None
+
+    def hang_up(self) -> None:
+        if self.cursor is not None:
+            self.cursor.connection.close()
+            self.cursor = None
+
+    __del__ = hang_up
+
+
+class SqliteStore(Store):
+    driver_error = sqlite3.Error
+    is_local = True
+
+    def __init__(self, path: str, *, create: bool) -> None:
+        if path in ("", ":memory:"):
+            raise WorkauditError(
+                "a guard's store must be a file: one in memory forgets its claims in a crash"
+            )
+        super().__init__(create=create)
+        self._path = Path(path).expanduser().absolute()
+        self.name = f"sqlite:///{self._path}"
+        self.sql = statements("sqlite")
+        # Two, so that a replay never waits for a commit.
+        self._reader, self._writer = _Line(), _Line()
+        with _registry_lock:
+            _lines.update((self._reader, self._writer))
+
+    def read(self, statement: str, parameters: Parameters) -> list[Row]:
+        line = self._reader
+        with line.lock:
+            try:
+                return (line.cursor or self._open(line)).execute(self.sql[statement], parameters).fetchall()
+            except sqlite3.Error as error:
+                raise self._unavailable(error) from None
+
+    def write(self, statement: str, parameters: Parameters) -> int:
+        line = self._writer
+        with line.lock:
+            try:
+                return (line.cursor or self._open(line)).execute(self.sql[statement], parameters).rowcount
+            except sqlite3.Error as error:
+                raise self._unavailable(error) from None
+
+    def close(self) -> None:
+        for line in (self._reader, self._writer):
+            with line.lock:
+                line.hang_up()
+
+    def _open(self, line: _Line) -> sqlite3.Cursor:
+        line.cursor = self._connect().cursor()
+        return line.cursor
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            f"{self._path.as_uri()}?mode={'rwc' if self._may_create() else 'rw'}",
+            uri=True,
+            timeout=BUSY_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+        )
+        try:
+            connection.create_function("now_us", 0, lambda: time.time_ns() // 1000)
+            connection.executescript(self.sql["configure"])
+            if self._may_create():
+                self._prepare_file(connection)
+            self._check_format(connection)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _prepare_file(self, connection: sqlite3.Connection) -> None:
+        if self._path.stat().st_size == 0:
+            # It will hold the tools' results.
+            self._path.chmod(0o600)
+        deadline = time.monotonic() + BUSY_SECONDS
+        while True:
+            try:
+                connection.execute(self.sql["use_wal"]).fetchall()
+                return
+            except sqlite3.OperationalError as error:
+                # SQLite does not wait its turn for this one when processes start together.
+                if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def _streaming_cursor(self, connection: Any) -> AbstractContextManager[Any]:
+        return closing(connection.cursor())
+
+
+# A child of fork() inherits SQLite's record of its file locks but not the locks, and can then lose commits
+# even on a connection of its own. So no connection is open during a fork; each side opens again.
+_lines: weakref.WeakSet[_Line] = weakref.WeakSet()
+_registry_lock = threading.Lock()
+_held: list[_Line] = []
+
+
+def _before_fork() -> None:
+    _registry_lock.acquire()
+    for line in _lines:
+        line.lock.acquire()
+        _held.append(line)
+        line.hang_up()
+
+
+def _after_fork() -> None:
+    while _held:
+        _held.pop().lock.release()
+    _registry_lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

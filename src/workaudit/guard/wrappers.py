@@ -1,0 +1,137 @@
+"""The functions that stand in for a tool: real ones, with its signature, async where it is."""
+
+import functools
+import inspect
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from workaudit.errors import WorkauditError
+from workaudit.guard.call import Call, Setting, Step
+from workaudit.guard.errors import CallRefused
+from workaudit.guard.tool import Tool
+
+_key: ContextVar[str] = ContextVar("workaudit_key")
+
+# Exceptions by which LangGraph, pydantic-ai and MCP pause or steer a run. They are never turned into text.
+_SIGNALS = frozenset(("GraphBubbleUp", "ApprovalRequired", "CallDeferred", "UrlElicitationRequiredError"))
+
+
+def current_key() -> str:
+    """Inside a guarded tool or its reconcile callback: the call's key, to send as an Idempotency-Key."""
+    try:
+        return _key.get()
+    except LookupError:
+        raise WorkauditError(
+            "current_key() works only inside a guarded tool or its reconcile callback"
+        ) from None
+
+
+def wrap(setting: Setting, tool: Tool, scope: Callable[[], str]) -> Callable[..., Any]:
+    def guarded(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return _drive(Call(setting, tool, scope(), args, kwargs), tool, args, kwargs)
+        except CallRefused as refusal:
+            return _tell(tool, refusal)
+
+    async def guarded_async(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return await _drive_async(Call(setting, tool, scope(), args, kwargs), setting, tool, args, kwargs)
+        except CallRefused as refusal:
+            return _tell(tool, refusal)
+
+    return functools.wraps(tool.function)(guarded_async if tool.is_async else guarded)
+
+
+def _tell(tool: Tool, refusal: CallRefused) -> object:
+    if tool.on_refusal is None:
+        raise refusal
+    answer = tool.on_refusal(str(refusal))
+    if isinstance(answer, BaseException):
+        raise answer from refusal
+    return answer
+
+
+def _becomes_refusal(tool: Tool, state: str, error: BaseException) -> bool:
+    """A model that reads "timed out" tries again, so it is told at once that the outcome is unknown."""
+    is_signal = not isinstance(error, Exception) or any(c.__name__ in _SIGNALS for c in type(error).__mro__)
+    return tool.on_refusal is not None and state == "unknown" and not is_signal
+
+
+def _drive(call: Call, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    token = _key.set(call.key)
+    try:
+        while (step := call.advance()) is not Step.RUN:
+            if step is Step.REPLAY:
+                return call.result
+            if step is Step.WAIT:
+                time.sleep(call.pause())
+            elif tool.reconcile is not None:
+                try:
+                    answer = tool.reconcile(*args, **kwargs)
+                except Exception as error:
+                    raise call.outcome_unknown(error) from error
+                call.reconciled(answer)
+        try:
+            result = tool.function(*args, **kwargs)
+        except BaseException as error:
+            if _becomes_refusal(tool, call.raised(error), error):
+                raise call.outcome_unknown() from error
+            raise
+        call.returned(result)
+        return result
+    finally:
+        call.let_lapse()
+        _key.reset(token)
+
+
+async def _drive_async(
+    call: Call, setting: Setting, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    import asyncio  # Slow to import, and already imported wherever this runs.
+
+    async def off_loop(work: Callable[..., Any], *arguments: object, claims: bool = False) -> Any:
+        """A cancelled caller leaves at once. The write goes on, and a claim made too late is given back."""
+        future = setting.background.submit(work, *arguments)
+        try:
+            return await asyncio.shield(asyncio.wrap_future(future))
+        except asyncio.CancelledError:
+            if claims:
+                future.add_done_callback(lambda _: call.abandon())
+            raise
+
+    async def advance() -> Any:
+        is_quick = setting.store.is_local and setting.store.salt
+        return (is_quick and call.look()) or await off_loop(call.advance, claims=True)
+
+    token = _key.set(call.key)
+    try:
+        while (step := await advance()) is not Step.RUN:
+            if step is Step.REPLAY:
+                return call.result
+            if step is Step.WAIT:
+                await asyncio.sleep(call.pause())
+            elif tool.reconcile is not None:
+                try:
+                    # In a thread, in case it blocks. An async callback only hands back its coroutine there.
+                    answer = await asyncio.to_thread(tool.reconcile, *args, **kwargs)
+                    answer = await answer if inspect.isawaitable(answer) else answer
+                except Exception as error:
+                    raise call.outcome_unknown(error) from error
+                await off_loop(call.reconciled, answer)
+        try:
+            result = await tool.function(*args, **kwargs)
+        except Exception as error:
+            if _becomes_refusal(tool, await off_loop(call.raised, error), error):
+                raise call.outcome_unknown() from error
+            raise
+        except BaseException as stop:
+            # Cancelled or closed: there may be no loop left to wait on.
+            setting.background.submit(call.raised, stop)
+            raise
+        await off_loop(call.returned, result)
+        return result
+    finally:
+        call.let_lapse()
+        _key.reset(token)
