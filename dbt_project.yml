@@ -1,1 +1,27 @@
 name: workaudit
+version: "0.1.0"
+config-version: 2
+require-dbt-version: [">=1.11.0", "<2.0.0"]
+profile: workaudit
+
+test-paths: [tests/data]
+clean-targets: [target, logs]
+
+flags:
+  send_anonymous_usage_stats: false
+
+# Defaults for the vars are in macros/settings.sql: dbt does not read a package's own `vars`.
+models:
+  workaudit:
+    # On Spark, the default would be a Hive text table. Other engines ignore this.
+    +file_format: parquet
+    staging:
+      # A view would pin the user's tables: Postgres refuses to alter a column that a view reads.
+      +materialized: ephemeral
+    intermediate:
+      +materialized: table
+    history:
+      +materialized: workaudit_history
+    marts:
+      +materialized: view
+      +contract: {enforced: true}

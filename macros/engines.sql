@@ -1,0 +1,115 @@
+{# All that differs between DuckDB, Postgres and Spark, apart from how history is stored. #}
+
+{% macro sql_type(kind) %}
+    {{ return(adapter.dispatch('sql_types', 'workaudit')()[kind]) }}
+{% endmacro %}
+
+{% macro default__sql_types() %}
+    {{ return({'text': 'text', 'instant': 'timestamptz', 'boolean': 'boolean', 'count': 'bigint',
+        'seconds': 'decimal(18, 6)'}) }}
+{% endmacro %}
+
+{% macro spark__sql_types() %}
+    {{ return(dict(workaudit.default__sql_types(), text='string', instant='timestamp')) }}
+{% endmacro %}
+
+
+{% macro null_as(kind) -%}
+    cast(null as {{ workaudit.sql_type(kind) }})
+{%- endmacro %}
+
+
+{% macro literal(text) %}
+    {{ return(adapter.dispatch('literal', 'workaudit')(text)) }}
+{% endmacro %}
+
+{% macro literals(texts) -%}
+    {% for text in texts %}{{ workaudit.literal(text) }}{{ ', ' if not loop.last }}{% endfor %}
+{%- endmacro %}
+
+{% macro default__literal(text) %}
+    {{ return("'" ~ text | replace("'", "''") ~ "'") }}
+{% endmacro %}
+
+{% macro spark__literal(text) %}
+    {{ return("'" ~ text | replace("\\", "\\\\") | replace("'", "\\'") | replace("$", "\\u0024") ~ "'") }}
+{% endmacro %}
+
+
+{# A time of any type as an instant. One without a zone is UTC, whatever the connection's zone. #}
+{% macro as_instant(column, data_type) %}
+    {{ return(adapter.dispatch('as_instant', 'workaudit')(column, data_type | lower) | trim) }}
+{% endmacro %}
+
+{% macro default__as_instant(column, data_type) %}
+    {% if 'tz' in data_type or 'with time zone' in data_type %}
+        {{ column }}
+    {% elif 'timestamp' in data_type or 'date' in data_type %}
+        timezone('UTC', cast({{ column }} as timestamp))
+    {% else %}
+        {% set text = "nullif(trim(cast(" ~ column ~ " as text)), '')" %}
+        case
+            when {{ text }} ~ '^.*:[0-9.]+ ?([+-][0-9:]+|[A-Za-z].*)$' then cast({{ text }} as timestamptz)
+            else timezone('UTC', cast({{ text }} as timestamp))
+        end
+    {% endif %}
+{% endmacro %}
+
+{% macro spark__as_instant(column, data_type) %}
+    {% if data_type == 'timestamp' %}
+        {{ column }}
+    {% else %}
+        {% set text = "nullif(trim(cast(" ~ column ~ " as string)), '')" %}
+        case
+            when {{ text }} rlike ':[0-9.]+ ?([+-][0-9:]+|[A-Za-z].*)$' then cast({{ text }} as timestamp)
+            else cast(concat(cast(cast({{ text }} as timestamp_ntz) as string), 'Z') as timestamp)
+        end
+    {% endif %}
+{% endmacro %}
+
+
+{% macro seconds_between(earlier, later) %}
+    {{ return(adapter.dispatch('seconds_between', 'workaudit')(earlier, later)) }}
+{% endmacro %}
+
+{% macro default__seconds_between(earlier, later) -%}
+    (extract(epoch from {{ later }}) - extract(epoch from {{ earlier }}))
+{%- endmacro %}
+
+{% macro duckdb__seconds_between(earlier, later) -%}
+    ((epoch_us({{ later }}) - epoch_us({{ earlier }})) / 1000000)
+{%- endmacro %}
+
+{% macro spark__seconds_between(earlier, later) -%}
+    ((unix_micros({{ later }}) - unix_micros({{ earlier }})) / 1000000)
+{%- endmacro %}
+
+
+{# A column that holds one of a few words. DuckDB writes an enum several times as fast as text. #}
+{% macro one_of(column, words) %}
+    {{ return(adapter.dispatch('one_of', 'workaudit')(column, words)) }}
+{% endmacro %}
+
+{% macro default__one_of(column, words) %}
+    {{ return(column) }}
+{% endmacro %}
+
+{% macro duckdb__one_of(column, words) -%}
+    cast({{ column }} as enum({{ workaudit.literals(words | unique) }}))
+{%- endmacro %}
+
+
+{% macro default__portable_name(relation) %}
+    {{ return(relation) }}
+{% endmacro %}
+
+{# A DuckDB catalog is named after its file, so a view that named it would break in a renamed copy. #}
+{% macro duckdb__portable_name(relation) %}
+    {{ return(relation.include(database=false) if relation.database == target.database else relation) }}
+{% endmacro %}
+
+
+{# A join hint. Spark has no statistics for a table that was just made, and would shuffle the large side. #}
+{% macro small(alias) %}
+    {{ return('/*+ broadcast(' ~ alias ~ ') */') }}
+{% endmacro %}

@@ -1,0 +1,64 @@
+{# Appends the model's rows once for each audit_id. It never rebuilds, so --full-refresh erases nothing. #}
+{% materialization workaudit_history, default %}
+    {% set name = model.name | replace('hist_workaudit__', '') %}
+    {% set relation = this.incorporate(type='table') %}
+    {% set existing = load_cached_relation(relation) %}
+
+    {{ run_hooks(pre_hooks) }}
+    {% if existing is none %}
+        {% call statement('create') %}
+            {{ adapter.dispatch('create_history', 'workaudit')(relation, workaudit.no_history(name)) }}
+        {% endcall %}
+    {% endif %}
+    {% call statement('main') %}
+        insert into {{ relation }}
+        select {{ workaudit.history_columns(name) | join(', ') }}
+        from (
+            {{ sql }}
+        ) as audited
+        where audit_id > (select coalesce(max(audit_id), 0) from {{ relation }})
+    {% endcall %}
+    {% if name == 'snapshots' %}
+        {% do adapter.dispatch('sweep_history', 'workaudit')(relation) %}
+    {% endif %}
+    {{ run_hooks(post_hooks) }}
+
+    {% do apply_grants(relation, config.get('grants'), should_revoke=existing is not none) %}
+    {% do persist_docs(relation, model) %}
+    {% do adapter.commit() %}
+    {{ return({'relations': [relation]}) }}
+{% endmaterialization %}
+
+
+{% macro default__create_history(relation, no_rows) %}
+    create table {{ relation }} as {{ no_rows }}
+{% endmacro %}
+
+{% macro postgres__create_history(relation, no_rows) %}
+    create table {{ relation }} as {{ no_rows }};
+    create index on {{ relation }} (audit_id)
+{% endmacro %}
+
+{% macro spark__create_history(relation, no_rows) %}
+    create table {{ relation }} {{ file_format_clause() }} as {{ no_rows }}
+{% endmacro %}
+
+
+{# Frees what a repeated audit replaced, so that a dead collector does not fill the disk. #}
+{% macro default__sweep_history(snapshots) %}
+    {% for name, audit_id in [('findings', 'audit_id'), ('rows', 'rows_audit_id'), ('snapshots', 'audit_id')] %}
+        {% call statement('sweep') %}
+            delete from {{ snapshots if name == 'snapshots' else workaudit.history_relation(name) }} as kept
+            using {{ snapshots }} as replaced
+            where
+                kept.audit_id = replaced.{{ audit_id }}
+                and kept.source = replaced.source
+                and kept.snapshot_id = replaced.snapshot_id
+                and {{ workaudit.is_replaced('replaced', snapshots, by=audit_id) }}
+        {% endcall %}
+    {% endfor %}
+{% endmacro %}
+
+{# Parquet tables cannot delete. Replaced rows stay, unread, until a prune. #}
+{% macro spark__sweep_history(snapshots) %}
+{% endmacro %}

@@ -1,0 +1,87 @@
+{# Where an input is and which columns it has: the relation in its var, else what `workaudit load` fills. #}
+{% macro input(name, required) %}
+    {% set named = workaudit.named_relation(name) %}
+    {% if named %}
+        {{ return(workaudit.described(named, 'workaudit_' ~ name, required)) }}
+    {% elif workaudit.is_demo() %}
+        {{ return(workaudit.described(ref('workaudit', name), name, required)) }}
+    {% endif %}
+
+    {# Half of one system's evidence and half of another's would give confident nonsense. #}
+    {% if var('workaudit_snapshots', none) is not none %}
+        {{ workaudit.refuse('The var workaudit_snapshots is set, but workaudit_' ~ name ~ ' is not.') }}
+        {{ return(workaudit.no_input()) }}
+    {% endif %}
+    {% set loaded = workaudit.loaded(name, required) %}
+    {% if not loaded.columns %}
+        {{ workaudit.refuse('workaudit has no evidence: the var workaudit_' ~ name ~ ' is not set and nothing '
+            ~ 'was loaded. Set the five vars, run `workaudit load`, or add --exclude package:workaudit.') }}
+    {% endif %}
+    {{ return(loaded) }}
+{% endmacro %}
+
+
+{# The var may be written "ref('p', 'x')" or "{{ ref('p', 'x') }}"; dbt has already rendered the second. #}
+{% macro named_relation(name) %}
+    {% set value = workaudit.setting(name) %}
+    {% if value is string and modules.re.match('\s*(ref|source)\(', value) %}
+        {{ return(render('{{ ' ~ value ~ ' }}')) }}
+    {% endif %}
+    {{ return(value) }}
+{% endmacro %}
+
+
+{% macro loaded(name, required) %}
+    {% set relation = source('workaudit', name) %}
+    {% if workaudit.is_running() and load_relation(relation) is none %}
+        {{ return(workaudit.no_input()) }}
+    {% endif %}
+    {{ return(workaudit.described(relation, name, required)) }}
+{% endmacro %}
+
+
+{% macro no_input() %}
+    {{ return({'relation': '(select 1 as nothing where false)', 'columns': {}}) }}
+{% endmacro %}
+
+
+{% macro described(relation, label, required) %}
+    {% do workaudit.whole(this) %}
+    {% set columns = {} %}
+    {% if workaudit.is_running() %}
+        {% if '__dbt__cte__' in relation | string %}
+            {{ workaudit.refuse(label ~ ' names an ephemeral model. Make it a view or a table.') }}
+        {% endif %}
+        {% for column in adapter.get_column_schema_from_query('select * from ' ~ relation ~ ' where false') %}
+            {% do columns.update({column.name | lower: column}) %}
+        {% endfor %}
+        {% for name in required if name not in columns %}
+            {{ workaudit.refuse(label ~ ' (' ~ relation ~ ') lacks the required column ' ~ name ~ '.') }}
+        {% endfor %}
+    {% endif %}
+    {{ return({'relation': relation, 'columns': columns}) }}
+{% endmacro %}
+
+
+{# A column of an input as one of our kinds. An absent column and empty text are both null. #}
+{% macro column(input, name, kind='text') %}
+    {% if name not in input.columns %}
+        {{ return(workaudit.null_as(kind)) }}
+    {% endif %}
+    {% set found = input.columns[name] %}
+    {% set quoted = adapter.quote(found.name) %}
+    {% if kind == 'instant' %}
+        {{ return(workaudit.as_instant(quoted, found.dtype)) }}
+    {% elif kind == 'text' or found.is_string() or found.dtype | lower == 'string' %}
+        {% set text = "nullif(cast(" ~ quoted ~ " as " ~ workaudit.sql_type('text') ~ "), '')" %}
+        {{ return(text if kind == 'text' else 'cast(' ~ text ~ ' as ' ~ workaudit.sql_type(kind) ~ ')') }}
+    {% endif %}
+    {{ return('cast(' ~ quoted ~ ' as ' ~ workaudit.sql_type(kind) ~ ')') }}
+{% endmacro %}
+
+
+{% macro key_columns(input) -%}
+    {{ workaudit.column(input, 'snapshot_id') }} as snapshot_id,
+    coalesce({{ workaudit.column(input, 'namespace') }}, 'default') as namespace,
+    {{ workaudit.column(input, 'work_id') }} as work_id
+{%- endmacro %}

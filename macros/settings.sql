@@ -1,0 +1,70 @@
+{# Every setting and its default. The var is the name with `workaudit_` in front. #}
+{% macro setting(name) %}
+    {% set defaults = {
+        'snapshots': none,
+        'accepted': none,
+        'queued': none,
+        'leased': none,
+        'terminal': none,
+        'acknowledgements': none,
+        'terminal_policy': {
+            'completed': {},
+            'cancelled': {'needs_authorization': true},
+            'dead_lettered': {'needs_attention': true},
+            'failed': {'needs_attention': true},
+        },
+        'starved_after_seconds': 3600,
+        'overdue_after_seconds': 3600,
+        'max_age_seconds': none,
+    } %}
+    {{ return(var('workaudit_' ~ name, defaults[name])) }}
+{% endmacro %}
+
+
+{% macro seconds_setting(name) %}
+    {% set seconds = workaudit.setting(name) | float(-1) %}
+    {% if not seconds >= 0 %}
+        {{ workaudit.refuse('The var workaudit_' ~ name ~ ' must be a number of seconds, 0 or more.') }}
+    {% endif %}
+    {{ return(seconds) }}
+{% endmacro %}
+
+
+{# The recognised outcomes, in the spelling that staging gives them, each with its rules. #}
+{% macro terminal_policy() %}
+    {% set stated = workaudit.setting('terminal_policy') %}
+    {% set policy = {} %}
+    {% if stated is not mapping or not 0 < stated | length <= 40 %}
+        {{ workaudit.refuse('The var workaudit_terminal_policy must map 1 to 40 outcomes to their rules.') }}
+        {{ return({'completed': {}}) }}
+    {% endif %}
+    {% for name, rules in stated.items() %}
+        {% set outcome = name | string | trim | lower %}
+        {% set rules = {} if rules is none else rules %}
+        {% if outcome in workaudit.row_kinds() %}
+            {{ workaudit.refuse('workaudit_terminal_policy: the outcome name "' ~ outcome ~ '" is reserved.') }}
+        {% elif rules is not mapping
+            or rules | reject('in', ['needs_authorization', 'needs_attention']) | list
+            or rules.values() | reject('boolean') | list %}
+            {{ workaudit.refuse('workaudit_terminal_policy: the rules of "' ~ outcome
+                ~ '" may only set needs_authorization and needs_attention, to true or false.') }}
+        {% endif %}
+        {% do policy.update({'cancelled' if outcome == 'canceled' else outcome: rules}) %}
+    {% endfor %}
+    {{ return(policy) }}
+{% endmacro %}
+
+
+{# Sample data is audited only here: this repository itself, on its `demo` target, with no input named. #}
+{% macro is_demo() %}
+    {% set named = [] %}
+    {% for name in ['snapshots'] + workaudit.ledgers() if var('workaudit_' ~ name, none) is not none %}
+        {% do named.append(name) %}
+    {% endfor %}
+    {{ return(project_name == 'workaudit' and target.name == 'demo' and not named) }}
+{% endmacro %}
+
+
+{% macro ledgers() %}
+    {{ return(['accepted', 'queued', 'leased', 'terminal']) }}
+{% endmacro %}

@@ -1,0 +1,33 @@
+sources:
+  - name: workaudit
+    description: The tables that the `workaudit` command fills. Each load replaces the evidence in them.
+    schema: "{{ target.schema }}"
+    tables:
+      - name: snapshots
+        identifier: workaudit_raw__snapshots
+        description: One row for each loaded snapshot.
+        config:
+          enabled: "{{ (var('workaudit_snapshots', none) is none) | as_bool }}"
+          # The source that is furthest behind, so that a live collector cannot hide a dead one.
+          loaded_at_query: >
+            select min(cutoff_at)
+            from (select max(cutoff_at) as cutoff_at from {{ this }} group by coalesce(source, 'default')) as sources
+          freshness:
+            error_after:
+              count: "{{ ((var('workaudit_max_age_seconds', none) or 3600) | float / 60) | round(0, 'ceil') | int | as_number }}"
+              period: minute
+      - name: accepted
+        identifier: workaudit_raw__accepted
+        description: One row for each acceptance.
+      - name: queued
+        identifier: workaudit_raw__queued
+        description: One row for each queue entry.
+      - name: leased
+        identifier: workaudit_raw__leased
+        description: One row for each lease.
+      - name: terminal
+        identifier: workaudit_raw__terminal
+        description: One row for each recorded outcome.
+      - name: acknowledgements
+        identifier: workaudit_raw__acknowledgements
+        description: One row for each id given to `workaudit acknowledge`. Loads leave it alone.

@@ -1,0 +1,7 @@
+{% set input = workaudit.input('accepted', required=['snapshot_id', 'work_id', 'accepted_at']) %}
+
+select
+    {{ workaudit.key_columns(input) }},
+    {{ workaudit.column(input, 'accepted_at', 'instant') }} as accepted_at,
+    coalesce({{ workaudit.column(input, 'acknowledged', 'boolean') }}, true) as acknowledged
+from {{ input.relation }} as evidence

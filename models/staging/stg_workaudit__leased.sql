@@ -1,0 +1,9 @@
+{% set input = workaudit.input('leased', required=['snapshot_id', 'work_id', 'lease_expires_at']) %}
+
+select
+    {{ workaudit.key_columns(input) }},
+    {{ workaudit.column(input, 'attempt_id') }} as attempt_id,
+    {{ workaudit.column(input, 'worker_id') }} as worker_id,
+    {{ workaudit.column(input, 'leased_at', 'instant') }} as leased_at,
+    {{ workaudit.column(input, 'lease_expires_at', 'instant') }} as lease_expires_at
+from {{ input.relation }} as evidence

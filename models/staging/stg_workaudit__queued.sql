@@ -1,0 +1,8 @@
+{% set input = workaudit.input('queued', required=['snapshot_id', 'work_id']) %}
+
+select
+    {{ workaudit.key_columns(input) }},
+    {{ workaudit.column(input, 'attempt_id') }} as attempt_id,
+    {{ workaudit.column(input, 'enqueued_at', 'instant') }} as enqueued_at,
+    {{ workaudit.column(input, 'available_at', 'instant') }} as available_at
+from {{ input.relation }} as evidence
