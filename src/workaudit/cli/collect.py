@@ -1,15 +1,38 @@
 """`workaudit collect KIND URL --out DIR`. To add a kind, add a command to the group."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from workaudit.errors import WorkauditError
 from workaudit.evidence.schema import LEDGERS
-from workaudit.text import printable
+from workaudit.text import printable, sql_name
 
 if TYPE_CHECKING:
+    from workaudit.collect.postgres import Database
+    from workaudit.collect.reading import Reader
+    from workaudit.collect.redis_server import Server
     from workaudit.collect.snapshot import Cut, SnapshotFolder
+
+Command = Callable[..., None]
+
+
+class _Number(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if number != number:
+            self.fail(f"{value} is not a number", param, ctx)
+        return number
+
+
+SECONDS = _Number(0, 1e6, min_open=True)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 out_option = click.option(
     "--out",
@@ -45,3 +68,241 @@ def guard(url: str, out: Path, source: str | None) -> None:
     from workaudit.collect.guard import collect_guard
 
     summarise(*collect_guard(url, out, source))
+
+
+_QUEUE_OPTIONS = (
+    click.argument("url", envvar="WORKAUDIT_QUEUE_URL"),
+    out_option,
+    source_option,
+    click.option(
+        "--accepted-query",
+        type=FILE,
+        help="A file with one SELECT of work_id and accepted_at, from the application's own Postgres table.",
+    ),
+    click.option(
+        "--accepted-url",
+        metavar="URL",
+        envvar="WORKAUDIT_ACCEPTED_URL",
+        help="The database for --accepted-query, if it is not the queue's.",
+    ),
+    click.option(
+        "--retention",
+        type=_Number(0),
+        metavar="SECONDS",
+        help="How long the queue keeps a finished job; inf for ever.  [default: what the server shows]",
+    ),
+    click.option(
+        "--remember",
+        type=_Number(0, 1e6),
+        metavar="HOURS",
+        default=24,
+        show_default=True,
+        help="How long to carry finished work after the queue has pruned it. Lost work is never dropped.",
+    ),
+    click.option(
+        "--max-skew",
+        type=_Number(0, 60, min_open=True),
+        metavar="SECONDS",
+        default=5,
+        show_default=True,
+        help="The bound to declare where one transaction cannot cover the cut. A second cut follows it.",
+    ),
+    click.option("--once", is_flag=True, help="Take no second cut. The next run then confirms any finding."),
+    click.option(
+        "--timeout", type=SECONDS, metavar="SECONDS", default=300, show_default=True, help="For each query."
+    ),
+)
+_lease_option = click.option(
+    "--lease-seconds",
+    type=SECONDS,
+    metavar="SECONDS",
+    default=30,
+    show_default=True,
+    help="The workers' heartbeat timeout.",
+)
+_schema_option = click.option("--schema", help="The tables' schema.  [default: the role's search path]")
+_block_option = click.option(
+    "--max-block-ms",
+    type=click.IntRange(min=1),
+    default=500,
+    show_default=True,
+    help="Refuse a cut that would block Redis for longer.",
+)
+
+
+def _kind(command: Command) -> click.Command:
+    """Register a kind of queue, with the options that all of them share."""
+    for option in reversed(_QUEUE_OPTIONS):
+        command = option(command)
+    return collect.command()(command)
+
+
+@_kind
+@click.option("--queries", "queries_file", type=FILE, required=True, help="The file of four queries.")
+@_schema_option
+def sql(queries_file: Path, schema: str | None, **shared: Any) -> None:
+    """Any Postgres job tables, through four queries of your own."""
+    from workaudit.collect import queries
+
+    _Run(**shared).on_postgres(
+        f"sql:{queries_file.stem}", schema, queries.from_file(queries_file), reveals=None
+    )
+
+
+@_kind
+@_schema_option
+@click.option("--prefix", default="", help="PGQUEUER_PREFIX.")
+@_lease_option
+def pgqueuer(schema: str | None, prefix: str, lease_seconds: float, **shared: Any) -> None:
+    """PgQueuer's tables."""
+    from workaudit.collect import queries
+    from workaudit.collect.reading import FINDINGS
+
+    # PgQueuer does not quote its names, so Postgres has folded them.
+    jobs, schema = f"{prefix.lower()}pgqueuer", schema and schema.lower()
+    ledgers = queries.bundled(
+        "pgqueuer", jobs=sql_name(jobs), log=sql_name(f"{jobs}_log"), lease_seconds=str(lease_seconds)
+    )
+    _Run(**shared).on_postgres(jobs, schema, ledgers, set(FINDINGS))
+
+
+@_kind
+@_schema_option
+@_lease_option
+def procrastinate(schema: str | None, lease_seconds: float, **shared: Any) -> None:
+    """Procrastinate's tables."""
+    from workaudit.collect import queries
+
+    ledgers = queries.bundled("procrastinate", lease_seconds=str(lease_seconds))
+    _Run(**shared).on_postgres("procrastinate", schema, ledgers, {"DUPLICATE_STATE", "EXPIRED_LEASE"})
+
+
+@_kind
+@click.option("--prefix", default="rq", show_default=True, help="RQ_KEY_PREFIX.")
+@_block_option
+def rq(prefix: str, max_block_ms: int, **shared: Any) -> None:
+    """RQ's keys in Redis."""
+    run = _Run(**shared)
+    server = run.redis(run.url, max_block_ms)
+    from workaudit.collect.rq import read
+
+    name = "rq" if prefix == "rq" else f"rq:{prefix}"
+    run.collect(f"{name}@{server.name}", partial(read, server, prefix, run.retention))
+
+
+@_kind
+@click.option(
+    "--result-backend",
+    metavar="URL",
+    envvar="WORKAUDIT_RESULT_BACKEND",
+    help="The Redis result backend.  [default: the broker]",
+)
+@click.option(
+    "--queue", "queues", multiple=True, help="Read only these. Name all of them.  [default: every one]"
+)
+@click.option("--prefix", default="", help="The broker's global_keyprefix.")
+@click.option("--result-prefix", default="", help="The result backend's global_keyprefix.")
+@click.option("--separator", default="\x06\x16", help="The broker's sep, if the app sets one.")
+@click.option(
+    "--visibility-timeout",
+    type=_Number(0, 1e9, min_open=True),
+    metavar="SECONDS",
+    help="The broker's.  [default: what the hook recorded, else 3600]",
+)
+@click.option(
+    "--shows-running",
+    is_flag=True,
+    help="Every task has acks_late or track_started on.  [default: what the hook recorded]",
+)
+@_block_option
+def celery(
+    result_backend: str | None,
+    queues: tuple[str, ...],
+    prefix: str,
+    result_prefix: str,
+    separator: str,
+    visibility_timeout: float | None,
+    shows_running: bool,
+    max_block_ms: int,
+    **shared: Any,
+) -> None:
+    """A Celery app's Redis broker and result backend."""
+    run = _Run(**shared)
+    broker = run.redis(run.url, max_block_ms)
+    backend = run.redis(result_backend, max_block_ms) if result_backend else None
+    from workaudit.collect.celery import App, read
+
+    app = App(broker, backend, prefix, result_prefix, separator, queues, visibility_timeout, shows_running)
+    run.collect(f"celery{prefix and ':' + prefix}@{broker.name}", partial(read, app))
+
+
+@dataclass(frozen=True)
+class _Run:
+    """The options that all kinds of queue share, put to work."""
+
+    url: str
+    out: Path
+    source: str | None
+    accepted_query: Path | None
+    accepted_url: str | None
+    retention: float | None
+    remember: float
+    max_skew: float
+    once: bool
+    timeout: float
+
+    def on_postgres(
+        self, kind: str, schema: str | None, ledgers: dict[str, str], reveals: set[str] | None
+    ) -> None:
+        database = self._postgres(self.url, schema)
+        from workaudit.collect import postgres, queries
+
+        if self.accepted_query and not self.accepted_url:
+            ledgers["accepted"] = queries.single(self.accepted_query)
+            reveals = reveals and reveals | {"MISSING", "PHANTOM"}
+        name = f"{kind}@{database.name}{f'/{schema}' if schema else ''}"
+        read = partial(postgres.read_queue, database, ledgers, reveals)
+        self.collect(name, read, in_one_transaction=not self.accepted_url)
+
+    def redis(self, url: str, max_block_ms: int) -> "Server":
+        _require("redis", extra="redis")
+        from workaudit.collect.redis_server import Server
+
+        return Server(url, self.timeout, max_block_ms)
+
+    def collect(self, default_source: str, read_queue: "Reader", in_one_transaction: bool = False) -> None:
+        from workaudit.collect import queries
+        from workaudit.collect.run import Collection
+
+        read_acceptance = None
+        if not in_one_transaction and (self.accepted_query or self.accepted_url):
+            if not (self.accepted_query and self.accepted_url):
+                raise WorkauditError("give both --accepted-query and --accepted-url")
+            application = self._postgres(self.accepted_url)
+            from workaudit.collect import postgres
+
+            read_acceptance = partial(
+                postgres.read_acceptance, application, queries.single(self.accepted_query)
+            )
+        collection = Collection(
+            read_queue,
+            self.out,
+            self.source or default_source,
+            timedelta(hours=self.remember),
+            self.retention,
+            0 if in_one_transaction else self.max_skew,
+            read_acceptance,
+        )
+        for folder, cut in collection.cuts(self.once):
+            summarise(folder, cut)
+
+    def _postgres(self, url: str, schema: str | None = None) -> "Database":
+        _require("psycopg", extra="postgres")
+        from workaudit.collect.postgres import Database
+
+        return Database(url, self.timeout, schema)
+
+
+def _require(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise WorkauditError(f"this needs the {module} package: pip install 'workaudit[{extra}]'")

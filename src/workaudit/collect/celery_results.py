@@ -1,0 +1,103 @@
+"""Read Celery's result backend. Only a result's status and time are kept, and nothing is unpickled."""
+
+import json
+import math
+from collections.abc import Iterator, Set
+from datetime import UTC, datetime, timedelta
+
+from workaudit.collect.redis_server import Server, in_batches
+from workaudit.collect.snapshot import Row
+
+OUTCOMES = {"SUCCESS": "completed", "FAILURE": "failed", "REVOKED": "cancelled"}
+# Results can be large, and a batch of them is in memory at once.
+RESULTS_PER_CALL = 100
+
+
+class Results:
+    """Results are read after the broker's cut, so they may have moved on since."""
+
+    def __init__(
+        self, server: Server, prefix: str, cutoff: datetime, in_broker: Set[str | None], expires: str | None
+    ) -> None:
+        self.server, self.cutoff, self.in_broker = server, cutoff, in_broker
+        # Celery ends a prefix with a separator if it has none.
+        self.prefix = f"{prefix}{'_' if prefix[-1:] not in ':_-.' else ''}celery-task-meta-"
+        self.kept_seconds = float(expires) if expires else None
+        self.unreadable = 0
+        self._unfinished: dict[str, str] = {}
+
+    def terminal(self) -> Iterator[Row]:
+        for name, status, done_at in self._read():
+            if status is None:
+                self.unreadable += 1
+                yield {"work_id": name, "attempt_id": "unreadable result", "recorded_at": self.cutoff}
+                continue
+            if status not in OUTCOMES:
+                if name not in self.in_broker:
+                    self._unfinished[name] = status
+                continue
+            if self.kept_seconds is None and done_at:
+                self.kept_seconds = self._lifetime(name, done_at)
+            recorded_at = done_at or self.cutoff
+            if name not in self.in_broker:
+                # It had left the broker by the cutoff, and is known to have ended, whatever its worker's clock.
+                recorded_at = min(recorded_at, self.cutoff)
+            elif status == "REVOKED":
+                # So far only a request: the message stays until a worker comes to it.
+                continue
+            yield {
+                "work_id": name,
+                "outcome": OUTCOMES[status],
+                "recorded_at": recorded_at,
+                # Celery does not record who asked, only that it was done through the library.
+                "authorized_by": "celery" if status == "REVOKED" else None,
+            }
+
+    def running(self, lease: timedelta) -> Iterator[Row]:
+        """Leases for tasks that are in no broker key but whose state says that they run. Call after `terminal`."""
+        for name, status in self._unfinished.items():
+            written_at = self._written_at(name)
+            was_running = status == "STARTED" or (written_at is not None and written_at > self.cutoff)
+            if was_running and written_at:
+                since = min(written_at, self.cutoff)
+                yield {
+                    "work_id": name,
+                    "attempt_id": status,
+                    "leased_at": since,
+                    "lease_expires_at": since + lease,
+                }
+            elif status not in ("PENDING", "RECEIVED", "RETRY"):
+                # A state of the app's own, or one of unknown age, gives no expiry.
+                yield {"work_id": name, "attempt_id": "running" if was_running else "custom state"}
+
+    def _read(self) -> Iterator[tuple[str, str | None, datetime | None]]:
+        for names in in_batches(self.server.scan(self.prefix), RESULTS_PER_CALL):
+            texts = self.server.client.mget([self.prefix + name for name in names])
+            for name, text in zip(names, texts, strict=True):
+                if text is None:
+                    continue
+                try:
+                    result = json.loads(text)
+                    status = str(result["status"])
+                    done_at = datetime.fromisoformat(result["date_done"]) if result.get("date_done") else None
+                except (ValueError, TypeError, KeyError, RecursionError):
+                    yield name, None, None
+                else:
+                    yield name, status, done_at and done_at.replace(tzinfo=done_at.tzinfo or UTC)
+
+    def _expires_at(self, name: str) -> datetime | None:
+        milliseconds = self.server.client.pexpiretime(self.prefix + name)
+        return datetime.fromtimestamp(milliseconds / 1000, UTC) if milliseconds >= 0 else None
+
+    def _lifetime(self, name: str, done_at: datetime) -> float | None:
+        """The app's result_expires, as one result shows it."""
+        if expires_at := self._expires_at(name):
+            return max(0, round((expires_at - done_at).total_seconds()))
+        return math.inf if self.server.client.exists(self.prefix + name) else None
+
+    def _written_at(self, name: str) -> datetime | None:
+        """An unfinished state carries no time, but writing it reset its key's expiry."""
+        expires_at = self._expires_at(name)
+        if expires_at is None or self.kept_seconds is None or math.isinf(self.kept_seconds):
+            return None
+        return expires_at - timedelta(seconds=self.kept_seconds)

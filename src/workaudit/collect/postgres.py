@@ -1,0 +1,236 @@
+"""Read ledgers from Postgres, all in one read-only transaction."""
+
+import selectors
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from importlib.resources import files
+from typing import Any
+
+import psycopg
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from psycopg.conninfo import conninfo_to_dict
+
+from workaudit.collect.queries import HORIZON
+from workaudit.collect.reading import FINDINGS, Reading
+from workaudit.collect.snapshot import Cut, SnapshotFolder, arrow_schema
+from workaudit.errors import WorkauditError
+from workaudit.evidence.schema import ACCEPTED, LEDGERS, Column, Relation
+from workaudit.text import sql_name
+
+Connection = psycopg.Connection[tuple[Any, ...]]
+
+CHUNK_BYTES = 4 << 20
+# A row that the transaction can see has happened, whatever its writer's clock said.
+PAST_EVENTS = {"accepted_at", "enqueued_at", "leased_at", "recorded_at", "reopened_at"}
+# A server's own words in these classes of error can quote a row's values.
+QUOTES_DATA = ("22", "P0")
+SQL_TYPES = {"text": "text", "instant": "timestamptz", "boolean": "boolean"}
+ADVICE: dict[str | None, str] = {
+    "42P01": "\nCheck the database, the schema and any table prefix.",
+    "42703": "\nThe tables are not laid out as the query expects. For a library, check its version.",
+    "57014": "\nRaise --timeout, or narrow the query.",
+}
+
+
+@dataclass(frozen=True)
+class Database:
+    url: str
+    timeout_seconds: float
+    schema: str | None = None
+
+    @property
+    def name(self) -> str:
+        """Host, port and database, without credentials."""
+        parts = self._parts()
+        return f"{parts.get('host', 'localhost')}:{parts.get('port', 5432)}/{parts.get('dbname', '')}"
+
+    def _parts(self) -> dict[str, Any]:
+        try:
+            parts: dict[str, Any] = conninfo_to_dict(self.url)
+        except psycopg.Error:
+            parts = {"port": "invalid"}
+        # An unescaped @ or / spills a password into these, and from there into libpq's messages.
+        spilled = "@" in f"{parts.get('host')}{parts.get('dbname')}"
+        if spilled or not str(parts.get("port", 0)).replace(",", "").isdigit():
+            raise WorkauditError(
+                "not a Postgres URL. Write postgresql://USER@HOST:PORT/DATABASE, with any password percent-encoded."
+            )
+        return parts
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        defaults = {"connect_timeout": 10, "keepalives_idle": 30, "application_name": "workaudit"}
+        try:
+            connection = psycopg.connect(
+                **{**defaults, **self._parts(), "client_encoding": "UTF8"}, prepare_threshold=None
+            )
+        except psycopg.Error as error:
+            raise WorkauditError(f"cannot connect to Postgres at {self.name}: {error}") from None
+        with closing(connection):
+            connection.read_only = True
+            connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+            yield connection
+
+    def begin(self, connection: Connection) -> None:
+        """Start a transaction without taking its snapshot. LOCAL leaves nothing behind in a pooler."""
+        connection.rollback()
+        timeout = max(1, int(self.timeout_seconds * 1000))
+        settings = {
+            "statement_timeout": timeout,
+            "idle_in_transaction_session_timeout": timeout,
+            "lock_timeout": min(timeout, 5000),
+            "timezone": "'UTC'",
+            "datestyle": "'ISO'",
+            # An error is better than a policy that quietly hides rows.
+            "row_security": "off",
+            **({"search_path": sql_name(self.schema)} if self.schema else {}),
+        }
+        connection.execute("; ".join(f"set local {name} = {value}" for name, value in settings.items()))
+
+
+@dataclass(frozen=True)
+class _Plan:
+    ledger: Relation
+    select: str
+    columns: list[Column]
+    tables: set[str]
+
+
+def read_queue(
+    database: Database, queries: Mapping[str, str], reveals: set[str] | None, folder: SnapshotFolder
+) -> Reading:
+    """`reveals` is None where it must be judged from the tables that the queries read."""
+    with database.connect() as connection:
+        plans = [_plan(database, connection, ledger, queries[ledger.name]) for ledger in LEDGERS]
+        cut = _take_cut(database, connection, plans)
+        if HORIZON in queries:
+            with _explained(f"the {HORIZON} query"):
+                since = f"select max(since::timestamptz) from (\n{queries[HORIZON]}\n) as query (since)"
+                cut.terminal_complete_since = connection.execute(since).fetchall()[0][0]
+        for plan in plans:
+            folder.write(plan.ledger, _stream(connection, plan, not_after=cut.cutoff_at))
+    if not any(folder.rows.values()):
+        cut.notes.append("The queries returned no rows at all.")
+    accepted, queued, leased, _ = (plan.tables for plan in plans)
+    if reveals is None:
+        reveals = set(FINDINGS) if accepted - queued - leased else {"EXPIRED_LEASE"}
+    return Reading(cut, set(reveals))
+
+
+def read_acceptance(database: Database, query: str, folder: SnapshotFolder) -> datetime:
+    with database.connect() as connection:
+        plan = _plan(database, connection, ACCEPTED, query)
+        cut = _take_cut(database, connection, [plan])
+        folder.write(ACCEPTED, _stream(connection, plan, not_after=cut.cutoff_at))
+    return cut.cutoff_at
+
+
+def _plan(database: Database, connection: Connection, ledger: Relation, query: str) -> _Plan:
+    """Learn a query's columns and tables. Only the ledger's own columns will ever leave the server."""
+    with _explained(f"the {ledger.name} query"):
+        database.begin(connection)
+        # Binary results need the extended protocol, in which the server refuses a second statement.
+        probe = connection.execute(f"select * from (\n{query}\n) as query limit 0", binary=True)
+        returned = {column.name.lower(): column.name for column in probe.description or ()}
+        locked = connection.execute(files(__package__).joinpath("sql", "locked_tables.sql").read_text())
+    if absent := [
+        column.name for column in ledger.columns if column.required and column.name not in returned
+    ]:
+        raise WorkauditError(
+            f"the {ledger.name} query must return {' and '.join(absent)}; it returns {', '.join(returned)}"
+        )
+    columns = [
+        column for column in ledger.columns if column.name in returned and column.name != "snapshot_id"
+    ]
+    casts = ", ".join(f"{sql_name(returned[column.name])}::{SQL_TYPES[column.kind]}" for column in columns)
+    return _Plan(ledger, f"select {casts} from (\n{query}\n) as query", columns, {name for (name,) in locked})
+
+
+def _take_cut(database: Database, connection: Connection, plans: list[_Plan]) -> Cut:
+    with _explained("taking the cut"):
+        database.begin(connection)
+        # TRUNCATE ignores snapshots, so the tables are held before the snapshot exists.
+        if tables := sorted({table for plan in plans for table in plan.tables}):
+            connection.execute(f"lock table {', '.join(tables)} in access share mode")
+        # now() is when the transaction began, and so could be earlier than a row that it sees.
+        ((watermark, cutoff, is_replica),) = connection.execute(
+            "select pg_current_snapshot()::text, clock_timestamp(), pg_is_in_recovery()"
+        )
+    notes = ["Read from a replica: if it lags, live leases look expired and new work is unseen."]
+    return Cut(cutoff, watermark, notes=notes if is_replica else [])
+
+
+def _stream(connection: Connection, plan: _Plan, not_after: datetime) -> Iterator[pa.Table]:
+    schema = arrow_schema(plan.ledger)
+    options = {
+        "read_options": pyarrow.csv.ReadOptions(use_threads=False),
+        "parse_options": pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+        "convert_options": pyarrow.csv.ConvertOptions(
+            column_types={c.name: pa.bool_() if c.kind == "boolean" else pa.string() for c in plan.columns},
+            null_values=[""],
+            true_values=["t"],
+            false_values=["f"],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    }
+    with _explained(f"the {plan.ledger.name} query"):
+        header = ",".join(column.name for column in plan.columns).encode() + b"\n"
+        for chunk in _copy_out(connection, f"copy ({plan.select}) to stdout (format csv)", header):
+            table = pyarrow.csv.read_csv(pa.py_buffer(chunk), **options)
+            for index, column in enumerate(plan.columns):
+                if column.kind == "instant":
+                    times = _instants(table[index], schema.field(column.name).type)
+                    if column.name in PAST_EVENTS:
+                        times = pc.if_else(pc.greater(times, not_after), not_after, times)
+                    table = table.set_column(index, column.name, times)
+            yield table
+
+
+def _instants(texts: pa.ChunkedArray, arrow_type: pa.DataType) -> pa.ChunkedArray:
+    if pc.any(pc.ends_with(texts, "infinity")).as_py():
+        texts = pc.replace_substring(texts, "-infinity", "1970-01-01 00:00:00+00")
+        texts = pc.replace_substring(texts, "infinity", "9999-01-01 00:00:00+00")
+    return texts.cast(arrow_type)
+
+
+def _copy_out(connection: Connection, statement: str, header: bytes) -> Iterator[bytearray]:
+    """Whole rows, a few megabytes at a time. psycopg's own Copy costs several times as much for each row."""
+    libpq = connection.pgconn
+    with connection.cursor().copy(statement), selectors.DefaultSelector() as selector:
+        selector.register(libpq.socket, selectors.EVENT_READ)
+        chunk, next_row = bytearray(header), libpq.get_copy_data
+        while True:
+            size, row = next_row(1)
+            if size > 0:
+                chunk += row
+            elif size < 0:
+                break
+            else:
+                if len(chunk) >= CHUNK_BYTES:
+                    yield chunk
+                    chunk = bytearray(header)
+                selector.select()
+                libpq.consume_input()
+        for result in list(iter(libpq.get_result, None)):
+            if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
+                raise psycopg.errors.error_from_result(result)
+    yield chunk
+
+
+@contextmanager
+def _explained(step: str) -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        if (error.sqlstate or "").startswith(QUOTES_DATA):
+            reason = f"{type(error).__name__} (the server's message is withheld, as it may quote a row)"
+        else:
+            reason = error.diag.message_primary or str(error)
+        raise WorkauditError(f"{step} failed: {reason}{ADVICE.get(error.sqlstate, '')}") from None
+    except pa.ArrowInvalid:
+        raise WorkauditError(f"{step} returned a row of over 1 MB, or a year outside 1 to 9999") from None

@@ -1,0 +1,176 @@
+"""Read-only access to Redis: one atomic cut of the keys that hold state, and small reads for the rest."""
+
+import json
+import math
+import re
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from importlib.resources import files
+from itertools import chain, islice
+from typing import Any, Literal, TypeVar
+from urllib.parse import urlsplit
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from workaudit.collect.snapshot import Cut
+from workaudit.errors import WorkauditError
+
+T = TypeVar("T")
+
+ACL = "+@read +@connection +time +eval_ro"
+KEYS_PER_CALL = 500
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+NEVER = datetime(9999, 1, 1, tzinfo=UTC)
+
+
+def instant(seconds: float | str) -> datetime:
+    """From a score or a Unix time, in which a negative or infinite value means never."""
+    value = float(seconds)
+    return datetime.fromtimestamp(value, UTC) if 0 <= value < 253e9 else NEVER
+
+
+def in_batches(items: Iterable[T], size: int = KEYS_PER_CALL) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+class Attempts:
+    """Attempt ids that tell copies apart, as the audit takes identical rows for one claim."""
+
+    def __init__(self) -> None:
+        self._copies: Counter[str | None] = Counter()
+
+    def name(self, work_id: str | None, label: object) -> str:
+        copy = self._copies[work_id] = self._copies.get(work_id, 0) + 1
+        return str(label) if copy == 1 else f"{label} (copy {copy})"
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Keys as they were at one instant."""
+
+    cut: Cut
+    taken_by: float
+    _keys: dict[str, tuple[str, list[list[Any]]]]
+
+    def items(self, key: str) -> Iterator[Any]:
+        return self._flat(key, "list")
+
+    def scores(self, key: str) -> Iterator[tuple[str, str]]:
+        flat = self._flat(key, "zset")
+        return zip(flat, flat, strict=True)
+
+    def fields(self, key: str) -> Iterator[tuple[str, Any]]:
+        flat = self._flat(key, "hash")
+        return zip(flat, flat, strict=True)
+
+    def _flat(self, key: str, expected: str) -> Iterator[Any]:
+        kind, parts = self._keys.get(key, (expected, []))
+        if kind != expected:
+            raise _unknown_layout(key)
+        return chain.from_iterable(parts)
+
+
+class Server:
+    def __init__(self, url: str, timeout_seconds: float, max_block_ms: int) -> None:
+        try:
+            parts = urlsplit(url)
+            # An unescaped / ? or # spills a password into these, and from there into messages.
+            if "@" in parts.path + parts.fragment or (
+                "@" in parts.query and "@" not in parts.netloc and parts.port
+            ):
+                raise ValueError
+            if parts.scheme != "unix" and not re.fullmatch(r"/*\d*/?", parts.path):
+                raise ValueError
+            self.client: Any = redis.Redis.from_url(
+                url,
+                socket_timeout=timeout_seconds,
+                socket_connect_timeout=min(timeout_seconds, 10),
+                decode_responses=True,
+                encoding_errors="replace",
+                protocol=2,
+                retry=Retry(NoBackoff(), 0),
+            )
+        except ValueError:
+            raise WorkauditError(
+                "not a Redis URL. Write redis://USER@HOST:PORT/DB, with any password percent-encoded."
+            ) from None
+        place = self.client.get_connection_kwargs()
+        address = place.get("path") or f"{place.get('host', 'localhost')}:{place.get('port', 6379)}"
+        self.name = f"{address}/{place.get('db', 0)}"
+        self._max_block_ms = max_block_ms
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        try:
+            yield
+        except redis.RedisError as error:
+            advice = ""
+            if isinstance(error, redis.ResponseError):
+                advice = f"\nThe collector needs Redis 7 or later, not in cluster mode, and the ACL {ACL}."
+            raise WorkauditError(f"cannot read Redis at {self.name}: {error}{advice}") from None
+        finally:
+            self.client.close()
+
+    def now(self) -> datetime:
+        seconds, microseconds = self.client.time()
+        return EPOCH + timedelta(seconds=seconds, microseconds=microseconds)
+
+    def scan(self, prefix: str) -> Iterator[str]:
+        """What follows the prefix in each key that has it. This is no cut, and may repeat a key."""
+        pattern = re.sub(r"[*?\[\]\\]", r"\\\g<0>", prefix) + "*"
+        cursor = "0"
+        while True:
+            cursor, keys = self._run("scan", cursor, pattern)
+            yield from (key[len(prefix) :] for key in keys)
+            if cursor == "0":
+                return
+
+    def hashes(
+        self, prefix: str, ids: Iterable[str], fields: Sequence[str]
+    ) -> Iterator[tuple[str, list[Any]]]:
+        """Some fields of each hash that exists. A field that is not set is False."""
+        for batch in in_batches(ids):
+            rows = self._run("fields", prefix, json.dumps(fields), json.dumps(batch, ensure_ascii=False))
+            yield from ((name, row) for name, row in zip(batch, rows, strict=True) if row and any(row))
+
+    def cut(self, keys: Sequence[str], holding: Literal["ids", "messages"]) -> Contents:
+        started = time.monotonic()
+        text = self.client.eval_ro(_script("cut"), len(keys), *keys, self._max_block_ms * 1000, holding)
+        ended = time.monotonic()
+        reply = json.loads(text)
+        if "unexpected" in reply:
+            raise _unknown_layout(reply["unexpected"])
+        if "too_big" in reply:
+            raise WorkauditError(
+                f"reading {reply['too_big']:,} entries at one instant would block Redis for over "
+                f"{self._max_block_ms} ms. Raise --max-block-ms, or read a replica."
+            )
+        cut = Cut(
+            EPOCH + timedelta(microseconds=int(reply["microseconds"])),
+            watermark=f"TIME {reply['microseconds']}",
+            notes=[f"The cut blocked Redis for at most {math.ceil((ended - started) * 1000)} ms."],
+        )
+        return Contents(cut, ended, reply["contents"] or {})
+
+    def _run(self, script: str, *arguments: str) -> Any:
+        return json.loads(self.client.eval_ro(_script(script), 0, *arguments))
+
+
+@cache
+def _script(name: str) -> str:
+    return files(__package__).joinpath("lua", f"{name}.lua").read_text()
+
+
+def _unknown_layout(key: str) -> WorkauditError:
+    return WorkauditError(
+        f"the key {key} is not of the type that this queue uses. Check the database and prefix."
+    )
