@@ -105,7 +105,9 @@
 
 {# A DuckDB catalog is named after its file, so a view that named it would break in a renamed copy. #}
 {% macro duckdb__portable_name(relation) %}
-    {{ return(relation.include(database=false) if relation.database == target.database else relation) }}
+    {% set is_local = workaudit.is_running() and model.config.materialized == 'view'
+        and relation.database == this.database == run_query('select current_database()')[0][0] %}
+    {{ return(relation.include(database=false) if is_local else relation) }}
 {% endmacro %}
 
 

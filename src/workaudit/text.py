@@ -1,4 +1,6 @@
-"""Keep users' text as text on its way into a terminal or SQL."""
+"""Values as text. Users' text stays text on its way into a terminal or SQL."""
+
+from datetime import UTC, datetime
 
 
 def printable(value: object) -> str:
@@ -13,3 +15,14 @@ def sql_string(value: object) -> str:
 
 def sql_name(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def utc(instant: datetime) -> str:
+    return instant.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds // size:,.0f} {unit}"
+    return f"{seconds:.0f} s"

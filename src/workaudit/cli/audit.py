@@ -1,0 +1,98 @@
+"""`workaudit audit` and `workaudit load`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from workaudit.cli import BROKE, complain
+from workaudit.cli.options import Command, seconds, with_warehouse
+
+if TYPE_CHECKING:
+    from workaudit.evidence.snapshots import StatedCut
+    from workaudit.warehouse import Location
+
+JSON_IDS_PER_VERDICT = 1000
+
+
+def _with_evidence(command: Command) -> Command:
+    source = click.option(
+        "--source", help="With no snapshots file: the system observed.  [default: the folder]"
+    )
+    cutoff = click.option(
+        "--cutoff", metavar="TIME", help="With no snapshots file: the instant all four describe."
+    )
+    folder = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+    return folder(cutoff(source(with_warehouse(command))))
+
+
+def _stated_cut(cutoff: str | None, source: str | None) -> "StatedCut":
+    from workaudit.evidence.cells import parse_instant
+    from workaudit.evidence.snapshots import StatedCut
+
+    return StatedCut(None if cutoff is None else parse_instant("--cutoff", cutoff), source)
+
+
+def _variables(_: click.Context, __: click.Parameter, text: str | None) -> dict[str, Any]:
+    import yaml
+
+    try:
+        variables = yaml.safe_load(text or "{}")
+    except yaml.YAMLError:
+        variables = None
+    if not isinstance(variables, dict):
+        raise click.BadParameter("Write a YAML mapping, such as '{workaudit_starved_after_seconds: 600}'.")
+    return variables
+
+
+@click.command()
+@_with_evidence
+@click.option(
+    "--max-age", metavar="SPAN", callback=seconds, help="Fail if a source's newest cutoff is older: 15m."
+)
+@click.option(
+    "--vars", "variables", metavar="YAML", callback=_variables, help="Settings for the dbt project."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+def audit(
+    folder: Path,
+    cutoff: str | None,
+    source: str | None,
+    location: "Location",
+    max_age: float | None,
+    variables: dict[str, Any],
+    as_json: bool,
+) -> int:
+    """Load the evidence in DIR, judge every id, and print the result."""
+    from workaudit.auditing import audited
+    from workaudit.cli.progress import progress
+    from workaudit.summary import show
+    from workaudit.summary.read import read_summary
+
+    if max_age:
+        variables["workaudit_max_age_seconds"] = max_age
+    cut = _stated_cut(cutoff, source)
+    with progress() as on_step, audited(location, folder, cut, variables, on_step) as (warehouse, loaded):
+        summary = read_summary(
+            warehouse, loaded.problems, JSON_IDS_PER_VERDICT if as_json else show.IDS_PER_VERDICT
+        )
+    for problem in loaded.problems:
+        complain(problem)
+    click.echo(show.as_json(summary) if as_json else show.as_text(summary))
+    return summary.exit_code
+
+
+@click.command()
+@_with_evidence
+def load(folder: Path, cutoff: str | None, source: str | None, location: "Location") -> int:
+    """Load the evidence in DIR, for a job that runs dbt itself."""
+    from workaudit.evidence import load as loading
+    from workaudit.warehouse import open_warehouse
+
+    cut = _stated_cut(cutoff, source)
+    with open_warehouse(location) as warehouse:
+        loaded = loading.load(warehouse, folder, cut, may_link=not warehouse.is_workbench)
+    for problem in loaded.problems:
+        complain(problem)
+    click.echo(f"Snapshots loaded: {loaded.snapshots:,}. Folders audited before: {loaded.skipped_folders:,}.")
+    return BROKE if loaded.problems else 0

@@ -1,0 +1,69 @@
+"""SQL that turns a file's column, of whatever type it has there, into the type the format asks for."""
+
+from datetime import UTC, datetime, timedelta
+from importlib.resources import files
+
+import duckdb
+
+from workaudit.errors import WorkauditError
+from workaudit.evidence.schema import Column, Kind
+from workaudit.text import sql_string
+
+MAX_ID_BYTES = 4096
+_IDS = {"snapshot_id", "source", "namespace", "work_id", "attempt_id"}
+_EXACT_BELOW = {"DOUBLE": 2**53, "FLOAT": 2**24}
+SQL_TYPES: dict[Kind, str] = {
+    "text": "varchar",
+    "instant": "timestamptz",
+    "boolean": "boolean",
+    "count": "bigint",
+    "seconds": "decimal(18, 6)",
+}
+
+
+def prepare(db: duckdb.DuckDBPyConnection) -> None:
+    """Give a connection the macros in cells.sql. They last as long as it does."""
+    db.execute("set timezone = 'UTC'")
+    db.execute(files(__package__).joinpath("cells.sql").read_text())
+
+
+def is_native(column: Column, found_type: str) -> bool:
+    """Whether `typed` needs no macro, so that other connections can run it too."""
+    if column.kind == "text":
+        return found_type not in _EXACT_BELOW
+    if column.kind == "instant":
+        return found_type.startswith(("TIMESTAMP", "DATE"))
+    return found_type == '"NULL"' or (column.kind, found_type) == ("boolean", "BOOLEAN")
+
+
+def typed(column: Column, cell: str, found_type: str = "VARCHAR") -> str:
+    name = sql_string(column.name)
+    if not is_native(column, found_type):
+        if column.kind == "text":
+            return f"read_float_id({name}, {cell}, {_EXACT_BELOW[found_type]})"
+        return f"read_{column.kind}({name}, cast({cell} as varchar))"
+    if column.kind == "instant" and found_type != "TIMESTAMP WITH TIME ZONE":
+        return f"make_timestamptz(epoch_us(cast({cell} as timestamp)))"
+    value = f"decode({cell})" if found_type == "BLOB" else f"cast({cell} as {SQL_TYPES[column.kind]})"
+    if column.name == "authorized_by":
+        # An export's word for "no value" authorizes nothing.
+        return rf"case when {value} not in ('NULL', 'null', '\N', 'None', 'nan', 'NaN') then {value} end"
+    return value
+
+
+def overlong_ids(columns: tuple[Column, ...]) -> dict[str, str]:
+    """For each id column, SQL that is true where it is past the limit."""
+    return {c.name: f"strlen({c.name}) > {MAX_ID_BYTES}" for c in columns if c.name in _IDS}
+
+
+def parse_instant(label: str, text: str) -> datetime:
+    """A time from the command line, read as one in a file would be."""
+    with duckdb.connect() as db:
+        prepare(db)
+        try:
+            [(micros,)] = db.execute(f"select epoch_us(read_instant('', {sql_string(text)}))").fetchall()
+        except duckdb.Error:
+            micros = None
+    if micros is None:
+        raise WorkauditError(f'{label}: "{text}" is not one clear time. Write it as 2026-07-27T00:00:00Z')
+    return datetime.fromtimestamp(0, UTC) + timedelta(microseconds=micros)

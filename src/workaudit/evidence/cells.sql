@@ -1,0 +1,114 @@
+-- Text as a typed value. A cell that cannot be read raises an error that diagnose.py finds the line of.
+
+create or replace temporary macro refuse(name, cell, problem) as
+error('workaudit cell ' || to_json([name, left(cell, 200), problem]));
+
+-- How exports spell "no value" in a column that holds no ids.
+create or replace temporary macro is_unset(cell) as
+cell is null or lower(trim(cell)) in ('', 'null', '\n', 'none', 'nan', 'nat', 'na', 'n/a');
+
+-- The size tells the unit. Anything else, such as a spreadsheet's day number, is no epoch time.
+create or replace temporary macro epoch_instant(number) as
+make_timestamptz(cast(case
+    when number between 1e8 and 1e10 then number * 1000000
+    when number between 1e11 and 1e13 then number * 1000
+    when number between 1e14 and 1e16 then number
+    when number between 1e17 and 9e18 then cast(number as bigint) // 1000
+end as bigint));
+
+-- Every day that the text could mean. Two is ambiguous; a two-digit year could mean still more.
+create or replace temporary macro possible_days(day) as
+list_distinct(list_filter(
+    list_transform(
+        [trim(regexp_replace(regexp_replace(day, '^(mon|tue|wed|thu|fri|sat|sun)[a-z]*', ''), '[-/., ]+', ' ', 'g'))],
+        lambda words: [
+            try_strptime(words, ['%Y %m %d', '%d %m %Y', '%d %b %Y', '%d %B %Y', '%b %d %Y', '%B %d %Y']),
+            try_strptime(words, '%m %d %Y'),
+            case when regexp_full_match(words, '\d{8}') then try_strptime(words, '%Y%m%d') end
+        ]
+    )[1],
+    lambda candidate: year(candidate) >= 1900
+));
+
+create or replace temporary macro time_parts(cell) as
+regexp_extract(
+    regexp_replace(lower(trim(cell)), '^(\d{8})t?(\d\d)(\d\d)(\d\d)', '\1 \2:\3:\4'),
+    '^([^:]*?)(?:[t ,]+(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?[\s\x{202f}]*([ap]m)?'
+    || '\s*(?:z|utc|gmt)?\s*(?:([-+\x{2212}])(\d{1,2}):?(\d\d)?(?: [a-z]{3,5})?)?)?$',
+    ['day', 'hour', 'minute', 'second', 'fraction', 'half', 'sign', 'zone_hours', 'zone_minutes']
+);
+
+create or replace temporary macro digits(part) as coalesce(try_cast(part as bigint), 0);
+
+create or replace temporary macro spelled_instant(name, cell, parts, days) as
+case
+    when len(days) > 1
+        then refuse(name, cell, 'could be day/month or month/day. Write it as 2026-07-27T00:00:00Z')
+    when
+        len(days) = 1 and digits(parts.hour) <= if(parts.half = '', 23, 12) and digits(parts.minute) < 60
+        and digits(parts.second) <= 60 and digits(parts.zone_hours) <= 14 and digits(parts.zone_minutes) < 60
+        then make_timestamptz(
+            epoch_us(days[1]) + digits(rpad(parts.fraction, 6, '0')) + 1000000 * (
+                3600 * if(parts.half = '', digits(parts.hour), digits(parts.hour) % 12 + if(parts.half = 'pm', 12, 0))
+                + 60 * digits(parts.minute) + digits(parts.second)
+                - if(parts.sign = '+', 60, -60) * (60 * digits(parts.zone_hours) + digits(parts.zone_minutes))
+            )
+        )
+    else refuse(
+        name, cell, 'is not a time. Write it as 2026-07-27T00:00:00Z, with a four-digit year and a numeric offset'
+    )
+end;
+
+create or replace temporary macro unusual_instant(name, cell) as
+case
+    when is_unset(cell) then null
+    when cell in ('infinity', '-infinity') then cast(cell as timestamptz)
+    else coalesce(
+        case when regexp_full_match(cell, '\d{9,19}(\.\d+)?') then epoch_instant(cast(cell as decimal(30, 7))) end,
+        -- A zone's full name is exact. An abbreviation such as IST or CST is not.
+        case when regexp_full_match(cell, '\d{4}-.* \w+/[\w/]+') then try(cast(cell as timestamptz)) end,
+        list_transform(
+            [time_parts(cell)], lambda parts: spelled_instant(name, cell, parts, possible_days(parts.day))
+        )[1]
+    )
+end;
+
+create or replace temporary macro read_instant(name, cell) as
+coalesce(
+    case
+        when cell like '____-__-___%' and (cell[-1] <= '9' or cell[-1] = 'Z') then try_cast(cell as timestamptz)
+    end,
+    case when cell <> '' then unusual_instant(name, cell) end
+);
+
+create or replace temporary macro read_boolean(name, cell) as
+case
+    when cell is null or cell = '' then null
+    when lower(trim(cell)) in ('true', 't', 'yes', 'y', '1', '1.0') then true
+    when lower(trim(cell)) in ('false', 'f', 'no', 'n', '0', '0.0') then false
+    when not is_unset(cell) then refuse(name, cell, 'is neither true nor false')
+end;
+
+create or replace temporary macro read_count(name, cell) as
+case
+    when regexp_full_match(cell, '\d{1,18}(\.0)?') then cast(cell as bigint)
+    when not is_unset(cell) then refuse(name, cell, 'is not a count. Write digits alone')
+end;
+
+create or replace temporary macro read_seconds(name, cell) as
+case
+    -- 2,5 is a decimal; 2,500 could be thousands.
+    when regexp_full_match(cell, '\d{1,11}(\.\d+(e-\d+)?|e-\d+|,\d\d?)?')
+        then cast(replace(cell, ',', '.') as decimal(18, 6))
+    when not is_unset(cell) then refuse(name, cell, 'is not a number of seconds. Write it as 2.5')
+end;
+
+-- A float holds a whole id exactly only below 2^53, or 2^24 in single precision.
+create or replace temporary macro read_float_id(name, cell, exact_below) as
+case
+    when isnan(cell) then null
+    when abs(cell) >= exact_below
+        then refuse(name, cast(cell as varchar), 'is a float too large to be exact. Export ids as text or integers')
+    when cell = trunc(cell) then cast(cast(cell as bigint) as varchar)
+    else cast(cell as varchar)
+end;

@@ -1,0 +1,132 @@
+"""Which snapshots each folder declares, and which folders this run has to read."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from workaudit.errors import EvidenceError
+from workaudit.evidence import cells, diagnose, readers
+from workaudit.evidence.folders import Folder
+from workaudit.evidence.schema import FORMAT_VERSION, LEDGERS, SNAPSHOTS
+from workaudit.text import sql_string
+
+Snapshot = dict[str, Any]
+Declared = dict[Folder, list[Snapshot]]
+Identity = tuple[str, str, datetime]
+
+
+@dataclass(frozen=True)
+class StatedCut:
+    """What the user says of a folder that has no snapshots file."""
+
+    cutoff: datetime | None = None
+    source: str | None = None
+
+
+def declared(
+    db: duckdb.DuckDBPyConnection, folders: Sequence[Folder], cut: StatedCut
+) -> tuple[Declared, list[EvidenceError]]:
+    owners = {folder.files[SNAPSHOTS.name]: folder for folder in folders if SNAPSHOTS.name in folder.files}
+    found: Declared = {}
+
+    def read(paths: Sequence[Path]) -> None:
+        if len(paths) == 1 and readers.has_no_bytes(paths[0]):
+            raise EvidenceError(paths[0], "is empty")
+        result = db.execute(readers.select(db, SNAPSHOTS, paths).sql)
+        names = [column.name for column in SNAPSHOTS.columns]
+        rows: Declared = {owners[path]: [] for path in paths}
+        for *values, number in result.fetchall():
+            rows[owners[paths[number]]].append(dict(zip(names, values, strict=True)))
+        found.update(rows)
+
+    problems = diagnose.unreadable(db, SNAPSHOTS, list(owners), read)
+    for folder in folders:
+        try:
+            if SNAPSHOTS.name not in folder.files:
+                found[folder] = [_from_the_user(db, folder, cut)]
+            elif folder in found:
+                _check(folder.files[SNAPSHOTS.name], found[folder])
+        except EvidenceError as error:
+            problems.append(error)
+            found.pop(folder, None)
+
+    homes: dict[str, dict[Folder, None]] = defaultdict(dict)
+    for folder, snapshots in found.items():
+        for snapshot in snapshots:
+            homes[snapshot["snapshot_id"]][folder] = None
+    for snapshot_id, (first, *others) in homes.items():
+        if others:
+            problem = f'has the snapshot_id "{snapshot_id}", and so has {others[0].path}. Give each its own'
+            problems.append(EvidenceError(first.path, problem))
+            for folder in (first, *others):
+                found.pop(folder, None)
+    return found, problems
+
+
+def _check(path: Path, snapshots: list[Snapshot]) -> None:
+    if not snapshots:
+        raise EvidenceError(path, "lists no snapshot")
+    for snapshot in snapshots:
+        if (snapshot["format_version"] or 0) > FORMAT_VERSION:
+            raise EvidenceError(
+                path, f"has format {snapshot['format_version']}, from a later workaudit. Upgrade"
+            )
+        if not snapshot["snapshot_id"]:
+            raise EvidenceError(path, "a snapshot has no id", column="snapshot_id")
+        for name in ("snapshot_id", "source"):
+            if len((snapshot[name] or "").encode()) > cells.MAX_ID_BYTES:
+                raise EvidenceError(
+                    path, f"is longer than the limit of {cells.MAX_ID_BYTES} bytes", column=name
+                )
+
+
+def _from_the_user(db: duckdb.DuckDBPyConnection, folder: Folder, cut: StatedCut) -> Snapshot:
+    # Named after the folder, so that two unrelated exports do not pass for one system's history.
+    source = cut.source or folder.path.resolve().name
+    label = f"{folder.path.resolve().name}@{cut.cutoff.isoformat() if cut.cutoff else 'no-cutoff'}"
+    for ledger in LEDGERS:
+        # Ledgers may name their snapshot themselves. A fault in one is reported when it is loaded.
+        with suppress(KeyError, *diagnose.READ_ERRORS):
+            rows = readers.select(db, ledger, [folder.files[ledger.name]]).sql
+            for (named,) in db.execute(f"select snapshot_id from ({rows}) limit 1").fetchall():
+                label = named or label
+    times = ["cutoff_at", *(f"{ledger.name}_read_at" for ledger in LEDGERS)]
+    snapshot: Snapshot = dict.fromkeys(column.name for column in SNAPSHOTS.columns)
+    return snapshot | dict.fromkeys(times, cut.cutoff) | {"snapshot_id": label, "source": source}
+
+
+def to_read(found: Declared, audited_since: Callable[[datetime], set[Identity]]) -> Declared:
+    """Drop the folders that int_workaudit__cuts would pass over whole: older, and audited before."""
+    newest: dict[str, datetime] = {}
+    identities: dict[Folder, list[Identity]] = {}
+    for folder, snapshots in found.items():
+        identities[folder] = [(s["source"] or "default", s["snapshot_id"], s["cutoff_at"]) for s in snapshots]
+        for source, _, cutoff in identities[folder]:
+            if cutoff:
+                newest[source] = max(cutoff, newest.get(source, cutoff))
+    older = {one for all_ in identities.values() for one in all_ if one[2] and one[2] < newest[one[0]]}
+    done = older & audited_since(min(cutoff for _, _, cutoff in older)) if older else set()
+    return {folder: found[folder] for folder in found if not done.issuperset(identities[folder])}
+
+
+def as_sql(found: Declared, is_read: Callable[[Folder, str], bool | None]) -> str:
+    """The snapshots relation. `is_read` is None for a file of no bytes, which is read only if it should be empty."""
+    rows = []
+    for folder, snapshots in found.items():
+        for snapshot in snapshots:
+            row = dict(snapshot)
+            for ledger in LEDGERS:
+                read = is_read(folder, ledger.name)
+                if not (read or (read is None and row[f"{ledger.name}_rows"] == 0)):
+                    row[f"{ledger.name}_read_at"] = None
+            rows.append(row)
+    shape = {column.name: cells.SQL_TYPES[column.kind] for column in SNAPSHOTS.columns}
+    listed = sql_string(json.dumps(rows, default=str))
+    return f"select unnest(from_json_strict({listed}, {sql_string(json.dumps([shape]))}), recursive := true)"

@@ -1,0 +1,112 @@
+"""Run the dbt project that ships with this package."""
+
+import gc
+import hashlib
+import json
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from workaudit.errors import WorkauditError
+from workaudit.warehouse import Warehouse
+
+_PACKAGE = Path(__file__).parent
+# In the wheel, or else at the root of the checkout that an editable install points to.
+PROJECT_DIR = _PACKAGE / "_project" if (_PACKAGE / "_project").is_dir() else _PACKAGE.parents[1]
+
+_QUIET = (
+    "--log-level=none",
+    "--log-level-file=none",
+    "--no-write-json",
+    "--no-send-anonymous-usage-stats",
+    "--no-use-colors",
+    "--no-static-parser",
+)
+# Not every DBT_ name: profiles read their own, such as DBT_USER, from the environment.
+_RUN_FLAG = re.compile(
+    "DBT_(ENGINE_)?(EMPTY|SAMPLE|SELECTOR|(EXCLUDE_)?RESOURCE_TYPES|FAIL_FAST|DEFER(_STATE|_TO_STATE)?"
+    "|(FAVOR_)?STATE|WARN_ERROR(_OPTIONS)?)"
+)
+
+
+@contextmanager
+def importing_dbt() -> Iterator[None]:
+    """Import dbt, which takes seconds of one core, while the block loads evidence on another."""
+
+    def import_dbt() -> None:
+        gc.disable()  # Nearly all that an import makes stays alive, so collecting only costs time.
+        import_module("dbt.cli.main")
+        import_module("dbt.task.build")
+        gc.freeze()
+        gc.enable()
+
+    thread = threading.Thread(target=import_dbt)
+    thread.start()
+    try:
+        yield
+    finally:
+        thread.join()
+
+
+def build(
+    warehouse: Warehouse, variables: Mapping[str, Any], on_model: Callable[[str], None], *options: str
+) -> list[Any]:
+    """Run `dbt build`, and return its results. A failed test is a finding; a failed model is an error."""
+    return _invoke(warehouse, ["build", "--exclude-resource-type=unit_test", *options], variables, on_model)
+
+
+def run_operation(warehouse: Warehouse, macro: str, **arguments: str) -> None:
+    _invoke(warehouse, ["run-operation", macro, "--args", json.dumps(arguments, ensure_ascii=False)], {}, str)
+
+
+def _invoke(
+    warehouse: Warehouse, command: list[str], variables: Mapping[str, Any], on_model: Callable[[str], object]
+) -> list[Any]:
+    from dbt.cli.main import dbtRunner
+
+    def on_event(event: Any) -> None:
+        if event.info.name == "NodeStart":
+            on_model(event.data.node_info.node_name)
+
+    options = [*warehouse.dbt_options, "--project-dir", str(PROJECT_DIR), "--vars", json.dumps(variables)]
+    with _work_folder(options) as folder, _without_dbt_flags():
+        paths = ["--target-path", str(folder), "--log-path", str(folder)]
+        outcome = dbtRunner(callbacks=[on_event]).invoke([*command, *options, *paths, *_QUIET])
+    if outcome.exception:
+        raise WorkauditError(f"dbt failed: {outcome.exception}")
+    results: list[Any] = getattr(outcome.result, "results", [])
+    if errors := [str(result.message) for result in results if result.status == "error"]:
+        raise WorkauditError("\n".join(["dbt failed:", *dict.fromkeys(errors)]))
+    return results
+
+
+@contextmanager
+def _work_folder(options: list[str]) -> Iterator[Path]:
+    """dbt keeps its parsed project here between runs. The install folder may be read-only."""
+    key = hashlib.sha256(json.dumps(options).encode()).hexdigest()[:16]
+    folder = platformdirs.user_cache_path("workaudit") / key
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "writable").touch()
+        except OSError:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="workaudit-")))
+        yield folder
+
+
+@contextmanager
+def _without_dbt_flags() -> Iterator[None]:
+    """Flags exported for the user's own dbt jobs must not skip a model here and leave an old verdict."""
+    flags = {name: os.environ.pop(name) for name in list(os.environ) if _RUN_FLAG.fullmatch(name)}
+    try:
+        yield
+    finally:
+        os.environ.update(flags)

@@ -1,0 +1,52 @@
+-- A missing id and a phantom that are probably one id, spelled two ways.
+with
+
+suspects as (
+    select
+        findings.source,
+        findings.snapshot_id,
+        findings.verdict,
+        findings.namespace,
+        findings.work_id,
+        lower(regexp_replace(findings.work_id, '[.]0+$', '')) as plain_id
+    from {workaudit__findings} as findings
+    inner join ({snapshots}) as shown
+        on findings.source = shown.source and findings.snapshot_id = shown.snapshot_id
+    where findings.verdict in ('MISSING', 'PHANTOM')
+),
+
+-- One phantom for each spelling, or ids that repeat in every namespace would pair with each other.
+phantoms as (
+    select
+        *,
+        row_number() over (partition by source, snapshot_id, plain_id order by namespace, work_id) as place
+    from suspects
+    where verdict = 'PHANTOM'
+),
+
+pairs as (
+    select
+        missing.source,
+        missing.snapshot_id,
+        case
+            when missing.work_id = phantoms.work_id then 'namespace'
+            when lower(missing.work_id) = lower(phantoms.work_id) then 'letter case'
+            else 'a trailing .0'
+        end as difference
+    from suspects as missing
+    inner join phantoms
+        on
+            missing.source = phantoms.source
+            and missing.snapshot_id = phantoms.snapshot_id
+            and missing.plain_id = phantoms.plain_id
+    where missing.verdict = 'MISSING' and phantoms.place = 1
+)
+
+select
+    source,
+    snapshot_id,
+    difference,
+    count(*) as missing_ids
+from pairs
+group by source, snapshot_id, difference
+order by difference

@@ -1,0 +1,126 @@
+"""What the loader, the dbt runner and the summaries need of any engine."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from workaudit.errors import WorkauditError
+from workaudit.text import sql_name, sql_string
+
+LOCK_WAIT_SECONDS = 20
+Row = dict[str, Any]
+
+
+def raw_name(relation: str) -> str:
+    return f"workaudit_raw__{relation}"
+
+
+@dataclass(frozen=True)
+class Location:
+    """A DuckDB file, or a target in the user's dbt profiles."""
+
+    file: Path = Path("workaudit.duckdb")
+    profiles_dir: Path | None = None
+    profile: str = "workaudit"
+    target: str | None = None
+    memory_limit: str | None = None
+    staging_dir: Path | None = None
+
+    @property
+    def is_target(self) -> bool:
+        return bool(self.profiles_dir or self.target)
+
+
+class Warehouse(ABC):
+    instant_type = "timestamptz"
+    is_workbench = False
+
+    def __init__(self, workbench: duckdb.DuckDBPyConnection, schema: str, dbt_options: list[str]) -> None:
+        # Files are read and checked by DuckDB, whichever engine then judges them.
+        self.workbench = workbench
+        self.schema = schema
+        self.dbt_options = dbt_options
+
+    @abstractmethod
+    def fetch(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+        """Column names and rows."""
+
+    @abstractmethod
+    def publish(self, names: list[str], *, append: bool) -> None:
+        """Copy these tables of the workbench into the warehouse, in this order."""
+
+    def has(self, name: str) -> bool:
+        return bool(
+            self.query(f"""
+                select 1 from information_schema.tables
+                where table_catalog = current_database()
+                    and table_schema = {self.literal(self.schema)} and table_name = {self.literal(name)}""")
+        )
+
+    def require(self, name: str) -> None:
+        if not self.has(name):
+            raise WorkauditError(f"This warehouse has no {name}. Run `workaudit audit` on it first.")
+
+    def fill(self, template: str, **parts: object) -> str:
+        """Put the named parts into SQL, and a table's full name for any other {name}."""
+        return re.sub(r"\{(\w+)\}", lambda name: str(parts.get(name[1], self.table(name[1]))), template)
+
+    def table(self, name: str) -> str:
+        return f"{sql_name(self.schema)}.{sql_name(name)}"
+
+    def literal(self, value: str | datetime) -> str:
+        if isinstance(value, datetime):
+            return f"cast('{value.isoformat()}' as {self.instant_type})"
+        return sql_string(value)
+
+    def query(self, sql: str) -> list[Row]:
+        names, rows = self.fetch(sql)
+        return [
+            {n: v.astimezone(UTC) if isinstance(v, datetime) else v for n, v in zip(names, row, strict=True)}
+            for row in rows
+        ]
+
+    def audited_since(self, cutoff: datetime) -> set[tuple[str, str, datetime]]:
+        if not self.has("hist_workaudit__snapshots"):
+            return set()
+        rows = self.query(f"""
+            select source, snapshot_id, cutoff_at from {self.table("hist_workaudit__snapshots")}
+            where cutoff_at >= {self.literal(cutoff)}""")
+        return {(row["source"], row["snapshot_id"], row["cutoff_at"]) for row in rows}
+
+    @contextmanager
+    def replacing(self) -> Iterator[Callable[[str, str, bool], None]]:
+        """Yield `replace(name, workbench_query, as_view)`. Nothing changes unless the block succeeds."""
+        names: list[str] = []
+
+        def replace(name: str, query: str, as_view: bool) -> None:
+            kinds = self.workbench.execute(f"""
+                select replace(table_type, 'BASE ', '') from information_schema.tables
+                where table_catalog = current_database() and table_schema = current_schema()
+                    and table_name = {sql_string(name)}""").fetchall()
+            for (kind,) in kinds:
+                self.workbench.execute(f"drop {kind} {sql_name(name)}")
+            self.workbench.execute(f"create {'view' if as_view else 'table'} {sql_name(name)} as {query}")
+            names.append(name)
+
+        self.workbench.begin()
+        try:
+            yield replace
+            self.workbench.commit()
+        except BaseException:
+            with suppress(duckdb.Error):  # A failed commit has already rolled back.
+                self.workbench.rollback()
+            raise
+        self.publish(names, append=False)
+
+    def append(self, name: str, query: str) -> None:
+        self.workbench.execute(f"create table if not exists {sql_name(name)} as from ({query}) limit 0")
+        self.workbench.execute(f"insert into {sql_name(name)} {query}")
+        self.publish([name], append=True)

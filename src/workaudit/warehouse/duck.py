@@ -1,0 +1,89 @@
+"""A DuckDB file. It stays attached, and so locked, from the load to the summary."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from workaudit.errors import WorkauditError
+from workaudit.text import sql_name, sql_string
+from workaudit.warehouse.base import LOCK_WAIT_SECONDS, Warehouse
+
+IN_MEMORY = Path(":memory:")
+# Leaves room for dbt under 4 GB. What does not fit is spilled beside the file.
+DEFAULT_MEMORY_BYTES = 3_400_000_000
+
+
+class DuckWarehouse(Warehouse):
+    is_workbench = True
+
+    def fetch(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+        result = self.workbench.execute(sql)
+        return [column[0] for column in result.description], result.fetchall()
+
+    def publish(self, names: list[str], *, append: bool) -> None:
+        """The workbench is the warehouse."""
+
+
+def tune(db: duckdb.DuckDBPyConnection, memory_limit: str | None) -> None:
+    db.execute("set enable_progress_bar = false; set preserve_insertion_order = false")
+    # Finding repeats within ids takes a fifth of a large audit, to save a few bytes on each.
+    db.execute("set disabled_compression_methods = 'fsst'")
+    db.execute("reset memory_limit")
+    # DuckDB's own default follows the machine or the container, and may be lower than ours.
+    [(is_roomy,)] = db.execute(
+        f"select parse_formatted_bytes(current_setting('memory_limit')) > {DEFAULT_MEMORY_BYTES}"
+    ).fetchall()
+    if memory_limit or is_roomy:
+        db.execute(f"set memory_limit = {sql_string(memory_limit or f'{DEFAULT_MEMORY_BYTES}B')}")
+
+
+@contextmanager
+def open_duckdb(path: Path, schema: str, memory_limit: str | None, *, read_only: bool) -> Iterator[Warehouse]:
+    # dbt joins this named instance through profiles.yml, beside this module. Its profile is then the same
+    # for every file, and it need not parse the project again.
+    with duckdb.connect(":memory:workaudit") as db:
+        tune(db, memory_limit)
+        if path != IN_MEMORY:
+            path = path.absolute()
+            if not read_only:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            db.execute(f"set temp_directory = {sql_string(f'{path}.tmp')}")
+        _attach(db, path, read_only)
+        try:
+            if not read_only:
+                db.execute(f"create schema if not exists warehouse.{sql_name(schema)}")
+            db.execute(f"use warehouse.{sql_name(schema)}")
+            os.environ["WORKAUDIT_SCHEMA"] = schema
+            profile = [
+                "--profiles-dir",
+                str(Path(__file__).parent),
+                "--profile",
+                "workaudit",
+                "--target",
+                "file",
+            ]
+            yield DuckWarehouse(db, schema, profile)
+        finally:
+            db.execute("use memory; detach warehouse")
+
+
+def _attach(db: duckdb.DuckDBPyConnection, path: Path, read_only: bool) -> None:
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    while True:
+        try:
+            db.execute(f"attach {sql_string(path)} as warehouse (type duckdb, read_only {read_only})")
+            return
+        except duckdb.IOException as error:
+            if "lock" not in str(error).replace(str(path), ""):
+                raise
+            if time.monotonic() > deadline:
+                raise WorkauditError(
+                    f"{path} is still locked after {LOCK_WAIT_SECONDS} s: another audit, a BI tool or a shell "
+                    f"has it open. Close that, and let readers use `workaudit export`.\n{error}"
+                ) from None
+            time.sleep(0.1)

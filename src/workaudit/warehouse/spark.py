@@ -1,0 +1,72 @@
+"""Spark, loaded from Parquet files that its executors read."""
+
+import tempfile
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from workaudit.errors import WorkauditError
+from workaudit.text import sql_name, sql_string
+from workaudit.warehouse.base import Warehouse
+
+
+def _name(text: str) -> str:
+    return "`" + text.replace("`", "``") + "`"
+
+
+class SparkWarehouse(Warehouse):
+    instant_type = "timestamp"
+
+    def __init__(
+        self,
+        handle: Any,
+        workbench: duckdb.DuckDBPyConnection,
+        schema: str,
+        options: list[str],
+        staging_dir: Path | None,
+    ) -> None:
+        super().__init__(workbench, schema, options)
+        self._handle = handle
+        self._staging_dir = staging_dir
+
+    def fetch(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+        try:
+            cursor = self._handle.cursor()
+            cursor.execute(sql)
+            return [column[0] for column in cursor.description], [tuple(row) for row in cursor.fetchall()]
+        except Exception as error:  # Each of dbt-spark's connection methods has its own errors.
+            raise WorkauditError(f"Spark: {str(error)[:2000]}") from None
+
+    def has(self, name: str) -> bool:
+        return bool(
+            self.query(f"show schemas like {self.literal(self.schema)}")
+            and self.query(f"show tables in {_name(self.schema)} like {self.literal(name)}")
+        )
+
+    def table(self, name: str) -> str:
+        return f"{_name(self.schema)}.{_name(name)}"
+
+    def literal(self, value: str | datetime) -> str:
+        if isinstance(value, datetime):
+            return super().literal(value)
+        # Spark reads backslash escapes, and would expand ${name} inside a string.
+        return "'" + value.replace("\\", "\\\\").replace("'", "\\'").replace("$", "\\u0024") + "'"
+
+    def publish(self, names: list[str], *, append: bool) -> None:
+        self.fetch(f"create schema if not exists {_name(self.schema)}")
+        with tempfile.TemporaryDirectory(prefix="workaudit-", dir=self._staging_dir) as staging:
+            Path(staging).chmod(0o755 if self._staging_dir else 0o700)  # Executors may be other users.
+            paths = {name: Path(staging, f"{name}.parquet").absolute() for name in names}
+            for name, path in paths.items():
+                self.workbench.execute(f"copy {sql_name(name)} to {sql_string(path)}")
+            # All go before any comes, so a load that dies leaves tables absent and never a mix of two loads.
+            for name in [] if append else reversed(names):
+                self.fetch(f"drop table if exists {self.table(name)}")
+            for name, path in paths.items():
+                rows = f"select * from parquet.{_name(f'file://{path}')}"
+                if append and self.has(name):
+                    self.fetch(f"insert into {self.table(name)} {rows}")
+                else:
+                    self.fetch(f"create table {self.table(name)} using parquet as {rows}")
