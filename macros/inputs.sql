@@ -24,7 +24,7 @@
 {# The var may be written "ref('p', 'x')" or "{{ ref('p', 'x') }}"; dbt has already rendered the second. #}
 {% macro named_relation(name) %}
     {% set value = workaudit.setting(name) %}
-    {% if value is string and modules.re.match('\s*(ref|source)\(', value) %}
+    {% if value is string and value.strip().startswith(('ref(', 'source(')) %}
         {{ return(render('{{ ' ~ value ~ ' }}')) }}
     {% endif %}
     {{ return(value) }}

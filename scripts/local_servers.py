@@ -69,3 +69,36 @@ def redis() -> Iterator[int]:
             yield port
         finally:
             server.kill()
+
+
+def postgres_target(port: int, database: str = "postgres") -> dict[str, object]:
+    """A dbt target, without its schema."""
+    login = {"host": "127.0.0.1", "port": port, "user": "postgres", "password": "", "dbname": database}
+    return {"type": "postgres", **login}
+
+
+def spark_target(home: Path, executor_megabytes: int = 1024, **settings: str) -> dict[str, object]:
+    """A dbt target, without its schema, that starts Spark with two executor processes on first use."""
+    program("java", "default-jre-headless")
+    return {
+        "type": "spark",
+        "method": "session",
+        "host": "unused",
+        "server_side_parameters": {
+            "spark.master": f"local-cluster[2,1,{executor_megabytes}]",
+            "spark.executor.memory": f"{executor_megabytes}m",
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.sql.warehouse.dir": str(home / "tables"),
+            "spark.hadoop.javax.jdo.option.ConnectionURL": f"jdbc:derby:{home}/metastore;create=true",
+            "spark.driver.extraJavaOptions": f"-Dderby.stream.error.file={home}/derby.log",
+            **settings,
+        },
+    }
+
+
+def keep_spark_local(home: Path) -> None:
+    """The local cluster's master and workers take these from the environment alone."""
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="127.0.0.1", SPARK_LOCAL_DIRS=str(home))

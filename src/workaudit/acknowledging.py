@@ -15,23 +15,17 @@ def find(
     """Each id's one place among past findings. A typing error would otherwise silence nothing, or another id."""
     warehouse.require("workaudit__findings")
     named = {"verdict": verdict, "namespace": namespace, "source": source}
-    conditions = [
-        f"{name} = {warehouse.literal(value)}" for name, value in named.items() if value is not None
-    ]
+    conditions = [f"{name} = {warehouse.literal(value)}" for name, value in named.items() if value is not None]
     rows = warehouse.query(f"""
         select distinct source, namespace, work_id, verdict from {warehouse.table("workaudit__findings")}
         where work_id in ({", ".join(map(warehouse.literal, work_ids))}) and {" and ".join(conditions)}
         order by source, namespace""")
     for work_id in work_ids:
-        places = [
-            f"--source {r['source']} --namespace {r['namespace']}" for r in rows if r["work_id"] == work_id
-        ]
+        places = [f"--source {r['source']} --namespace {r['namespace']}" for r in rows if r["work_id"] == work_id]
         if not places:
             raise WorkauditError(f"No audit has found {work_id} to be {verdict}. Nothing was acknowledged.")
         if len(places) > 1:
-            raise WorkauditError(
-                f"{work_id} is {verdict} in several places. Add one of: {'; '.join(places[:10])}"
-            )
+            raise WorkauditError(f"{work_id} is {verdict} in several places. Add one of: {'; '.join(places[:10])}")
     return rows
 
 

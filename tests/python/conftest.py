@@ -1,10 +1,16 @@
 import os
+import time
 import uuid
 
 import pytest
 from hypothesis import settings
 
 import local_servers
+from harness import Site
+
+# The machine and every connection are far from UTC, so that anything which leans on their zone fails.
+ZONE = os.environ["TZ"] = "Asia/Kolkata"
+time.tzset()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -23,8 +29,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session")
 def postgres_port():
-    # Not UTC, so that anything which leans on the connection's zone fails here.
-    with local_servers.postgres("fsync=off", "timezone=Asia/Kolkata") as port:
+    with local_servers.postgres("fsync=off", f"timezone={ZONE}") as port:
         yield port
 
 
@@ -43,3 +48,47 @@ def postgres_url(postgres_port):
 def redis_url():
     with local_servers.redis() as port:
         yield f"redis://127.0.0.1:{port}/0"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def spark_target(tmp_path_factory):
+    home = tmp_path_factory.mktemp("spark")
+    local_servers.keep_spark_local(home)
+    tiny_data = {
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.adaptive.enabled": "false",
+        "spark.sql.codegen.wholeStage": "false",
+        "spark.locality.wait": "0",
+        "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+        "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1",
+    }
+    return local_servers.spark_target(home, **tiny_data, **{"spark.sql.session.timeZone": ZONE})
+
+
+@pytest.fixture
+def duck(tmp_path):
+    """An empty DuckDB warehouse."""
+    path = str(tmp_path / "site" / "audit.duckdb")
+    return Site(tmp_path / "site", {"type": "duckdb", "path": path, "settings": {"timezone": ZONE}})
+
+
+@pytest.fixture
+def pg(tmp_path, postgres_port):
+    target = local_servers.postgres_target(postgres_port)
+    return Site(tmp_path / "site", target | {"schema": f"s{uuid.uuid4().hex}"})
+
+
+@pytest.fixture
+def spark(tmp_path, spark_target):
+    return Site(tmp_path / "site", spark_target | {"schema": f"s{uuid.uuid4().hex}"})
+
+
+@pytest.fixture(params=["duck", "pg", pytest.param("spark", marks=pytest.mark.xdist_group("spark"))])
+def site(request):
+    """An empty warehouse on each engine in turn. A build on Spark is slow, so put many cases in one."""
+    return request.getfixturevalue(request.param)

@@ -20,6 +20,11 @@ COMMANDS = {
     "acknowledge": "history",
     "prune": "history",
     "reset": "history",
+    "effects": "effects",
+    "explain": "explain",
+    "report": "report",
+    "export": "export",
+    "verify": "verify",
     "collect": "collect",
     "guard": "guard",
 }

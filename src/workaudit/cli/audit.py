@@ -16,12 +16,8 @@ JSON_IDS_PER_VERDICT = 1000
 
 
 def _with_evidence(command: Command) -> Command:
-    source = click.option(
-        "--source", help="With no snapshots file: the system observed.  [default: the folder]"
-    )
-    cutoff = click.option(
-        "--cutoff", metavar="TIME", help="With no snapshots file: the instant all four describe."
-    )
+    source = click.option("--source", help="With no snapshots file: the system observed.  [default: the folder]")
+    cutoff = click.option("--cutoff", metavar="TIME", help="With no snapshots file: the instant all four describe.")
     folder = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
     return folder(cutoff(source(with_warehouse(command))))
 
@@ -47,12 +43,8 @@ def _variables(_: click.Context, __: click.Parameter, text: str | None) -> dict[
 
 @click.command()
 @_with_evidence
-@click.option(
-    "--max-age", metavar="SPAN", callback=seconds, help="Fail if a source's newest cutoff is older: 15m."
-)
-@click.option(
-    "--vars", "variables", metavar="YAML", callback=_variables, help="Settings for the dbt project."
-)
+@click.option("--max-age", metavar="SPAN", callback=seconds, help="Fail if a source's newest cutoff is older: 15m.")
+@click.option("--vars", "variables", metavar="YAML", callback=_variables, help="Settings for the dbt project.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def audit(
     folder: Path,
@@ -73,9 +65,7 @@ def audit(
         variables["workaudit_max_age_seconds"] = max_age
     cut = _stated_cut(cutoff, source)
     with progress() as on_step, audited(location, folder, cut, variables, on_step) as (warehouse, loaded):
-        summary = read_summary(
-            warehouse, loaded.problems, JSON_IDS_PER_VERDICT if as_json else show.IDS_PER_VERDICT
-        )
+        summary = read_summary(warehouse, loaded.problems, JSON_IDS_PER_VERDICT if as_json else show.IDS_PER_VERDICT)
     for problem in loaded.problems:
         complain(problem)
     click.echo(show.as_json(summary) if as_json else show.as_text(summary))

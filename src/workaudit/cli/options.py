@@ -31,9 +31,7 @@ def with_warehouse(command: Command) -> Command:
         from workaudit.warehouse import Location
 
         named = {name: value for name in Location.__annotations__ if (value := options.pop(name)) is not None}
-        is_typed = (
-            click.get_current_context().get_parameter_source("file") == click.core.ParameterSource.COMMANDLINE
-        )
+        is_typed = click.get_current_context().get_parameter_source("file") == click.core.ParameterSource.COMMANDLINE
         if is_typed and named.keys() & {"profiles_dir", "target"}:
             raise click.UsageError("Give --warehouse or a dbt target, not both.")
         if "profile" in named and not named.keys() & {"profiles_dir", "target"}:

@@ -32,9 +32,7 @@ def load(warehouse: Warehouse, root: Path, cut: StatedCut, *, may_link: bool) ->
     cells.prepare(db)
     folders, problems = find_folders(root, [SNAPSHOTS, *LEDGERS])
     if cut != StatedCut() and folders and all(SNAPSHOTS.name in folder.files for folder in folders):
-        raise EvidenceError(
-            root, "has a snapshots file, which states the cut. Leave out --cutoff and --source"
-        )
+        raise EvidenceError(root, "has a snapshots file, which states the cut. Leave out --cutoff and --source")
     declared, undeclared = snapshots.declared(db, folders, cut)
     problems += undeclared
     wanted = snapshots.to_read(declared, warehouse.audited_since)
@@ -71,12 +69,8 @@ class _Ledger:
     def select(self, paths: Sequence[Path]) -> tuple[readers.Selection, list[Path]]:
         filled = [path for path in paths if not readers.has_no_bytes(path)]
         selection = readers.select(self.db, self.relation, filled)
-        only_ids = [
-            sql_string(*ids) if len(ids := self.snapshot_ids[path]) == 1 else "null" for path in filled
-        ]
-        default = (
-            only_ids[0] if len(filled) == 1 else f"cast([{', '.join(only_ids)}] as text[])[file_number + 1]"
-        )
+        only_ids = [sql_string(*ids) if len(ids := self.snapshot_ids[path]) == 1 else "null" for path in filled]
+        default = only_ids[0] if len(filled) == 1 else f"cast([{', '.join(only_ids)}] as text[])[file_number + 1]"
         sql = f"""select * replace (coalesce(nullif(snapshot_id, ''), {default}) as snapshot_id)
                   from ({selection.sql})"""
         return readers.Selection(sql, selection.stands_alone), filled
@@ -101,9 +95,7 @@ class _Ledger:
                     if snapshot_id
                     else "has no snapshot_id, and this folder has several snapshots"
                 )
-                raise EvidenceError(
-                    path, problem, locate("snapshot_id", (snapshot_id or "").__eq__), "snapshot_id"
-                )
+                raise EvidenceError(path, problem, locate("snapshot_id", (snapshot_id or "").__eq__), "snapshot_id")
 
     def faults(self) -> list[EvidenceError]:
         def read(paths: Sequence[Path]) -> None:

@@ -62,9 +62,7 @@ def _typed(relation: Relation, file_number: str, found: dict[str, tuple[str, str
         else f"cast(null as {cells.SQL_TYPES[column.kind]})"
         for column in relation.columns
     ]
-    named = ", ".join(
-        f"{sql} as {column.name}" for sql, column in zip(columns, relation.columns, strict=True)
-    )
+    named = ", ".join(f"{sql} as {column.name}" for sql, column in zip(columns, relation.columns, strict=True))
     return Selection(f"select {named}, {file_number} as file_number from {rows}")
 
 
@@ -92,9 +90,7 @@ def _delimited(db: duckdb.DuckDBPyConnection, relation: Relation, files: Files) 
     names = [column.name for column in relation.columns]
     view = f"delimited_{relation.name}"
     db.register(view, _Stream(files, names, partial(text_files.delimited_columns, relation=relation)))
-    yield _typed(
-        relation, "file_number", {name: (f"cells.{name}", "VARCHAR") for name in names}, f"{view} as cells"
-    )
+    yield _typed(relation, "file_number", {name: (f"cells.{name}", "VARCHAR") for name in names}, f"{view} as cells")
 
 
 def _jsonl(db: duckdb.DuckDBPyConnection, relation: Relation, files: Files) -> Iterator[Selection]:

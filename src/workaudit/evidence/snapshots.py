@@ -75,16 +75,12 @@ def _check(path: Path, snapshots: list[Snapshot]) -> None:
         raise EvidenceError(path, "lists no snapshot")
     for snapshot in snapshots:
         if (snapshot["format_version"] or 0) > FORMAT_VERSION:
-            raise EvidenceError(
-                path, f"has format {snapshot['format_version']}, from a later workaudit. Upgrade"
-            )
+            raise EvidenceError(path, f"has format {snapshot['format_version']}, from a later workaudit. Upgrade")
         if not snapshot["snapshot_id"]:
             raise EvidenceError(path, "a snapshot has no id", column="snapshot_id")
         for name in ("snapshot_id", "source"):
             if len((snapshot[name] or "").encode()) > cells.MAX_ID_BYTES:
-                raise EvidenceError(
-                    path, f"is longer than the limit of {cells.MAX_ID_BYTES} bytes", column=name
-                )
+                raise EvidenceError(path, f"is longer than the limit of {cells.MAX_ID_BYTES} bytes", column=name)
 
 
 def _from_the_user(db: duckdb.DuckDBPyConnection, folder: Folder, cut: StatedCut) -> Snapshot:

@@ -62,14 +62,11 @@ def find_header(path: Path, relation: Relation) -> Header:
     offset = 0
     for number, line in enumerate(islice(lines(path), MAX_TITLE_LINES + 1), start=1):
         splits = {
-            separator: next(csv.reader([line.lstrip("\ufeff")], delimiter=separator), [])
-            for separator in _SEPARATORS
+            separator: next(csv.reader([line.lstrip("\ufeff")], delimiter=separator), []) for separator in _SEPARATORS
         }
         # With one column there is no separator to see, and the file's name decides.
         named = "\t" if ".tsv" in path.name.lower() else ","
-        separator = max(
-            splits, key=lambda s: (len(headings.known(relation, splits[s])), len(splits[s]), s == named)
-        )
+        separator = max(splits, key=lambda s: (len(headings.known(relation, splits[s])), len(splits[s]), s == named))
         cells = splits[separator]
         found = headings.known(relation, cells)
         if required <= {name for name, _ in found}:
@@ -90,9 +87,7 @@ def records(path: Path, header: Header) -> Iterator[tuple[int, list[str]]]:
             if len(cells) != len(header.cells) and any(cell.strip() for cell in cells):
                 at = header.cells[min(len(cells), len(header.cells) - 1)].strip()
                 problem = f"has {len(cells)} cells where the header has {len(header.cells)}"
-                raise EvidenceError(
-                    path, f"{problem}. Is the file cut short, or a separator unquoted?", number, at
-                )
+                raise EvidenceError(path, f"{problem}. Is the file cut short, or a separator unquoted?", number, at)
             yield number, cells
             number = header.line + reader.line_num + 1
     except csv.Error as error:
@@ -132,10 +127,7 @@ def delimited_columns(path: Path, relation: Relation) -> Iterator[list[pa.Array]
             quotes_checked = all(records(path, header))
         cells = _without_empty_rows([_trimmed(column) for column in batch.slice(number == 0).columns])
         absent = pa.nulls(len(cells[0]), pa.string())
-        yield [
-            cells[header.positions[c.name]] if c.name in header.positions else absent
-            for c in relation.columns
-        ]
+        yield [cells[header.positions[c.name]] if c.name in header.positions else absent for c in relation.columns]
 
 
 def _has_line_break(column: pa.Array) -> bool:

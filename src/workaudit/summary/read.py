@@ -36,9 +36,7 @@ def read_summary(warehouse: Warehouse, unreadable: Sequence[object], ids_per_ver
     for row in snapshots:
         key = (row["source"], row["snapshot_id"])
         total = row["open_count"] + row["pending_count"] + row["acknowledged_count"]
-        row["age_seconds"] = row["cutoff_at"] and round(
-            (datetime.now(UTC) - row["cutoff_at"]).total_seconds()
-        )
+        row["age_seconds"] = row["cutoff_at"] and round((datetime.now(UTC) - row["cutoff_at"]).total_seconds())
         row["findings"] = sorted(findings[key], key=lambda finding: VERDICTS.index(finding["verdict"]))
         row["findings_left_out"] = total - len(row["findings"])
         row["lookalikes"] = lookalikes[key]

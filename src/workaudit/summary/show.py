@@ -57,9 +57,7 @@ def as_text(summary: Summary) -> str:
 
 
 def styled(verdict: str) -> str:
-    return click.style(
-        verdict, {"CONSERVED": "green", "UNVERIFIABLE": "yellow"}.get(verdict, "red"), bold=True
-    )
+    return click.style(verdict, {"CONSERVED": "green", "UNVERIFIABLE": "yellow"}.get(verdict, "red"), bold=True)
 
 
 def _paragraph(text: str, indent: int = 2) -> list[str]:
@@ -88,9 +86,7 @@ def _snapshot(row: Row, raised: list[Row]) -> Iterator[str]:
         yield from _findings(verdict, list(findings), row[f"{verdict.lower()}_count"])
     for problem in raised:
         if problem["fails_job"] and problem["reason"] in _WHOLE_SNAPSHOT:
-            yield f"  {styled('UNVERIFIABLE')}  " + _WHOLE_SNAPSHOT[problem["reason"]].format(
-                problem["occurrences"]
-            )
+            yield f"  {styled('UNVERIFIABLE')}  " + _WHOLE_SNAPSHOT[problem["reason"]].format(problem["occurrences"])
             yield from _paragraph(f"Next: {problem['next_step']}", 4)
     if attention := [f"{p['occurrences']:,} {printable(p['reason'])}" for p in raised if not p["fails_job"]]:
         yield f"  Needs attention: {', '.join(attention)}"
@@ -109,9 +105,7 @@ def _findings(verdict: str, findings: list[Row], total: int) -> Iterator[str]:
     yield f"  {styled(verdict)}  {total:,}"
     for finding in findings:
         namespace = "" if finding["namespace"] == "default" else f" in {finding['namespace']}"
-        state = (
-            ", acknowledged" if finding["is_acknowledged"] else "" if finding["is_confirmed"] else ", pending"
-        )
+        state = ", acknowledged" if finding["is_acknowledged"] else "" if finding["is_confirmed"] else ", pending"
         yield "    " + printable(f"{finding['work_id']}{namespace}  ({finding['reason']}{state})")
     if total > len(findings):
         yield f"    and {total - len(findings):,} more in workaudit__findings"

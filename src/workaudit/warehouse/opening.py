@@ -11,9 +11,7 @@ from workaudit.warehouse.duck import open_duckdb
 
 
 @contextmanager
-def open_warehouse(
-    location: Location, *, read_only: bool = False, must_exist: bool = False
-) -> Iterator[Warehouse]:
+def open_warehouse(location: Location, *, read_only: bool = False, must_exist: bool = False) -> Iterator[Warehouse]:
     opened: AbstractContextManager[Warehouse]
     try:
         if location.is_target:
@@ -21,9 +19,7 @@ def open_warehouse(
 
             opened = open_target(location, read_only=read_only)
         elif (read_only or must_exist) and not location.file.exists():
-            raise WorkauditError(
-                f"{location.file} does not exist. Run `workaudit audit`, or pass --warehouse."
-            )
+            raise WorkauditError(f"{location.file} does not exist. Run `workaudit audit`, or pass --warehouse.")
         else:
             opened = open_duckdb(location.file, "main", location.memory_limit, read_only=read_only)
         with opened as warehouse:

@@ -15,9 +15,7 @@ from workaudit.warehouse.base import Warehouse
 
 
 class PostgresWarehouse(Warehouse):
-    def __init__(
-        self, handle: Any, workbench: duckdb.DuckDBPyConnection, schema: str, options: list[str]
-    ) -> None:
+    def __init__(self, handle: Any, workbench: duckdb.DuckDBPyConnection, schema: str, options: list[str]) -> None:
         super().__init__(workbench, schema, options)
         self._connection = handle
 

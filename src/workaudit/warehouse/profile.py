@@ -28,9 +28,7 @@ def open_target(location: Location, *, read_only: bool) -> Iterator[Warehouse]:
         target, credentials = _credentials(folder, location)
         if credentials.type == "duckdb":
             limit = location.memory_limit or (credentials.settings or {}).get("memory_limit")
-            with open_duckdb(
-                Path(credentials.path), credentials.schema, limit, read_only=read_only
-            ) as warehouse:
+            with open_duckdb(Path(credentials.path), credentials.schema, limit, read_only=read_only) as warehouse:
                 yield warehouse
             return
         options = ["--profiles-dir", str(folder), "--profile", location.profile, "--target", target]
@@ -57,9 +55,7 @@ def _credentials(folder: Path, location: Location) -> tuple[str, Any]:
         profiles[location.profile], location.profile, location.target, ProfileRenderer({})
     )
     if target == "demo":
-        raise WorkauditError(
-            "The target `demo` audits only the sample scenarios. Name another with --target."
-        )
+        raise WorkauditError("The target `demo` audits only the sample scenarios. Name another with --target.")
     engine = output.get("type")
     if engine not in ("duckdb", "postgres", "spark"):
         raise WorkauditError(f'The target "{target}" has type {engine}; use duckdb, postgres or spark.')
@@ -85,9 +81,7 @@ def _open_remote(
         if credentials.type == "postgres":
             from workaudit.warehouse.postgres import PostgresWarehouse
 
-            with PostgresWarehouse(handle, workbench, credentials.schema, options).held(
-                read_only
-            ) as warehouse:
+            with PostgresWarehouse(handle, workbench, credentials.schema, options).held(read_only) as warehouse:
                 yield warehouse
         else:
             from workaudit.warehouse.spark import SparkWarehouse

@@ -1,0 +1,69 @@
+"""The rules again, as plain sets, for one coherent snapshot. It shares no code with the models."""
+
+from datetime import timedelta
+
+REQUIRED = {
+    "accepted": ["accepted_at"],
+    "leased": ["lease_expires_at"],
+    "terminal": ["outcome", "recorded_at"],
+}
+OWN_TIME = {
+    "accepted": "accepted_at",
+    "queued": "enqueued_at",
+    "leased": "leased_at",
+    "terminal": "recorded_at",
+}
+HOUR = timedelta(hours=1)
+
+
+def judge(snapshot, ledgers):
+    """{(namespace, work_id): (verdict, bucket, attention)}"""
+    by_id = {}
+    for name, rows in ledgers.items():
+        for row in rows:
+            key = (row["namespace"] or "default", row["work_id"])
+            by_id.setdefault(key, {ledger: [] for ledger in OWN_TIME})[name].append(row)
+    judged = {key: _judge_id(snapshot, rows) for key, rows in by_id.items()}
+    return {key: result for key, result in judged.items() if result}
+
+
+def _judge_id(snapshot, rows):
+    t0 = snapshot["cutoff_at"]
+    if any(not row[column] for name, columns in REQUIRED.items() for row in rows[name] for column in columns):
+        return "UNVERIFIABLE", None, None
+    seen = {name: [row for row in rows[name] if (row[time] or t0) <= t0] for name, time in OWN_TIME.items()}
+    if not seen["accepted"]:
+        return ("PHANTOM", None, None) if any(seen.values()) and not rows["accepted"] else None
+
+    live = [row for row in seen["leased"] if row["lease_expires_at"] > t0]
+    claims = {("queued", row["attempt_id"], None) for row in seen["queued"]}
+    claims |= {("leased", row["attempt_id"], None) for row in live}
+    for row in seen["terminal"]:
+        outcome = row["outcome"].lower().replace("canceled", "cancelled")
+        is_recognised = outcome in {"completed", "failed", "dead_lettered"} or (
+            outcome == "cancelled" and row["authorized_by"]
+        )
+        if is_recognised and not (row["reopened_at"] and row["reopened_at"] <= t0):
+            claims.add(("terminal", row["attempt_id"], outcome))
+
+    if len(claims) > 1:
+        return "DUPLICATE_STATE", None, None
+    if claims:
+        [(bucket, _, outcome)] = claims
+        return "CONSERVED", bucket, _attention(t0, seen["queued"], live, outcome)
+    if seen["leased"]:
+        return "EXPIRED_LEASE", None, None
+    if all(row["acknowledged"] is False for row in seen["accepted"]):
+        return None
+    horizon = snapshot["terminal_complete_since"]
+    is_prunable = horizon and min(row["accepted_at"] for row in seen["accepted"]) < horizon
+    return "UNVERIFIABLE" if is_prunable else "MISSING", None, None
+
+
+def _attention(t0, queued, leased, outcome):
+    runnable = [max(filter(None, (row["enqueued_at"], row["available_at"])), default=t0) for row in queued]
+    if any(t0 - since > HOUR for since in runnable):
+        return "starved"
+    if any(t0 - (row["leased_at"] or t0) > HOUR for row in leased):
+        return "overdue"
+    return outcome if outcome in {"failed", "dead_lettered"} else None
