@@ -1,13 +1,12 @@
 """`workaudit guard`: list, resolve and prune what a guard has stored."""
 
 import json
-import re
 from contextlib import closing
-from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from workaudit.cli.options import seconds
 from workaudit.text import printable
 
 if TYPE_CHECKING:
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
 
 STATES = ("unknown", "running", "completed", "failed", "released", "refused", "all")
 RESOLUTIONS = {"completed": "completed", "no-effect": "released", "failed": "failed"}
-UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
 def _existing(url: str) -> "closing[Store]":
@@ -25,11 +23,11 @@ def _existing(url: str) -> "closing[Store]":
     return closing(store_at(url, create=False))
 
 
-def _age(context: click.Context, parameter: click.Parameter, text: str) -> timedelta:
-    match = re.fullmatch(r"(\d{1,8})([smhd])", text)
-    if match is None:
-        raise click.BadParameter("give a number and a unit (s, m, h or d), such as 90d")
-    return timedelta(**{UNITS[match[2]]: int(match[1])})
+def _age(context: click.Context, parameter: click.Parameter, text: str) -> float | None:
+    # Someone who means 30 days must not lose all but the last 30 seconds.
+    if not text[-1:].isalpha():
+        raise click.BadParameter("give the age a unit, such as 90d or 36h.")
+    return seconds(context, parameter, text)
 
 
 @click.group()
@@ -89,9 +87,7 @@ def _describe(attempt: dict[str, Any]) -> str:
 @click.option("--reason", required=True, metavar="WHY", help="What they found.")
 @click.option("--result", metavar="JSON", help="With completed: what later calls get.")
 @click.option("--receipt", metavar="ID", help="With completed: the destination's id for the effect.")
-def resolve(
-    url: str, key: str, resolution: str, by: str, reason: str, result: str | None, receipt: str | None
-) -> None:
+def resolve(url: str, key: str, resolution: str, by: str, reason: str, result: str | None, receipt: str | None) -> None:
     """Record what became of an unknown call. KEY may be its first 8 or more digits."""
     from workaudit.guard import operate
 
@@ -107,7 +103,7 @@ def resolve(
 @click.argument("url")
 @click.option("--older-than", required=True, metavar="AGE", callback=_age, help="Such as 90d or 36h.")
 @click.option("--dry-run", is_flag=True, help="Only count them.")
-def prune(url: str, older_than: timedelta, dry_run: bool) -> None:
+def prune(url: str, older_than: float, dry_run: bool) -> None:
     """Forget finished calls, never unknown or running ones.
 
     A forgotten action runs again if it is called again, so choose an age beyond any retry.

@@ -54,13 +54,9 @@ class Call:
     _lease: dict[str, object] | None = None
     _deadline: float | None = None
 
-    def __init__(
-        self, setting: Setting, tool: Tool, scope: str, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ):
+    def __init__(self, setting: Setting, tool: Tool, scope: str, args: tuple[Any, ...], kwargs: dict[str, Any]):
         if tool.scoped and scope == NO_SCOPE:
-            raise errors.InvalidArgument(
-                f"{tool.name} was not run: it must be called inside guard.scope(...)."
-            )
+            raise errors.InvalidArgument(f"{tool.name} was not run: it must be called inside guard.scope(...).")
         self._setting, self._store, self._tool, self._scope = setting, setting.store, tool, scope
         # As text, so that the body cannot change what was keyed.
         self._keyed, self._matched = tool.roles.split(args, kwargs)
@@ -68,9 +64,7 @@ class Call:
 
     def advance(self) -> Step:
         """Do what can be done without waiting. Raises the refusal, if there is one."""
-        while (step := self.look() or self.act()) is Step.LOOK_AGAIN:
-            pass
-        return step
+        return self.look() or self.act()
 
     def look(self) -> Step | None:
         """The part of `advance` that only reads. None if there is something to write."""
@@ -96,7 +90,7 @@ class Call:
         """The part of `advance` that writes."""
         found, tool = self._found, self._tool
         if found is None:
-            warn_if_unstable(tool.name, self._keyed, stacklevel=5)
+            warn_if_unstable(tool.name, self._keyed, stacklevel=6)
             return self._take("claim", self._new_attempt())
         if found.fingerprint != self._fingerprint:
             raise self._mismatch(found)
@@ -165,9 +159,7 @@ class Call:
         name = type(error).__name__
         if state == "unknown":
             log.warning("%s raised %s, so its outcome is unknown (key %s)", self._tool.name, name, self.key)
-        self._finish(
-            "release" if state == "released" else "end", {"state": state, "result": stored, "error": name}
-        )
+        self._finish("release" if state == "released" else "end", {"state": state, "result": stored, "error": name})
         return state
 
     def abandon(self) -> None:
@@ -221,9 +213,7 @@ class Call:
     def _new_attempt(self) -> dict[str, object]:
         salt, window = self._store.salt, self._tool.resend_within
         fields = self._keyed | self._matched
-        arguments = [
-            f'{encode_basestring_ascii(name)}:"{stand_in(text, salt)}"' for name, text in fields.items()
-        ]
+        arguments = [f'{encode_basestring_ascii(name)}:"{stand_in(text, salt)}"' for name, text in fields.items()]
         return {
             "key": self.key,
             "attempt_id": os.urandom(12).hex(),

@@ -92,9 +92,7 @@ class Guard:
     def _reserve(self, name: str, owner: str) -> None:
         """email.send must not be answered with the result of sms.send."""
         if self._owners.setdefault(name, owner) != owner:
-            raise WorkauditError(
-                f"{owner} would share keys with {self._owners[name]}: give one of them a name="
-            )
+            raise WorkauditError(f"{owner} would share keys with {self._owners[name]}: give one of them a name=")
 
     @contextmanager
     def scope(self, part: ScopePart, *more: ScopePart) -> Iterator[None]:

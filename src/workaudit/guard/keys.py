@@ -12,7 +12,7 @@ from uuid import UUID
 
 from workaudit.errors import WorkauditError
 from workaudit.guard.errors import InvalidArgument, UnstableKeyWarning
-from workaudit.guard.values import SecretText, canonical_text, kind, member_name
+from workaudit.guard.values import SecretText, canonical_text, kind, member_labels
 
 SCHEME = 1
 NO_SCOPE = "[]"
@@ -20,22 +20,21 @@ NO_SCOPE = "[]"
 ScopePart = str | int | UUID
 
 _NO_VALUE = frozenset(("null", '""', "[]", "{}"))
-_SHORTEST_TIME = len("1700000000")
 _NEAR_NOW_SECONDS = 300
 _LONG_TEXT = 60
-_NEW_ON_EACH_TRY = re.compile(r"(?:^|\.)(?:tool_call_id|tool_use_id|trace_id|span_id|nonce)$")
+_NEW_ON_EACH_TRY = ("tool_call_id", "tool_use_id", "trace_id", "span_id")
 _LONGEST_ID = 200
 _SECRET_NAME = re.compile(r"passw|passphrase|pwd|secret|token|credential|api_?key|card_?n|ssn", re.IGNORECASE)
 
 
-def intent_key(
-    tool: str, params: Mapping[str, object], *, scope: Sequence[ScopePart] | ScopePart = ()
-) -> str:
+def intent_key(tool: str, params: Mapping[str, object], *, scope: Sequence[ScopePart] | ScopePart = ()) -> str:
     """The key of one action: 64 hex digits, the same in every process and every release.
 
     `params` holds only the arguments that identify the action. A guarded tool with the same name, key
     fields and scope has this key.
     """
+    if not all(type(name) is str for name in params):
+        raise WorkauditError("the names in params must be strings")
     fields = field_texts(tool, params.items())
     parts = (scope,) if isinstance(scope, ScopePart) else scope
     key = key_of(tool, scope_text(parts), fields)
@@ -49,9 +48,7 @@ def field_texts(tool: str, fields: Iterable[tuple[str, object]]) -> dict[str, st
         try:
             texts[name] = canonical_text(value)
         except InvalidArgument as cause:
-            raise InvalidArgument(
-                f"{tool} was not run: its argument {name!r} is refused, as {cause}."
-            ) from None
+            raise InvalidArgument(f"{tool} was not run: its argument {name!r} is refused, as {cause}.") from None
     return texts
 
 
@@ -78,8 +75,7 @@ def key_of(tool: str, scope: str, fields: Mapping[str, str]) -> str:
 def _layout(tool: str, names: tuple[str, ...]) -> tuple[list[tuple[str, str]], str]:
     if not isinstance(tool, str) or not tool:
         raise WorkauditError("a key needs the tool's name")
-    ordered = sorted(names, key=lambda name: member_name(name).encode("utf-16be"))
-    return [(canonical_text(member_name(name)) + ":", name) for name in ordered], canonical_text(tool)
+    return member_labels(*names), canonical_text(tool)
 
 
 def label(fields: Mapping[str, str]) -> str:
@@ -100,8 +96,6 @@ def _names_a_secret(name: str) -> bool:
 
 def warn_if_unstable(tool: str, fields: Mapping[str, str], stacklevel: int) -> None:
     for name, text in fields.items():
-        if len(text) < _SHORTEST_TIME:
-            continue
         for path, what in _unstable_parts(name, text):
             warnings.warn(
                 f"The key of {tool} includes {path!r}, which holds {what}. A retry would get another key "
@@ -112,12 +106,13 @@ def warn_if_unstable(tool: str, fields: Mapping[str, str], stacklevel: int) -> N
 
 
 def _unstable_parts(path: str, text: str) -> Iterator[tuple[str, str]]:
-    looks_like = kind(text)
+    # Most fields are short ids, and every first call comes through here.
+    looks_like = kind(text) if len(text) >= len("1700000000") else None
     if looks_like == "timestamp" and _is_now(text):
         yield path, "the current time"
     elif looks_like == "free_text" and len(text) > _LONG_TEXT:
         yield path, "long free text"
-    elif _NEW_ON_EACH_TRY.search(str(path)):
+    elif path.endswith(_NEW_ON_EACH_TRY):
         yield path, "an id of the attempt"
     elif text.startswith("{"):
         for name, part in json.loads(text).items():

@@ -25,9 +25,7 @@ def attempts(store: Store, state: str, key_prefix: str = "") -> Iterator[dict[st
             for row in rows:
                 attempt = dict(zip(names, row, strict=True))
                 for name in ("started_at", "ended_at"):
-                    attempt[name] = attempt[name] and instant(attempt[name]).isoformat(
-                        timespec="microseconds"
-                    )
+                    attempt[name] = attempt[name] and instant(attempt[name]).isoformat(timespec="microseconds")
                 yield attempt
 
 
@@ -59,10 +57,10 @@ def resolve(
     return attempt
 
 
-def prune(store: Store, older_than: timedelta, *, dry_run: bool) -> int:
+def prune(store: Store, age_seconds: float, *, dry_run: bool) -> int:
     """Forget the keys whose attempts all ended that long ago, and return how many."""
     ((now,),) = store.read("now", {})
-    ended_before = max(0, now - older_than // timedelta(microseconds=1))
+    ended_before = max(0, now - round(age_seconds * 1e6))
     keys = 0
     # In slices of the key space, so that no commit holds up the tools for long.
     for prefix in range(256):

@@ -45,11 +45,10 @@ class _Pool:
 
 class PostgresStore(Store):
     driver_error = psycopg.Error
-    is_local = False
 
     def __init__(self, url: str, *, create: bool) -> None:
         super().__init__(create=create)
-        self._settings: dict[str, Any] = _DEFAULTS | _parse(url)
+        self._settings: dict[str, Any] = _DEFAULTS | _parse(url) | {"client_encoding": "UTF8"}
         host, port, database = (self._settings.get(part, "") for part in ("host", "port", "dbname"))
         self.name = f"postgresql://{host}{f':{port}' if port else ''}/{database}"
         self.sql = {name: _for_psycopg(sql) for name, sql in statements("postgres").items()}
@@ -116,9 +115,7 @@ def _parse(url: str) -> dict[str, Any]:
         settings = conninfo_to_dict(url)
     except psycopg.Error:
         settings = {"host": "@"}
-    place = "".join(str(settings.get(part, "")) for part in ("host", "port", "dbname"))
-    if "@" in place:
-        raise WorkauditError(
-            "the Postgres URL is not valid. In a password, write @ as %40, / as %2F, % as %25."
-        )
+    host, port, database = (str(settings.get(part, "")) for part in ("host", "port", "dbname"))
+    if "@" in host + database or not re.fullmatch(r"[\d,]*", port):
+        raise WorkauditError("the Postgres URL is not valid. In a password, write @ as %40, / as %2F, % as %25.")
     return settings

@@ -25,17 +25,19 @@ from workaudit.guard.values import MAX_NESTING, fields_of, is_text_like
 
 MAX_RESULT_BYTES = 16 * 2**20
 
+_SCALARS = frozenset((str, int, float, bool, type(None)))
 _write_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _read_json = json.JSONDecoder().raw_decode
 
 
 def _write_datetime(value: datetime) -> list[Any]:
-    return [value.isoformat(), getattr(value.tzinfo, "key", None)]
+    return [value.isoformat(), getattr(value.tzinfo, "key", None), value.fold]
 
 
 def _read_datetime(stored: list[Any]) -> datetime:
-    moment = datetime.fromisoformat(stored[0])
-    return moment.astimezone(ZoneInfo(stored[1])) if stored[1] else moment
+    text, zone, fold = stored
+    moment = datetime.fromisoformat(text).replace(fold=fold)
+    return moment.replace(tzinfo=ZoneInfo(zone)) if zone else moment
 
 
 # Class: how to write a value as simpler ones, and how to read it back. The class's name is the tag.
@@ -50,7 +52,10 @@ _BUILT_IN: dict[type, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     UUID: (str, UUID),
     datetime: (_write_datetime, _read_datetime),
     date: (date.isoformat, date.fromisoformat),
-    time: (time.isoformat, time.fromisoformat),
+    time: (
+        lambda value: [value.isoformat(), value.fold],
+        lambda parts: time.fromisoformat(parts[0]).replace(fold=parts[1]),
+    ),
     timedelta: (
         lambda value: [value.days, value.seconds, value.microseconds],
         lambda parts: timedelta(*parts),
@@ -80,16 +85,16 @@ class _Writer:
 
     def plain(self, value: Any, depth: int = 0) -> Any:
         cls = type(value)
-        self._room -= len(value) + 2 if cls is str else 2
-        if self._room < 0 or (cls is bytes and len(value) > self._room):
+        self._room -= len(value) + 2 if cls is str or cls is bytes else 2
+        if self._room < 0:
             raise _too_large()
-        if cls in (str, int, float, bool) or value is None:
+        if cls in _SCALARS:
             return value
         if depth >= MAX_NESTING:
             raise UnstorableError(f"it is nested more than {MAX_NESTING} levels deep")
         if cls is list:
             return [self.plain(item, depth + 1) for item in value]
-        if cls is dict and "$" not in value and all(type(name) is str for name in value):
+        if cls is dict and "$" not in value and {str}.issuperset(map(type, value)):
             self._room -= sum(map(len, value))
             return {name: self.plain(part, depth + 1) for name, part in value.items()}
         if cls in _BUILT_IN:
@@ -188,12 +193,12 @@ class Results:
     def encode_failure(self, error: BaseException) -> str:
         attributes = {name: self._if_storable(part) for name, part in vars(error).items()}
         arguments = [self._if_storable(part) for part in error.args]
-        return self.encode([_class_name(type(error)), str(error), arguments, attributes])
+        return self.encode([type(error).__qualname__, str(error), arguments, attributes])
 
     def decode_failure(self, text: str, final: Iterable[type[BaseException]]) -> BaseException:
         name, message, arguments, attributes = self.decode(text)
         for cls in _with_subclasses(final):
-            if _class_name(cls).partition(":")[2] == name.partition(":")[2]:
+            if cls.__qualname__ == name:
                 with suppress(Exception):
                     # Not through __init__, whose parameters often differ from the exception's args.
                     error = cls.__new__(cls, *arguments)
@@ -232,7 +237,7 @@ class Results:
         with suppress(KeyError):
             return reduce(lambda owner, step: vars(owner)[step], path.split("."), sys.modules[module])
         declared = _classes_in(self._declared(), set())
-        return next((cls for cls in declared if cls.__name__ == path.rpartition("<locals>.")[2]), None)
+        return next((cls for cls in declared if cls.__qualname__ == path), None)
 
 
 def _as_type(value: object, declared: Any) -> Any:

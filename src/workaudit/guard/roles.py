@@ -88,9 +88,7 @@ class Roles:
             for step in path.split("."):
                 value = value[step] if isinstance(value, Mapping) else getattr(value, step)
         except (KeyError, AttributeError):
-            raise InvalidArgument(
-                f"{self._tool} was not run: its key needs {path!r}, which is absent."
-            ) from None
+            raise InvalidArgument(f"{self._tool} was not run: its key needs {path!r}, which is absent.") from None
         return value
 
     def _unassigned(self, prefix: str, fields: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:

@@ -32,29 +32,34 @@ class _Line:
 
 class SqliteStore(Store):
     driver_error = sqlite3.Error
-    is_local = True
 
     def __init__(self, path: str, *, create: bool) -> None:
         if path in ("", ":memory:"):
-            raise WorkauditError(
-                "a guard's store must be a file: one in memory forgets its claims in a crash"
-            )
+            raise WorkauditError("a guard's store must be a file: one in memory forgets its claims in a crash")
         super().__init__(create=create)
         self._path = Path(path).expanduser().absolute()
         self.name = f"sqlite:///{self._path}"
         self.sql = statements("sqlite")
-        # Two, so that a replay never waits for a commit.
         self._reader, self._writer = _Line(), _Line()
         with _registry_lock:
             _lines.update((self._reader, self._writer))
 
     def read(self, statement: str, parameters: Parameters) -> list[Row]:
-        line = self._reader
-        with line.lock:
-            try:
-                return (line.cursor or self._open(line)).execute(self.sql[statement], parameters).fetchall()
-            except sqlite3.Error as error:
-                raise self._unavailable(error) from None
+        # The writer's connection has the pages in its cache. The other is for when it is busy with a commit.
+        line = self._writer
+        if not line.lock.acquire(blocking=False):
+            line = self._reader
+            line.lock.acquire()
+        try:
+            return (line.cursor or self._open(line)).execute(self.sql[statement], parameters).fetchall()
+        except sqlite3.Error as error:
+            raise self._unavailable(error) from None
+        finally:
+            line.lock.release()
+
+    def reads_at_once(self) -> bool:
+        # In WAL mode a reader waits for no writer. Making the store, which yields the salt, may wait.
+        return bool(self.salt)
 
     def write(self, statement: str, parameters: Parameters) -> int:
         line = self._writer

@@ -27,9 +27,7 @@ def statements(engine: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for file in ("schema", "calls", "operate", "evidence", engine):
         _, *parts = re.split(r"^-- name: (\w+)$", (folder / f"{file}.sql").read_text(), flags=re.MULTILINE)
-        found |= {
-            name: re.sub("--.*", "", sql).strip() for name, sql in zip(parts[::2], parts[1::2], strict=True)
-        }
+        found |= {name: re.sub("--.*", "", sql).strip() for name, sql in zip(parts[::2], parts[1::2], strict=True)}
     return found
 
 
@@ -40,8 +38,6 @@ class Store(ABC):
     name: str
     sql: Mapping[str, str]
     driver_error: type[Exception]
-    # Whether a read is so quick that an event loop may do it, once connected.
-    is_local: bool
 
     def __init__(self, *, create: bool) -> None:
         self._create = create
@@ -64,6 +60,10 @@ class Store(ABC):
     @abstractmethod
     def _streaming_cursor(self, connection: Any) -> AbstractContextManager[Any]: ...
 
+    def reads_at_once(self) -> bool:
+        """Whether a read is so quick that an event loop may do it."""
+        return False
+
     @contextmanager
     def frozen(self) -> Iterator["Frozen"]:
         """The store as it is at one moment. Calls go on meanwhile."""
@@ -78,9 +78,7 @@ class Store(ABC):
 
     def _unavailable(self, cause: object) -> StoreUnavailable:
         # The first line only: the rest may quote a row.
-        return StoreUnavailable(
-            f"cannot use the guard's store {self.name}: {str(cause).partition(chr(10))[0]}"
-        )
+        return StoreUnavailable(f"cannot use the guard's store {self.name}: {str(cause).partition(chr(10))[0]}")
 
     def _may_create(self) -> bool:
         # A store that has vanished under a running guard is not made anew: every effect would repeat.
@@ -105,9 +103,7 @@ class Store(ABC):
             raise self._unavailable("its table workaudit_guard_store has been emptied")
         version, salt = description
         if version > FORMAT_VERSION:
-            raise self._unavailable(
-                f"its format ({version}) is newer than this release reads. Upgrade workaudit."
-            )
+            raise self._unavailable(f"its format ({version}) is newer than this release reads. Upgrade workaudit.")
         if self.salt not in (b"", bytes.fromhex(salt)):
             raise self._unavailable("it was replaced by another while in use")
         self.salt = bytes.fromhex(salt)

@@ -4,11 +4,13 @@ Keys are made from these spellings and users store keys, so no spelling may ever
 """
 
 import dataclasses
+import json
 import re
 from collections.abc import Mapping, Set
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from functools import lru_cache
 from hashlib import blake2s
 from json.encoder import encode_basestring
 from typing import Any
@@ -24,12 +26,15 @@ MAX_NESTING = 64
 _EXACT_IN_JSON = 2**53
 # Every value class of these modules can be rebuilt from its str().
 _TEXT_MODULES = ("pathlib", "ipaddress", "pydantic.networks")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 _KINDS = re.compile(
     r"""
       (?P<timestamp> "\d{4}-\d\d-\d\d[T\ ]\d\d:\d\d[\d:.,]*\ ?(?:Z|UTC|[+-][\d:]+)?"
         # Seconds to nanoseconds since 1970, for the years 2017 to 2049.
-        | (?:\{"\$number":)?"?(?:1[5-9]|2[0-4])\d{8}(?:\d{3}){0,3}(?:\.\d+|e\d)?"?\}? )
+        | "?(?:1[5-9]|2[0-4])\d{8}(?:\d{3}){0,3}(?:\.\d+)?"?
+        | \{"\$number":"(?:1[5-9]|2[0-4])
+            (?:\d{17}e0|\d{16}e1|\d{15}e2|\d{14}e3|\d{13}e4|\d{12}e5|\d{11}e6)"\} )
     | (?P<number> -?\d.* | \{"\$number":.* )
     | (?P<random_id> "(?:[A-Za-z]+[-_:])*
         (?: [0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}
@@ -45,20 +50,6 @@ _KINDS = re.compile(
 
 class SecretText(str):
     """The canonical text of a value that was marked as secret, such as pydantic's SecretStr."""
-
-
-def canonical_text(value: object) -> str:
-    """The value as RFC 8785 JSON. Values that mean the same, such as 500 and 500.0, give the same text."""
-    # Nearly all arguments are one of these two, and the library takes several times as long over them.
-    if type(value) is str and value.isascii():
-        return encode_basestring(value)
-    if type(value) is int and -_EXACT_IN_JSON < value < _EXACT_IN_JSON:
-        return str(value)
-    try:
-        text = rfc8785.dumps(canonical(value)).decode()
-    except (rfc8785.CanonicalizationError, UnicodeError):
-        raise InvalidArgument("it holds text that is not valid Unicode") from None
-    return SecretText(text) if hasattr(type(value), "get_secret_value") else text
 
 
 def kind(text: str) -> str:
@@ -95,61 +86,96 @@ def fields_of(value: Any) -> Mapping[Any, Any] | None:
     return None
 
 
-def canonical(value: Any, depth: int = 0) -> Any:
-    """The value as plain JSON data. There is no fallback to str(), which may hold a memory address."""
-    if depth > MAX_NESTING:
+def canonical_text(value: Any, depth: int = 0) -> str:
+    """The value as RFC 8785 JSON. Values that mean the same, such as 500 and 500.0, give the same text.
+
+    Written in one pass: building plain data for rfc8785.dumps() gives the same bytes, several times slower.
+    """
+    cls = type(value)
+    if cls is str and value.isascii():
+        return encode_basestring(value)
+    if cls is int and -_EXACT_IN_JSON < value < _EXACT_IN_JSON:
+        return str(value)
+    if value is None:
+        return "null"
+    if cls is float and 1e-4 <= abs(value) < 1e15:
+        return repr(value).removesuffix(".0")
+    if depth >= MAX_NESTING and isinstance(value, dict | list | tuple | Set):
         raise InvalidArgument(f"it is nested more than {MAX_NESTING} levels deep")
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, Enum):
-        return canonical(value.value, depth)
-    if isinstance(value, str):
-        return normalize("NFC", value)
-    if isinstance(value, int | float | Decimal):
-        return _number(value)
+    if cls is dict:
+        labels = member_labels(*value)
+        return "{" + ",".join([label + canonical_text(value[name], depth + 1) for label, name in labels]) + "}"
     if isinstance(value, list | tuple):
-        return [canonical(item, depth + 1) for item in value]
+        return "[" + ",".join([canonical_text(item, depth + 1) for item in value]) + "]"
+    return _rarer_text(value, depth)
+
+
+def _rarer_text(value: Any, depth: int) -> str:
+    """There is no fallback to str(), which may hold a memory address."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, Enum):
+        return canonical_text(value.value, depth)
+    if isinstance(value, str):
+        if _SURROGATE.search(value):
+            raise InvalidArgument("it holds text that is not valid Unicode")
+        return encode_basestring(normalize("NFC", value))
+    if isinstance(value, int | float | Decimal):
+        return _number_text(value)
     if isinstance(value, Set):
-        return sorted((canonical(item, depth + 1) for item in value), key=rfc8785.dumps)
+        return "[" + ",".join(sorted(canonical_text(item, depth + 1) for item in value)) + "]"
     if isinstance(value, datetime) and value.utcoffset() is not None:
-        return value.astimezone(UTC).isoformat()
+        return canonical_text(value.astimezone(UTC).isoformat())
     if isinstance(value, date | time):
-        return value.isoformat()
+        return canonical_text(value.isoformat())
     if isinstance(value, timedelta):
-        return {"$microseconds": _number(value // timedelta(microseconds=1))}
+        return f'{{"$microseconds":{_number_text(value // timedelta(microseconds=1))}}}'
     if isinstance(value, bytes | bytearray):
-        return {"$bytes": value.hex()}
+        return f'{{"$bytes":"{value.hex()}"}}'
     if isinstance(value, UUID) or is_text_like(type(value)):
-        return normalize("NFC", str(value))
+        return canonical_text(str(value))
     if hasattr(type(value), "get_secret_value"):
-        return canonical(value.get_secret_value(), depth + 1)
+        return SecretText(canonical_text(value.get_secret_value(), depth))
     fields = fields_of(value)
     if fields is None:
         raise InvalidArgument(f"a value of type {type(value).__name__} has no stable form")
-    members = {member_name(name): canonical(part, depth + 1) for name, part in fields.items()}
-    if len(members) < len(fields):
+    return canonical_text(dict(fields), depth)
+
+
+def member_labels(*names: Any) -> list[tuple[str, Any]]:
+    """Each name of an object beside its `"name":`, in RFC 8785's order."""
+    # Not other names: Python takes (1,) and (True,) for the same.
+    is_usual = len(names) <= 64 and {str}.issuperset(map(type, names))
+    return _usual_labels(names) if is_usual else _labels(names)
+
+
+def _labels(names: tuple[Any, ...]) -> list[tuple[str, Any]]:
+    spelled = {_member_name(name): name for name in names}
+    if len(spelled) < len(names):
         raise InvalidArgument("it has two fields whose names are spelled alike")
-    return members
+    ordered = sorted(spelled, key=lambda text: text.encode("utf-16be"))
+    return [(encode_basestring(text) + ":", spelled[text]) for text in ordered]
 
 
-def member_name(name: object) -> str:
-    plain = canonical(name)
-    text = plain if isinstance(plain, str) else canonical_text(name)
+_usual_labels = lru_cache(maxsize=512)(_labels)
+
+
+def _member_name(name: object) -> str:
+    text = canonical_text(name)
+    plain: str = json.loads(text) if text.startswith('"') else text
     # Doubled, so that a user's {"$number": ...} is not taken for ours.
-    return "$" + text if text.startswith("$") else text
+    return "$" + plain if plain.startswith("$") else plain
 
 
-def _number(value: int | float | Decimal) -> object:
-    if isinstance(value, int) and -_EXACT_IN_JSON < value < _EXACT_IN_JSON:
-        return int(value)
+def _number_text(value: int | float | Decimal) -> str:
     # A float counts as the decimal that was written: 0.1 is Decimal("0.1").
     exact = Decimal(repr(float(value)) if isinstance(value, float) else value)
     if not exact.is_finite():
         raise InvalidArgument("it holds NaN or an infinity")
     nearest = float(exact)
     if abs(nearest) < _EXACT_IN_JSON and Decimal(repr(nearest)) == exact:
-        return nearest
+        return rfc8785.dumps(nearest).decode()
     # By hand, because Decimal.normalize() rounds at 28 digits.
     sign, digits, exponent = exact.as_tuple()
     significant = "".join(map(str, digits)).rstrip("0")
-    return {"$number": f"{'-' * sign}{significant}e{int(exponent) + len(digits) - len(significant)}"}
+    return f'{{"$number":"{"-" * sign}{significant}e{int(exponent) + len(digits) - len(significant)}"}}'

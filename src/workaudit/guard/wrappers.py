@@ -23,9 +23,7 @@ def current_key() -> str:
     try:
         return _key.get()
     except LookupError:
-        raise WorkauditError(
-            "current_key() works only inside a guarded tool or its reconcile callback"
-        ) from None
+        raise WorkauditError("current_key() works only inside a guarded tool or its reconcile callback") from None
 
 
 def wrap(setting: Setting, tool: Tool, scope: Callable[[], str]) -> Callable[..., Any]:
@@ -67,7 +65,7 @@ def _drive(call: Call, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]
                 return call.result
             if step is Step.WAIT:
                 time.sleep(call.pause())
-            elif tool.reconcile is not None:
+            elif step is Step.RECONCILE and tool.reconcile:
                 try:
                     answer = tool.reconcile(*args, **kwargs)
                 except Exception as error:
@@ -86,9 +84,7 @@ def _drive(call: Call, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]
         _key.reset(token)
 
 
-async def _drive_async(
-    call: Call, setting: Setting, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Any:
+async def _drive_async(call: Call, setting: Setting, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     import asyncio  # Slow to import, and already imported wherever this runs.
 
     async def off_loop(work: Callable[..., Any], *arguments: object, claims: bool = False) -> Any:
@@ -102,8 +98,9 @@ async def _drive_async(
             raise
 
     async def advance() -> Any:
-        is_quick = setting.store.is_local and setting.store.salt
-        return (is_quick and call.look()) or await off_loop(call.advance, claims=True)
+        if setting.store.reads_at_once():
+            return call.look() or await off_loop(call.act, claims=True)
+        return await off_loop(call.advance, claims=True)
 
     token = _key.set(call.key)
     try:
@@ -112,7 +109,7 @@ async def _drive_async(
                 return call.result
             if step is Step.WAIT:
                 await asyncio.sleep(call.pause())
-            elif tool.reconcile is not None:
+            elif step is Step.RECONCILE and tool.reconcile:
                 try:
                     # In a thread, in case it blocks. An async callback only hands back its coroutine there.
                     answer = await asyncio.to_thread(tool.reconcile, *args, **kwargs)

@@ -2,6 +2,8 @@
 -- FULL, because a claim that a power cut undoes is an effect done twice. fullfsync is what macOS needs for that.
 pragma synchronous = full;
 pragma fullfsync = on;
+-- Rows are small, and each commit writes whole pages. This affects only a new file.
+pragma page_size = 2048;
 
 -- name: use_wal
 pragma journal_mode = wal;
