@@ -1,0 +1,85 @@
+import json
+import time
+
+import pytest
+
+from workaudit import Guard
+from workaudit.cli import run
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/guard.db"
+    return request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture
+def guard(url):
+    with Guard(url) as guard:
+        yield guard
+
+
+@pytest.fixture
+def local_guard(tmp_path):
+    """For behaviour that does not depend on the store."""
+    with Guard(tmp_path / "local.db") as guard:
+        yield guard
+
+
+@pytest.fixture
+def effects():
+    return []
+
+
+@pytest.fixture
+def command(capsys):
+    def command(*arguments):
+        capsys.readouterr()
+        code = run([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        return code, printed.out + printed.err
+
+    return command
+
+
+@pytest.fixture
+def listed(command, url):
+    def listed(state="all"):
+        _, text = command("guard", "list", url, "--state", state, "--json")
+        return [json.loads(line) for line in text.splitlines()]
+
+    return listed
+
+
+@pytest.fixture
+def wait_until():
+    def wait_until(condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline, "gave up waiting"
+            time.sleep(0.01)
+
+    return wait_until
+
+
+@pytest.fixture
+def sql(url):
+    """Run a statement on the store behind the guard's back."""
+
+    def sql(statement):
+        if url.startswith("sqlite"):
+            import sqlite3
+
+            connection = sqlite3.connect(url.removeprefix("sqlite:///"), isolation_level=None)
+        else:
+            import psycopg
+
+            connection = psycopg.connect(url, autocommit=True)
+        try:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+        finally:
+            connection.close()
+
+    return sql
