@@ -36,6 +36,8 @@ class PostgresWarehouse(Warehouse):
     def fetch(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
         with self._connection, self._connection.cursor() as cursor:
             cursor.execute(sql)
+            if cursor.description is None:
+                return [], []
             return [column.name for column in cursor.description], cursor.fetchall()
 
     def publish(self, names: list[str], *, append: bool) -> None:

@@ -1,0 +1,54 @@
+"""The models on Postgres and Spark, beside one bare union and group-by on the same engine."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+import local_servers
+from bench.evidence import CUTOFF, expected_counts, write_snapshot
+from bench.measure import Comparison, Timing
+from bench.peers import bare_query
+from workaudit import project
+from workaudit.evidence.load import load
+from workaudit.evidence.snapshots import StatedCut
+from workaudit.warehouse import Location, open_warehouse, raw_name
+
+
+def run(folder: Path, large: bool) -> Iterator[Comparison]:
+    ids, label = (10_000_000, "10M") if large else (1_000_000, "1M")
+    write_snapshot(folder / "evidence", ids)
+    with local_servers.postgres("work_mem=256MB", "shared_buffers=2GB", "max_wal_size=8GB") as port:
+        yield from _compare(folder, f"Postgres, {label} ids", ids, local_servers.postgres_target(port), "")
+    local_servers.keep_spark_local(folder)
+    spark = local_servers.spark_target(folder, 3072, **{"spark.sql.shuffle.partitions": "16"})
+    yield from _compare(folder, f"Spark, {label} ids", ids, spark, "using parquet")
+
+
+def _compare(folder: Path, label: str, ids: int, target: dict[str, object], storage: str) -> Iterator[Comparison]:
+    profiles = {"workaudit": {"target": "bench", "outputs": {"bench": target | {"schema": "bench"}}}}
+    (folder / "profiles.yml").write_text(yaml.safe_dump(profiles))
+    with open_warehouse(Location(profiles_dir=folder)) as warehouse:
+        warehouse.query("select 1")  # Starts Spark.
+        started = time.perf_counter()
+        load(warehouse, folder / "evidence", StatedCut(), may_link=True)
+        loading = Timing(time.perf_counter() - started)
+
+        query = bare_query(
+            lambda name: warehouse.table(raw_name(name)), f"cast('{CUTOFF}' as {warehouse.instant_type})"
+        )
+        # The second turn counts, for both: the first warms caches and the JVM.
+        for turn in range(2):
+            started = time.perf_counter()
+            warehouse.fetch(f"create table {warehouse.table(f'bare_{turn}')} {storage} as {query}")
+            bare = Timing(time.perf_counter() - started)
+            results = project.build(warehouse, {}, lambda _: None)
+        models = Timing(sum(result.execution_time for result in results if result.node.resource_type == "model"))
+
+        expected = expected_counts(ids)
+        found = warehouse.query(f"select {', '.join(expected)} from {warehouse.table('workaudit__snapshots')}")
+        if found != [expected]:
+            raise RuntimeError(f"Expected {expected}, and found {found}.")
+    yield Comparison(f"all models, {label}", models, "bare group-by there", bare)
+    yield Comparison(f"load, {label}", loading, "bare group-by there", bare)
