@@ -1,0 +1,29 @@
+"""`workaudit explain`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from workaudit.cli.options import with_warehouse
+
+if TYPE_CHECKING:
+    from workaudit.warehouse import Location
+
+
+@click.command()
+@click.argument("work_id")
+@click.option("--namespace", help="Only this namespace.")
+@click.option("--source", help="Only this source.")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@with_warehouse
+def explain(work_id: str, namespace: str | None, source: str | None, as_json: bool, location: "Location") -> int:
+    """Show an id's verdict, the rows behind it, its history and the next step."""
+    from workaudit.explain.read import read_explanation
+    from workaudit.explain.show import as_text
+    from workaudit.summary import show
+    from workaudit.warehouse import open_warehouse
+
+    with open_warehouse(location, read_only=True) as warehouse:
+        explanation = read_explanation(warehouse, work_id, namespace, source)
+    click.echo(show.as_json(explanation) if as_json else as_text(explanation))  # type: ignore[arg-type]
+    return 0
