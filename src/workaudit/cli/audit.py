@@ -1,5 +1,6 @@
 """`workaudit audit` and `workaudit load`."""
 
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,11 +42,55 @@ def _variables(_: click.Context, __: click.Parameter, text: str | None) -> dict[
     return variables
 
 
+def _write_tools(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[str]]:
+    tools = {}
+    for text in texts:
+        name, _equals, listed = (part.strip() for part in text.partition("="))
+        fields = [field.strip() for field in listed.split(",")]
+        if not name or not all(fields) or name in tools:
+            raise click.BadParameter("Name each tool once, with its fields: send_invoice=customer_id,invoice_id.")
+        tools[name] = fields
+    return tools
+
+
+def with_settings(command: Command) -> Command:
+    """Add --json, and the options that become dbt vars. Those are passed on as `variables`."""
+
+    @click.option(
+        "--tool",
+        "tools",
+        metavar="NAME=FIELD,...",
+        multiple=True,
+        callback=_write_tools,
+        help="A write tool, and the arguments that identify one action. Repeat it for each tool.",
+    )
+    @click.option("--since", metavar="TIME", help="Repeated effects that ended before this no longer fail the job.")
+    @click.option("--strict", is_flag=True, help="Also fail on possible duplicate effects and on faulty keys.")
+    @click.option("--vars", "variables", metavar="YAML", callback=_variables, help="Settings for the dbt project.")
+    @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+    @functools.wraps(command)
+    def with_variables(
+        tools: dict[str, list[str]], since: str | None, strict: bool, variables: dict[str, Any], **options: Any
+    ) -> int:
+        if tools:
+            if "workaudit_write_tools" in variables:
+                raise click.UsageError("Give --tool or the var workaudit_write_tools, not both.")
+            variables["workaudit_write_tools"] = tools
+        if (since := since or variables.get("workaudit_effects_since")) is not None:
+            from workaudit.evidence.cells import parse_instant
+
+            variables["workaudit_effects_since"] = parse_instant("--since", str(since)).isoformat()
+        if strict:
+            variables["workaudit_effects_strict"] = True
+        return command(variables=variables, **options)
+
+    return with_variables
+
+
 @click.command()
 @_with_evidence
 @click.option("--max-age", metavar="SPAN", callback=seconds, help="Fail if a source's newest cutoff is older: 15m.")
-@click.option("--vars", "variables", metavar="YAML", callback=_variables, help="Settings for the dbt project.")
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@with_settings
 def audit(
     folder: Path,
     cutoff: str | None,

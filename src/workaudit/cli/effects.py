@@ -1,0 +1,36 @@
+"""`workaudit effects`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from workaudit.cli import complain
+from workaudit.cli.audit import JSON_IDS_PER_VERDICT, with_settings
+from workaudit.cli.options import with_warehouse
+
+if TYPE_CHECKING:
+    from workaudit.warehouse import Location
+
+
+@click.command()
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@with_settings
+@with_warehouse
+def effects(paths: tuple[Path, ...], location: "Location", variables: dict[str, Any], as_json: bool) -> int:
+    """Find actions done twice, in files or folders of tool calls or OpenTelemetry traces.
+
+    \b
+    workaudit effects traces.jsonl --tool send_invoice=customer_id,invoice_id
+    """
+    from workaudit.auditing import effects_audited
+    from workaudit.cli.progress import progress
+    from workaudit.summary import show
+    from workaudit.summary.read import read_effects_summary
+
+    with progress() as on_step, effects_audited(location, paths, variables, on_step) as (warehouse, problems):
+        summary = read_effects_summary(warehouse, problems, JSON_IDS_PER_VERDICT if as_json else show.IDS_PER_VERDICT)
+    for problem in problems:
+        complain(problem)
+    click.echo(show.as_json(summary) if as_json else show.as_text(summary))
+    return summary.exit_code
