@@ -1,5 +1,6 @@
 """`workaudit collect KIND URL --out DIR`. To add a kind, add a command to the group."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -31,6 +32,14 @@ class _Number(click.FloatRange):
         return number
 
 
+class _WithoutPandas:
+    """Where pandas is installed, pyarrow and DuckDB spend most of a second importing it, to check types."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name in ("pandas", "numpy"):
+            raise ModuleNotFoundError(name=name)
+
+
 SECONDS = _Number(0, 1e6, min_open=True)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -49,6 +58,9 @@ source_option = click.option(
 @click.group()
 def collect() -> None:
     """Add a read-only snapshot of a live queue to an evidence folder."""
+    # Only in a process that is this command: a caller of run() may want pandas.
+    if sys.argv[1:2] == ["collect"]:
+        sys.meta_path.insert(0, _WithoutPandas())
 
 
 def summarise(folder: "SnapshotFolder", cut: "Cut") -> None:
@@ -108,9 +120,7 @@ _QUEUE_OPTIONS = (
         help="The bound to declare where one transaction cannot cover the cut. A second cut follows it.",
     ),
     click.option("--once", is_flag=True, help="Take no second cut. The next run then confirms any finding."),
-    click.option(
-        "--timeout", type=SECONDS, metavar="SECONDS", default=300, show_default=True, help="For each query."
-    ),
+    click.option("--timeout", type=SECONDS, metavar="SECONDS", default=300, show_default=True, help="For each query."),
 )
 _lease_option = click.option(
     "--lease-seconds",
@@ -144,9 +154,7 @@ def sql(queries_file: Path, schema: str | None, **shared: Any) -> None:
     """Any Postgres job tables, through four queries of your own."""
     from workaudit.collect import queries
 
-    _Run(**shared).on_postgres(
-        f"sql:{queries_file.stem}", schema, queries.from_file(queries_file), reveals=None
-    )
+    _Run(**shared).on_postgres(f"sql:{queries_file.stem}", schema, queries.from_file(queries_file), reveals=None)
 
 
 @_kind
@@ -197,9 +205,7 @@ def rq(prefix: str, max_block_ms: int, **shared: Any) -> None:
     envvar="WORKAUDIT_RESULT_BACKEND",
     help="The Redis result backend.  [default: the broker]",
 )
-@click.option(
-    "--queue", "queues", multiple=True, help="Read only these. Name all of them.  [default: every one]"
-)
+@click.option("--queue", "queues", multiple=True, help="Read only these. Name all of them.  [default: every one]")
 @click.option("--prefix", default="", help="The broker's global_keyprefix.")
 @click.option("--result-prefix", default="", help="The result backend's global_keyprefix.")
 @click.option("--separator", default="\x06\x16", help="The broker's sep, if the app sets one.")
@@ -251,9 +257,7 @@ class _Run:
     once: bool
     timeout: float
 
-    def on_postgres(
-        self, kind: str, schema: str | None, ledgers: dict[str, str], reveals: set[str] | None
-    ) -> None:
+    def on_postgres(self, kind: str, schema: str | None, ledgers: dict[str, str], reveals: set[str] | None) -> None:
         database = self._postgres(self.url, schema)
         from workaudit.collect import postgres, queries
 
@@ -281,9 +285,7 @@ class _Run:
             application = self._postgres(self.accepted_url)
             from workaudit.collect import postgres
 
-            read_acceptance = partial(
-                postgres.read_acceptance, application, queries.single(self.accepted_query)
-            )
+            read_acceptance = partial(postgres.read_acceptance, application, queries.single(self.accepted_query))
         collection = Collection(
             read_queue,
             self.out,

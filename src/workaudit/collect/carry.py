@@ -82,9 +82,7 @@ def _expose(db: duckdb.DuckDBPyConnection, view: str, folder: Path | None, relat
     else:
         rows = f"no_{view}"
         db.register(rows, arrow_schema(relation).empty_table())
-    db.execute(
-        f"create view {view} as select * replace (coalesce(namespace, 'default') as namespace) from {rows}"
-    )
+    db.execute(f"create view {view} as select * replace (coalesce(namespace, 'default') as namespace) from {rows}")
 
 
 def _with_added(db: duckdb.DuckDBPyConnection, folder: Path, ledger: Relation) -> Iterator[pa.RecordBatch]:

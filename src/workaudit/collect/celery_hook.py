@@ -29,6 +29,8 @@ def record_acceptance(app: Any, *, keep: timedelta = timedelta(days=2)) -> None:
     for signal, receiver in (
         (signals.before_task_publish, hook.submitting),
         (signals.after_task_publish, hook.published),
+        (signals.task_revoked, hook.revoked),
+        (signals.task_failure, hook.failed),
     ):
         signal.disconnect(dispatch_uid=__name__)
         signal.connect(receiver, weak=False, dispatch_uid=__name__)
@@ -49,6 +51,7 @@ class _Hook:
         keeps_result = self._backend() != "none" and not ignores_result
         key, pipeline = self._key(headers, body), self._pipeline()
         pipeline.hsetnx(key, "accepted_at", time.time())
+        pipeline.hdel(key, "ended")
         pipeline.hset(
             key,
             mapping={
@@ -64,6 +67,17 @@ class _Hook:
     def published(self, headers: dict[str, Any], body: Any, **_: Any) -> None:
         key = self._key(headers, body)
         self._pipeline().hsetnx(key, "published_at", time.time()).expire(key, self.keep_seconds).execute()
+
+    def revoked(self, request: Any, **_: Any) -> None:
+        self._ended(request.id, "REVOKED")
+
+    def failed(self, task_id: str, **_: Any) -> None:
+        self._ended(task_id, "FAILURE")
+
+    def _ended(self, task_id: str, status: str) -> None:
+        """A retry can end before the attempt that asked for it stores RETRY, which then hides the ending."""
+        key = self._key({"id": task_id}, None)
+        self._pipeline().hset(key, "ended", status).expire(key, self.keep_seconds).execute()
 
     @property
     def _prefix(self) -> str:
@@ -86,8 +100,7 @@ class _Hook:
         return {
             "keep": self.keep_seconds,
             "backend": self._backend(),
-            "result_expires": (expires.total_seconds() if isinstance(expires, timedelta) else expires)
-            or "inf",
+            "result_expires": (expires.total_seconds() if isinstance(expires, timedelta) else expires) or "inf",
             "visibility_timeout": conf.broker_transport_options.get("visibility_timeout", 3600),
             "shows_running": int(bool(conf.task_acks_late or conf.task_track_started)),
         }
@@ -98,7 +111,7 @@ class _Hook:
 
             # The broker's own address, credentials and TLS settings. A closed pool reconnects when next used.
             with self.app.connection_for_write() as connection:
-                pool = connection.default_channel.pool
+                pool = connection.channel().pool
             pool.max_connections = 2**31
             self._client = redis.Redis(connection_pool=pool)
         return self._client.pipeline()

@@ -5,12 +5,22 @@ import math
 from collections.abc import Iterator, Set
 from datetime import UTC, datetime, timedelta
 
-from workaudit.collect.redis_server import Server, in_batches
-from workaudit.collect.snapshot import Row
+from workaudit.collect.redis_server import Server
+from workaudit.collect.snapshot import Row, in_batches
 
 OUTCOMES = {"SUCCESS": "completed", "FAILURE": "failed", "REVOKED": "cancelled"}
 # Results can be large, and a batch of them is in memory at once.
 RESULTS_PER_CALL = 100
+
+
+def ending(task_id: str, status: str, recorded_at: datetime) -> Row:
+    return {
+        "work_id": task_id,
+        "outcome": OUTCOMES[status],
+        "recorded_at": recorded_at,
+        # Celery does not record who asked, only that it was done through the library.
+        "authorized_by": "celery" if status == "REVOKED" else None,
+    }
 
 
 class Results:
@@ -24,7 +34,7 @@ class Results:
         self.prefix = f"{prefix}{'_' if prefix[-1:] not in ':_-.' else ''}celery-task-meta-"
         self.kept_seconds = float(expires) if expires else None
         self.unreadable = 0
-        self._unfinished: dict[str, str] = {}
+        self.unfinished: dict[str, str] = {}
 
     def terminal(self) -> Iterator[Row]:
         for name, status, done_at in self._read():
@@ -34,28 +44,22 @@ class Results:
                 continue
             if status not in OUTCOMES:
                 if name not in self.in_broker:
-                    self._unfinished[name] = status
+                    self.unfinished[name] = status
                 continue
             if self.kept_seconds is None and done_at:
                 self.kept_seconds = self._lifetime(name, done_at)
             recorded_at = done_at or self.cutoff
             if name not in self.in_broker:
-                # It had left the broker by the cutoff, and is known to have ended, whatever its worker's clock.
+                # It had left the broker by the cutoff and has ended, whatever its worker's clock says.
                 recorded_at = min(recorded_at, self.cutoff)
             elif status == "REVOKED":
                 # So far only a request: the message stays until a worker comes to it.
                 continue
-            yield {
-                "work_id": name,
-                "outcome": OUTCOMES[status],
-                "recorded_at": recorded_at,
-                # Celery does not record who asked, only that it was done through the library.
-                "authorized_by": "celery" if status == "REVOKED" else None,
-            }
+            yield ending(name, status, recorded_at)
 
     def running(self, lease: timedelta) -> Iterator[Row]:
-        """Leases for tasks that are in no broker key but whose state says that they run. Call after `terminal`."""
-        for name, status in self._unfinished.items():
+        """Leases for tasks that have left the broker and say that they run. Call after `terminal`."""
+        for name, status in self.unfinished.items():
             written_at = self._written_at(name)
             was_running = status == "STARTED" or (written_at is not None and written_at > self.cutoff)
             if was_running and written_at:

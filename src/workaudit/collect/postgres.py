@@ -1,7 +1,8 @@
 """Read ledgers from Postgres, all in one read-only transaction."""
 
 import selectors
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,7 +17,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from workaudit.collect.queries import HORIZON
 from workaudit.collect.reading import FINDINGS, Reading
-from workaudit.collect.snapshot import Cut, SnapshotFolder, arrow_schema
+from workaudit.collect.snapshot import ARROW_TYPES, Cut, SnapshotFolder
 from workaudit.errors import WorkauditError
 from workaudit.evidence.schema import ACCEPTED, LEDGERS, Column, Relation
 from workaudit.text import sql_name
@@ -57,7 +58,7 @@ class Database:
         spilled = "@" in f"{parts.get('host')}{parts.get('dbname')}"
         if spilled or not str(parts.get("port", 0)).replace(",", "").isdigit():
             raise WorkauditError(
-                "not a Postgres URL. Write postgresql://USER@HOST:PORT/DATABASE, with any password percent-encoded."
+                "not a Postgres URL. Write postgresql://USER@HOST:PORT/DATABASE; percent-encode any password."
             )
         return parts
 
@@ -81,7 +82,7 @@ class Database:
         timeout = max(1, int(self.timeout_seconds * 1000))
         settings = {
             "statement_timeout": timeout,
-            "idle_in_transaction_session_timeout": timeout,
+            "idle_in_transaction_session_timeout": max(timeout, 60_000),
             "lock_timeout": min(timeout, 5000),
             "timezone": "'UTC'",
             "datestyle": "'ISO'",
@@ -112,7 +113,7 @@ def read_queue(
                 since = f"select max(since::timestamptz) from (\n{queries[HORIZON]}\n) as query (since)"
                 cut.terminal_complete_since = connection.execute(since).fetchall()[0][0]
         for plan in plans:
-            folder.write(plan.ledger, _stream(connection, plan, not_after=cut.cutoff_at))
+            _write(folder, connection, plan, cut.cutoff_at)
     if not any(folder.rows.values()):
         cut.notes.append("The queries returned no rows at all.")
     accepted, queued, leased, _ = (plan.tables for plan in plans)
@@ -125,7 +126,7 @@ def read_acceptance(database: Database, query: str, folder: SnapshotFolder) -> d
     with database.connect() as connection:
         plan = _plan(database, connection, ACCEPTED, query)
         cut = _take_cut(database, connection, [plan])
-        folder.write(ACCEPTED, _stream(connection, plan, not_after=cut.cutoff_at))
+        _write(folder, connection, plan, cut.cutoff_at)
     return cut.cutoff_at
 
 
@@ -137,15 +138,11 @@ def _plan(database: Database, connection: Connection, ledger: Relation, query: s
         probe = connection.execute(f"select * from (\n{query}\n) as query limit 0", binary=True)
         returned = {column.name.lower(): column.name for column in probe.description or ()}
         locked = connection.execute(files(__package__).joinpath("sql", "locked_tables.sql").read_text())
-    if absent := [
-        column.name for column in ledger.columns if column.required and column.name not in returned
-    ]:
+    if absent := [column.name for column in ledger.columns if column.required and column.name not in returned]:
         raise WorkauditError(
             f"the {ledger.name} query must return {' and '.join(absent)}; it returns {', '.join(returned)}"
         )
-    columns = [
-        column for column in ledger.columns if column.name in returned and column.name != "snapshot_id"
-    ]
+    columns = [column for column in ledger.columns if column.name in returned and column.name != "snapshot_id"]
     casts = ", ".join(f"{sql_name(returned[column.name])}::{SQL_TYPES[column.kind]}" for column in columns)
     return _Plan(ledger, f"select {casts} from (\n{query}\n) as query", columns, {name for (name,) in locked})
 
@@ -164,41 +161,54 @@ def _take_cut(database: Database, connection: Connection, plans: list[_Plan]) ->
     return Cut(cutoff, watermark, notes=notes if is_replica else [])
 
 
-def _stream(connection: Connection, plan: _Plan, not_after: datetime) -> Iterator[pa.Table]:
-    schema = arrow_schema(plan.ledger)
-    options = {
-        "read_options": pyarrow.csv.ReadOptions(use_threads=False),
-        "parse_options": pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
-        "convert_options": pyarrow.csv.ConvertOptions(
-            column_types={c.name: pa.bool_() if c.kind == "boolean" else pa.string() for c in plan.columns},
+def _write(folder: SnapshotFolder, connection: Connection, plan: _Plan, cutoff: datetime) -> None:
+    header = ",".join(column.name for column in plan.columns).encode() + b"\n"
+    copy = f"copy ({plan.select}) to stdout (format csv)"
+    # One thread keeps the server sending while another parses and writes.
+    with (
+        _explained(f"the {plan.ledger.name} query"),
+        folder.writing(plan.ledger) as write,
+        ThreadPoolExecutor(1) as thread,
+        closing(_copy_out(connection, copy, header)) as chunks,
+    ):
+        pending: Future[None] = thread.submit(lambda: None)
+        for chunk in chunks:
+            pending.result()
+            pending = thread.submit(lambda text: write(_parse(text, plan.columns, cutoff)), chunk)
+        pending.result()
+
+
+def _parse(text: bytearray, columns: list[Column], cutoff: datetime) -> pa.Table:
+    table = pyarrow.csv.read_csv(
+        pa.py_buffer(text),
+        pyarrow.csv.ReadOptions(use_threads=False),
+        pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(
+            column_types={c.name: pa.bool_() if c.kind == "boolean" else pa.string() for c in columns},
             null_values=[""],
             true_values=["t"],
             false_values=["f"],
             strings_can_be_null=True,
             quoted_strings_can_be_null=False,
         ),
-    }
-    with _explained(f"the {plan.ledger.name} query"):
-        header = ",".join(column.name for column in plan.columns).encode() + b"\n"
-        for chunk in _copy_out(connection, f"copy ({plan.select}) to stdout (format csv)", header):
-            table = pyarrow.csv.read_csv(pa.py_buffer(chunk), **options)
-            for index, column in enumerate(plan.columns):
-                if column.kind == "instant":
-                    times = _instants(table[index], schema.field(column.name).type)
-                    if column.name in PAST_EVENTS:
-                        times = pc.if_else(pc.greater(times, not_after), not_after, times)
-                    table = table.set_column(index, column.name, times)
-            yield table
+    )
+    for index, column in enumerate(columns):
+        if column.kind == "instant":
+            times = _instants(table[index])
+            if column.name in PAST_EVENTS:
+                times = pc.if_else(pc.greater(times, cutoff), cutoff, times)
+            table = table.set_column(index, column.name, times)
+    return table
 
 
-def _instants(texts: pa.ChunkedArray, arrow_type: pa.DataType) -> pa.ChunkedArray:
+def _instants(texts: pa.ChunkedArray) -> pa.ChunkedArray:
     if pc.any(pc.ends_with(texts, "infinity")).as_py():
         texts = pc.replace_substring(texts, "-infinity", "1970-01-01 00:00:00+00")
         texts = pc.replace_substring(texts, "infinity", "9999-01-01 00:00:00+00")
-    return texts.cast(arrow_type)
+    return texts.cast(ARROW_TYPES["instant"])
 
 
-def _copy_out(connection: Connection, statement: str, header: bytes) -> Iterator[bytearray]:
+def _copy_out(connection: Connection, statement: str, header: bytes) -> Generator[bytearray]:
     """Whole rows, a few megabytes at a time. psycopg's own Copy costs several times as much for each row."""
     libpq = connection.pgconn
     with connection.cursor().copy(statement), selectors.DefaultSelector() as selector:

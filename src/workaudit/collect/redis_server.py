@@ -11,18 +11,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from importlib.resources import files
-from itertools import chain, islice
-from typing import Any, Literal, TypeVar
+from itertools import chain
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from workaudit.collect.snapshot import Cut
+from workaudit.collect.snapshot import Cut, in_batches
 from workaudit.errors import WorkauditError
-
-T = TypeVar("T")
 
 ACL = "+@read +@connection +time +eval_ro"
 KEYS_PER_CALL = 500
@@ -34,12 +32,6 @@ def instant(seconds: float | str) -> datetime:
     """From a score or a Unix time, in which a negative or infinite value means never."""
     value = float(seconds)
     return datetime.fromtimestamp(value, UTC) if 0 <= value < 253e9 else NEVER
-
-
-def in_batches(items: Iterable[T], size: int = KEYS_PER_CALL) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
 
 
 class Attempts:
@@ -84,9 +76,7 @@ class Server:
         try:
             parts = urlsplit(url)
             # An unescaped / ? or # spills a password into these, and from there into messages.
-            if "@" in parts.path + parts.fragment or (
-                "@" in parts.query and "@" not in parts.netloc and parts.port
-            ):
+            if "@" in parts.path + parts.fragment or ("@" in parts.query and "@" not in parts.netloc and parts.port):
                 raise ValueError
             if parts.scheme != "unix" and not re.fullmatch(r"/*\d*/?", parts.path):
                 raise ValueError
@@ -134,11 +124,9 @@ class Server:
             if cursor == "0":
                 return
 
-    def hashes(
-        self, prefix: str, ids: Iterable[str], fields: Sequence[str]
-    ) -> Iterator[tuple[str, list[Any]]]:
+    def hashes(self, prefix: str, ids: Iterable[str], fields: Sequence[str]) -> Iterator[tuple[str, list[Any]]]:
         """Some fields of each hash that exists. A field that is not set is False."""
-        for batch in in_batches(ids):
+        for batch in in_batches(ids, KEYS_PER_CALL):
             rows = self._run("fields", prefix, json.dumps(fields), json.dumps(batch, ensure_ascii=False))
             yield from ((name, row) for name, row in zip(batch, rows, strict=True) if row and any(row))
 
@@ -171,6 +159,4 @@ def _script(name: str) -> str:
 
 
 def _unknown_layout(key: str) -> WorkauditError:
-    return WorkauditError(
-        f"the key {key} is not of the type that this queue uses. Check the database and prefix."
-    )
+    return WorkauditError(f"the key {key} is not of the type that this queue uses. Check the database and prefix.")

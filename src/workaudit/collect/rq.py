@@ -50,9 +50,7 @@ def read(server: Server, prefix: str, retention_seconds: float | None, folder: S
         jobs = {name: Job(*row) for name, row in server.hashes(job_prefix, job_ids, Job._fields)}
         contents = server.cut(list(places), "ids")
         entries = _entries(contents, places)
-        moved = [
-            name for name in jobs.keys() | entries.keys() if _has_moved(jobs.get(name), entries.get(name))
-        ]
+        moved = [name for name in jobs.keys() | entries.keys() if _has_moved(jobs.get(name), entries.get(name))]
         for name in moved:
             if name not in entries:
                 del jobs[name]
@@ -68,12 +66,8 @@ def read(server: Server, prefix: str, retention_seconds: float | None, folder: S
     folder.write_rows(LEASED, state.leased())
     folder.write_rows(TERMINAL, state.terminal())
     folder.write_rows(HINTS, state.hints(retention))
-    nothing = (
-        f"Redis at {server.name} has no RQ keys under '{prefix}:'. Check the database number and --prefix."
-    )
-    return Reading(
-        cut, set(FINDINGS), nothing_found=None if places or jobs else nothing, cut_by=contents.taken_by
-    )
+    nothing = f"Redis at {server.name} has no RQ keys under '{prefix}:'. Check the database number and --prefix."
+    return Reading(cut, set(FINDINGS), nothing_found=None if places or jobs else nothing, cut_by=contents.taken_by)
 
 
 def _survey(server: Server, prefix: str) -> tuple[set[str], dict[str, str]]:
@@ -124,9 +118,7 @@ class _State:
     def __init__(self, cutoff: datetime, jobs: dict[str, Job], entries: dict[str, list[Entry]]) -> None:
         self.cutoff, self.jobs, self.entries = cutoff, jobs, entries
         known = OPEN_STATUSES | OUTCOMES.keys()
-        self.unknown_statuses = {
-            name: job.status or "" for name, job in jobs.items() if job.status not in known
-        }
+        self.unknown_statuses = {name: job.status or "" for name, job in jobs.items() if job.status not in known}
 
     def accepted(self) -> Iterator[Row]:
         for name, job in self.jobs.items():
@@ -144,9 +136,7 @@ class _State:
         attempts = Attempts()
         for name, entry in self._each(("queue", "intermediate", "rate_limited", *WAITING)):
             # A worker takes its lease just before it clears the hand-off list.
-            is_handed_over = entry.place == "intermediate" and any(
-                e.place == "wip" for e in self.entries[name]
-            )
+            is_handed_over = entry.place == "intermediate" and any(e.place == "wip" for e in self.entries[name])
             if is_handed_over or name not in self.jobs:
                 continue
             row = {"work_id": name, "attempt_id": attempts.name(name, entry.key)}
@@ -222,12 +212,14 @@ class _State:
 
     def _is_superseded(self, name: str, entry: Entry) -> bool:
         """A repeating job has gone round again, or a cancellation came too late to stop the job."""
-        job = self.jobs.get(name)
         if len(self.entries[name]) == 1:
             return False
-        if entry.place == "canceled":
-            return not job or bool(job.started_at)
-        return entry.place == "finished" and bool(job and job.repeats_left)
+        job = self.jobs.get(name)
+        past_runs = {"finished"} if job and job.repeats_left else set()
+        if entry.place != "canceled":
+            return entry.place in past_runs
+        went_on = {other.place for other in self.entries[name]} - past_runs - {"canceled"}
+        return bool(went_on and (not job or job.started_at))
 
 
 def _lifetime(ttl: str | float) -> float:

@@ -41,7 +41,7 @@ class Collection:
             cut.max_skew_seconds = self.max_skew_seconds
             if previous and previous[1]["cutoff_at"] >= cut.cutoff_at:
                 raise WorkauditError(
-                    f"the server's clock reads {cut.cutoff_at}, which is not after the cutoff of {previous[0]}, "
+                    f"the server's clock reads {cut.cutoff_at}, no later than the cutoff of {previous[0]}, "
                     "so the audit would take that for the newest snapshot. Check the clock."
                 )
             if self.retention_seconds is not None:
@@ -61,14 +61,16 @@ class Collection:
 
 
 def _limits(reading: Reading, absences: Absences, has_previous: bool) -> Iterator[str]:
-    reveals = set(reading.reveals)
-    if has_previous:
-        reveals |= {"MISSING", "DUPLICATE_STATE"}
-    if reading.runs_unseen:
-        reveals.discard("MISSING")
-    yield f"Can reveal {', '.join(finding for finding in FINDINGS if finding in reveals)}."
-    if blind := [finding for finding in FINDINGS if finding not in reveals]:
-        yield f"Cannot reveal {', '.join(blind)}."
+    hidden = {"MISSING"} if reading.runs_unseen else set()
+    own = reading.reveals - hidden
+    carried = {"MISSING", "DUPLICATE_STATE"} - hidden - own if has_previous else set()
+    for sentence, findings in (
+        ("Can reveal {}.", own),
+        ("Can reveal {} only for work that an earlier cut saw.", carried),
+        ("Cannot reveal {}.", set(FINDINGS) - own - carried),
+    ):
+        if findings:
+            yield sentence.format(", ".join(finding for finding in FINDINGS if finding in findings))
     if not has_previous:
         yield "This is the source's first snapshot, so nothing was carried over."
     if absences.maybe_pruned:

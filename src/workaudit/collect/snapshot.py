@@ -3,12 +3,13 @@
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,6 +18,8 @@ from workaudit.errors import WorkauditError
 from workaudit.evidence.schema import FORMAT_VERSION, LEDGERS, SNAPSHOTS, Kind, Relation
 
 Row = Mapping[str, Any]
+Batch: TypeAlias = pa.RecordBatch | pa.Table | list[Row]
+T = TypeVar("T")
 
 ARROW_TYPES: dict[Kind, pa.DataType] = {
     "text": pa.string(),
@@ -50,6 +53,12 @@ def file_of(folder: Path, relation: Relation) -> Path:
     return folder / f"{relation.name}.parquet"
 
 
+def in_batches(items: Iterable[T], size: int = BATCH_ROWS) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
 class SnapshotFolder:
     """A snapshot in the making, hidden from the audit until it is published.
 
@@ -76,24 +85,33 @@ class SnapshotFolder:
         if self.path.name.startswith("."):
             shutil.rmtree(self.path, ignore_errors=True)
 
-    def write(self, relation: Relation, batches: Iterable[pa.RecordBatch | pa.Table]) -> None:
+    @contextmanager
+    def writing(self, relation: Relation) -> Iterator[Callable[[Batch], None]]:
         """Write or replace a relation. snapshot_id is filled in, and other absent columns are null."""
         schema, rows = arrow_schema(relation), 0
-        partial = self.path / ".partial"
+        partial = self.path / f".{relation.name}"
+
+        def add(batch: Batch) -> None:
+            nonlocal rows
+            table = pa.Table.from_pylist(batch, schema) if isinstance(batch, list) else batch
+            writer.write_table(pa.Table.from_arrays([self._column(table, f) for f in schema], schema=schema))
+            rows += table.num_rows
+
         # Ids are nearly all distinct: a dictionary of them is slow to build and saves nothing.
-        repeated = [f.name for f in schema if f.type == pa.string() and f.name != "work_id"]
+        repeated = [f.name for f in schema if f.type == pa.string() and f.name not in ("work_id", "attempt_id")]
         with pq.ParquetWriter(partial, schema, use_dictionary=repeated) as writer:
-            for batch in batches:
-                writer.write_table(
-                    pa.Table.from_arrays([self._column(batch, f) for f in schema], schema=schema)
-                )
-                rows += batch.num_rows
+            yield add
         partial.replace(file_of(self.path, relation))
         self.rows[relation.name] = rows
 
+    def write(self, relation: Relation, batches: Iterable[Batch]) -> None:
+        with self.writing(relation) as add:
+            for batch in batches:
+                add(batch)
+
     def write_rows(self, relation: Relation, rows: Iterable[Row]) -> None:
         """As `write`, from mappings of column name to value."""
-        self.write(relation, _batched(iter(rows), arrow_schema(relation)))
+        self.write(relation, in_batches(rows))
 
     def previous(self) -> tuple[Path, Row] | None:
         """The folder and `snapshots` row of this source's latest published snapshot."""
@@ -134,8 +152,3 @@ class SnapshotFolder:
         if column.name in batch.schema.names:
             return batch[column.name]
         return pa.nulls(batch.num_rows, column.type)
-
-
-def _batched(rows: Iterator[Row], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    while chunk := list(islice(rows, BATCH_ROWS)):
-        yield pa.RecordBatch.from_pylist(chunk, schema)

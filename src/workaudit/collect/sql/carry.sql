@@ -9,19 +9,26 @@ create view previous_finished as
 select * from previous_terminal
 where outcome is not null and reopened_at is null;
 
--- Outcomes that the queue no longer holds. One that went back to work was redriven, unless it had completed.
-create table carried_terminal as
-with pruned as (
-    select * from previous_finished anti join current_terminal using (namespace, work_id)
-)
+-- The big differences are tables, so that later joins are planned knowing how small they came out.
+create table pruned as
+select * from previous_finished anti join current_terminal using (namespace, work_id);
 
+create table unlisted as
+select * from previous_accepted anti join current_accepted using (namespace, work_id);
+
+-- An outcome is kept for a time, and for as long as its acceptance is listed.
+-- Work that is open again was redriven, unless it had completed.
+create table carried_terminal as
+select * from pruned semi join current_open using (namespace, work_id)
+where lower(outcome) = 'completed'
+union all
+select * from pruned anti join current_open using (namespace, work_id)
+where recorded_at > getvariable('forget_before')
+union all
 select * from pruned
-where case
-    when (namespace, work_id) in (select namespace, work_id from current_open) then lower(outcome) = 'completed'
-    else
-        recorded_at > getvariable('forget_before')
-        or (namespace, work_id) in (select namespace, work_id from current_accepted)
-end;
+anti join current_open using (namespace, work_id)
+semi join current_accepted using (namespace, work_id)
+where recorded_at <= getvariable('forget_before');
 
 create view placed as
 select namespace, work_id from current_open
@@ -33,11 +40,7 @@ where reopened_at is null and coalesce(recorded_at <= getvariable('cutoff'), tru
 
 -- An acceptance is let go only with its outcome, or after a long time of being past knowing.
 create table added_accepted as
-with unlisted as materialized (
-    select * from previous_accepted anti join current_accepted using (namespace, work_id)
-),
-
-still_recorded as (
+with still_recorded as (
     select namespace, work_id from placed
     union all
     select namespace, work_id from current_terminal
@@ -62,15 +65,14 @@ select namespace, work_id, accepted_at, acknowledged from current_accepted
 union all
 select namespace, work_id, accepted_at, acknowledged from added_accepted;
 
-create table absent as
-with unplaced as materialized (
-    select namespace, work_id, min(accepted_at) as accepted_at
-    from all_accepted anti join placed using (namespace, work_id)
-    where acknowledged is not false and accepted_at <= getvariable('cutoff') and work_id is not null
-    group by all
-),
+create table unplaced as
+select namespace, work_id, min(accepted_at) as accepted_at
+from all_accepted anti join placed using (namespace, work_id)
+where acknowledged is not false and accepted_at <= getvariable('cutoff') and work_id is not null
+group by all;
 
-seen_before as (
+create table absent as
+with seen_before as (
     select *, true as was_seen from unplaced semi join previous_accepted using (namespace, work_id)
 ),
 

@@ -1,0 +1,109 @@
+"""What the four live queues share: worker processes, and a steady load."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import ClassVar, Literal, Self
+
+# "flaky" fails once and is retried; "slow" outlasts any test.
+Behaviour = Literal["ok", "flaky", "failing", "slow"]
+BEHAVIOURS: tuple[Behaviour, ...] = ("ok", "ok", "ok", "ok", "flaky", "failing")
+KEPT_SECONDS = 3
+
+
+def perform(behaviour: str, is_retry: bool) -> None:
+    time.sleep(600 if behaviour == "slow" else 0.02)
+    if behaviour == "failing" or (behaviour == "flaky" and not is_retry):
+        raise RuntimeError(behaviour)
+
+
+def wait_for(condition: Callable[[], object], seconds: float = 120) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"still waiting for {condition}")
+        time.sleep(0.05)
+
+
+class LiveQueue(ABC):
+    kind: ClassVar[str]
+
+    def __init__(self, url: str, kept_seconds: int = KEPT_SECONDS) -> None:
+        self.url, self.kept_seconds = url, kept_seconds
+        self.activity: Counter[str] = Counter()
+        self._workers: list[subprocess.Popen[bytes]] = []
+
+    @abstractmethod
+    def submit(self, behaviour: Behaviour = "ok", delay: int = 0) -> str:
+        """Enqueue a job whose payload holds the word SECRET, and return its id."""
+
+    @abstractmethod
+    def cancel(self, work_id: str) -> None: ...
+
+    @abstractmethod
+    def state(self, work_id: str) -> str | None:
+        """`running`, `completed`, or something else, as the library itself reports it."""
+
+    def prune(self) -> None:  # noqa: B027
+        """Remove what ended over `kept_seconds` ago, unless the queue does that by itself."""
+
+    def start_worker(self, *arguments: str) -> None:
+        self._workers.append(
+            subprocess.Popen(
+                [sys.executable, "-m", type(self).__module__, self.url, str(self.kept_seconds), *arguments],
+                cwd=Path(__file__).parent.parent,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        )
+
+    def kill_workers(self) -> None:
+        while self._workers:
+            worker = self._workers.pop()
+            with suppress(ProcessLookupError):
+                os.killpg(worker.pid, signal.SIGKILL)
+            worker.wait()
+
+    def wait_until(self, work_id: str, state: str) -> None:
+        wait_for(lambda: self.state(work_id) == state)
+
+    @contextmanager
+    def under_load(self) -> Iterator[None]:
+        stop = threading.Event()
+        with ThreadPoolExecutor(1) as pool:
+            load = pool.submit(self._load, stop)
+            try:
+                yield
+            finally:
+                stop.set()
+                load.result()
+
+    def _load(self, stop: threading.Event) -> None:
+        chance = random.Random(5)
+        while not stop.wait(0.04):
+            behaviour, delay = chance.choice(BEHAVIOURS), chance.choice((0, 0, 0, 2))
+            work_id = self.submit(behaviour, delay)
+            self.activity.update(["jobs", behaviour, "scheduled" if delay else "immediate"])
+            # Cancelling a job that is due races with the workers, as it does in real use.
+            if chance.random() < 0.15:
+                self.cancel(work_id)
+                self.activity["cancelled"] += 1
+            if self.activity["jobs"] % 10 == 0:
+                self.prune()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill_workers()

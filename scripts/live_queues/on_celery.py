@@ -1,0 +1,62 @@
+import json
+import os
+import sys
+from typing import Any
+
+from celery import Celery
+from redis import Redis
+
+from live_queues.base import KEPT_SECONDS, Behaviour, LiveQueue, perform
+from workaudit.collect.celery_hook import record_acceptance
+
+
+def work(task: Any, behaviour: str, payload: str) -> str:
+    try:
+        perform(behaviour, is_retry=task.request.retries > 0)
+    except RuntimeError as error:
+        raise task.retry(exc=error, countdown=0.5, max_retries=1) from None
+    return payload
+
+
+def make_app(url: str, kept_seconds: int, settings: dict[str, Any]) -> Any:
+    app = Celery("live", broker=url, set_as_current=False)
+    app.conf.update({"result_backend": url, "result_expires": kept_seconds, **settings})
+    app.task(name="work", bind=True, shared=False)(work)
+    record_acceptance(app)
+    return app
+
+
+class LiveCelery(LiveQueue):
+    kind = "celery"
+
+    def __init__(self, url: str, kept_seconds: int = KEPT_SECONDS, **settings: Any) -> None:
+        super().__init__(url, kept_seconds)
+        self.settings = {"task_acks_late": True, "task_track_started": True, **settings}
+        self.app = make_app(url, kept_seconds, self.settings)
+        self.redis: Any = Redis.from_url(url)
+
+    def start_worker(self, *arguments: str) -> None:
+        super().start_worker(json.dumps(self.settings))
+
+    def submit(self, behaviour: Behaviour = "ok", delay: int = 0) -> str:
+        # Delayed tasks also take a priority, and so a list, of their own.
+        options = {"countdown": delay, "priority": 3} if delay else {}
+        return str(self.app.tasks["work"].apply_async((behaviour, "SECRET"), **options).id)
+
+    def cancel(self, work_id: str) -> None:
+        self.app.control.revoke(work_id)
+
+    def state(self, work_id: str) -> str | None:
+        status = self.app.backend.get_task_meta(work_id, cache=False)["status"]
+        return str({"STARTED": "running", "SUCCESS": "completed"}.get(status, status))
+
+    def __exit__(self, *_: object) -> None:
+        super().__exit__()
+        self.app.close()
+
+
+if __name__ == "__main__":
+    quiet = ["--without-mingle", "--without-gossip", "--without-heartbeat"]
+    make_app(sys.argv[1], int(sys.argv[2]), json.loads(sys.argv[3])).worker_main(
+        ["worker", "--concurrency=2", "--hostname=%h-" + str(os.getpid()), *quiet]
+    )

@@ -1,0 +1,61 @@
+import sys
+from contextlib import suppress
+from datetime import timedelta
+from itertools import cycle
+
+from redis import Redis
+from rq import Queue, Repeat, Retry, SimpleWorker, Worker, get_current_job
+from rq.exceptions import NoSuchJobError
+from rq.job import Job
+from rq.registry import clean_registries
+
+from live_queues.base import KEPT_SECONDS, Behaviour, LiveQueue, perform
+
+
+def work(behaviour: str, payload: str) -> None:
+    job = get_current_job()
+    perform(behaviour, is_retry=job is not None and not job.retries_left)
+
+
+class LiveRQ(LiveQueue):
+    kind = "rq"
+
+    def __init__(self, url: str, kept_seconds: int = KEPT_SECONDS) -> None:
+        super().__init__(url, kept_seconds)
+        self.redis = Redis.from_url(url)
+        self.queue = Queue(connection=self.redis)
+        self._repeats = cycle([None] * 9 + [Repeat(times=2, interval=1)])
+
+    def submit(self, behaviour: Behaviour = "ok", delay: int = 0) -> str:
+        options = {"retry": Retry(1, interval=delay), "failure_ttl": self.kept_seconds}
+        if delay:
+            return str(self.queue.enqueue_in(timedelta(seconds=delay), work, behaviour, "SECRET", **options).id)
+        repeat = next(self._repeats) if behaviour == "ok" else None
+        return str(self.queue.enqueue(work, behaviour, "SECRET", repeat=repeat, **options).id)
+
+    def cancel(self, work_id: str) -> None:
+        with suppress(NoSuchJobError):
+            Job.fetch(work_id, self.redis).cancel()
+
+    def state(self, work_id: str) -> str | None:
+        status = Job.fetch(work_id, self.redis).get_status().value
+        return {"started": "running", "finished": "completed"}.get(status, status)
+
+    def prune(self) -> None:
+        clean_registries(self.queue)
+
+
+class ShortLeaseWorker(SimpleWorker):
+    """RQ's shortest lease is a minute, too long for a test to wait out."""
+
+    def get_heartbeat_ttl(self, job: Job, working_time: float = 0) -> int:
+        return 1
+
+
+if __name__ == "__main__":
+    url, kept, *style = sys.argv[1:]
+    # A worker on one queue takes jobs through a hand-off list; a worker on several pops them.
+    names = ["default", "other"] if style == ["several-queues"] else ["default"]
+    worker_class = ShortLeaseWorker if style == ["short-lease"] else Worker
+    worker = worker_class(names, connection=Redis.from_url(url), default_result_ttl=int(kept))
+    worker.work(with_scheduler=not style)
