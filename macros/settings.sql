@@ -16,6 +16,10 @@
         'starved_after_seconds': 3600,
         'overdue_after_seconds': 3600,
         'max_age_seconds': none,
+        'tool_calls': none,
+        'write_tools': none,
+        'effects_since': none,
+        'effects_strict': false,
     } %}
     {{ return(var('workaudit_' ~ name, defaults[name])) }}
 {% endmacro %}

@@ -23,6 +23,9 @@ models:
       - name: reason
         data_type: string
         description: The case that led to the verdict, such as `two_receipts` or `timeout_and_retry`.
+      - name: absent_fields
+        data_type: string
+        description: For the reason `field_absent`, the identifying fields that these calls lack; otherwise null.
       - name: call_count
         data_type: bigint
         description: How many calls ran. Replays, refusals and calls known to have done nothing are not counted.

@@ -1,2 +1,124 @@
-{{ config(enabled=false) }}
-select 1 as unused
+{{ config(
+    enabled=workaudit.audits_effects(), tags='workaudit_effects', materialized='table', contract={'enforced': true}
+) }}
+{% set tools = workaudit.write_tools() %}
+{# Where the values of a field look different from call to call, the first of these names them. #}
+{% set kinds = ['timestamp', 'random_id', 'free_text', 'number', 'text'] %}
+
+with
+
+-- After a call that did nothing, the next may rightly change its arguments.
+calls as (
+    select * from {{ workaudit.whole(ref('workaudit', 'int_workaudit__calls')) }}
+    where idempotency_key is not null and intent is not null and status is distinct from 'no_effect'
+),
+
+-- Each way to group calls that may show a fault.
+memberships as (
+    select source, tool_name, scope, call_id, started_at, idempotency_key, 'UNSTABLE_KEY' as verdict, intent as shared
+    from calls
+    union all
+    select source, tool_name, scope, call_id, started_at, idempotency_key, 'REUSED_KEY', idempotency_key
+    from calls
+),
+
+repeated as (
+    select source, tool_name, scope, verdict, shared
+    from memberships
+    group by source, tool_name, scope, verdict, shared
+    having count(*) > 1
+),
+
+members as (
+    select
+        *,
+        dense_rank() over (order by source, tool_name, scope, verdict, shared) as finding,
+        row_number() over (
+            partition by source, tool_name, scope, verdict, shared order by started_at nulls last, call_id
+        ) as place
+    from memberships
+    inner join repeated using (source, tool_name, scope, verdict, shared)
+),
+
+findings as (
+    select
+        finding,
+        source,
+        tool_name,
+        scope,
+        verdict,
+        max(case when place = 1 then call_id end) as first_call_id,
+        count(distinct idempotency_key) as key_count,
+        count(*) as call_count,
+        {{ workaudit.first_ten('call_id') }} as call_ids,
+        case when verdict = 'REUSED_KEY' then min(idempotency_key) end as idempotency_key,
+        min(started_at) as first_started_at,
+        max(started_at) as last_started_at
+    from members
+    group by finding, source, tool_name, scope, verdict
+    having verdict = 'REUSED_KEY' or count(distinct idempotency_key) > 1
+),
+
+member_fields as (
+    select
+        finding,
+        call_id,
+        {{ workaudit.each(workaudit.call_fields()) }} as field
+    from members
+    inner join {{ ref('workaudit', 'stg_workaudit__tool_calls') }} as exported using (source, tool_name, call_id)
+),
+
+calls_with_fields as (
+    select
+        finding,
+        count(distinct call_id) as call_count
+    from member_fields
+    group by finding
+),
+
+differing as (
+    select
+        member_fields.finding,
+        split_part(field, chr(31), 1) as field_name,
+        min(field) as field,
+        case
+            {% for kind in kinds %}
+                when count(case when position(chr(31) || '{{ kind }}:' in field) > 0 then 1 end) > 0 then '{{ kind }}'
+            {% endfor %}
+            else 'other'
+        end as field_kind
+    from member_fields
+    inner join calls_with_fields on member_fields.finding = calls_with_fields.finding
+    group by member_fields.finding, split_part(field, chr(31), 1)
+    having min(field) <> max(field) or count(distinct call_id) < max(calls_with_fields.call_count)
+)
+
+select
+    findings.source,
+    findings.tool_name,
+    nullif(findings.scope, '') as scope,
+    findings.first_call_id,
+    findings.verdict,
+    differing.field_name,
+    coalesce(differing.field_kind, 'not_in_arguments') as field_kind,
+    findings.key_count,
+    findings.call_count,
+    findings.call_ids,
+    findings.idempotency_key,
+    findings.first_started_at,
+    findings.last_started_at,
+    {{ workaudit.is_before_since('findings.last_started_at') }} as is_acknowledged,
+    {{ workaudit.effects_next_step('findings.verdict') }} as next_step,
+    current_timestamp as audited_at
+from findings
+left join differing on findings.finding = differing.finding
+where case
+    when findings.verdict = 'UNSTABLE_KEY' then true
+    {% for name, tool in tools.items() %}
+        {% set is_tool = 'findings.tool_name = ' ~ workaudit.literal(name) %}
+        when {{ is_tool }} and {{ workaudit.is_within('differing.field', tool.fields) }} then true
+        when {{ is_tool }} and {{ workaudit.is_within('differing.field', tool.ignore) }} then false
+    {% endfor %}
+    -- A new time or new wording under the same key is a retry, keyed as it should be.
+    else differing.field_kind not in ('timestamp', 'free_text')
+end

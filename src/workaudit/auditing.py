@@ -1,12 +1,15 @@
 """One audit: load, then dbt build."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from workaudit import project
-from workaudit.errors import WorkauditError
+from workaudit.effects import files
+from workaudit.effects.load import drop_calls, drop_findings, load_calls
+from workaudit.errors import EvidenceError, WorkauditError
 from workaudit.evidence.load import Loaded, load
 from workaudit.evidence.snapshots import StatedCut
 from workaudit.warehouse import Location, Warehouse, open_warehouse
@@ -17,7 +20,10 @@ _STEPS = {
     "hist_workaudit__findings": "Recording findings",
     "hist_workaudit__rows": "Keeping the rows behind them",
     "workaudit__gate": "Deciding the result",
+    "int_workaudit__calls": "Finding the intent of each tool call",
+    "workaudit__duplicate_effects": "Looking for repeated effects",
 }
+_LOADED_CALLS = {"workaudit_tool_calls": "loaded"}
 
 
 @contextmanager
@@ -30,17 +36,50 @@ def audited(
     *dbt_options: str,
 ) -> Iterator[tuple[Warehouse, Loaded]]:
     """Yield the warehouse still locked, so that what is read from it is this run's result."""
-
-    def on_model(name: str) -> None:
-        if name in _STEPS:
-            on_step(_STEPS[name])
-
     if not folder.is_dir():
         raise WorkauditError(f"{folder}: is not a folder")
     with ExitStack() as stack:
         on_step("Reading the evidence")
-        with nullcontext() if location.is_target else project.importing_dbt():
+        with _importing_dbt(location):
             warehouse = stack.enter_context(open_warehouse(location))
-            loaded = load(warehouse, folder, cut, may_link=True)
-        project.build(warehouse, variables, on_model, *dbt_options)
+            loaded, has_calls = load_evidence(warehouse, folder, cut, may_link=True)
+        drop_findings(warehouse)
+        if has_calls:
+            variables = {**_LOADED_CALLS, **variables}
+        project.build(warehouse, variables, _announcing(on_step), *dbt_options)
         yield warehouse, loaded
+
+
+@contextmanager
+def effects_audited(
+    location: Location, paths: Sequence[Path], variables: Mapping[str, Any], on_step: Callable[[str], None]
+) -> Iterator[tuple[Warehouse, list[EvidenceError]]]:
+    """As `audited`, for tool calls alone. It yields an error for each file that was left out."""
+    found = files.at(paths)
+    with ExitStack() as stack:
+        on_step("Reading the tool calls")
+        with _importing_dbt(location):
+            warehouse = stack.enter_context(open_warehouse(location))
+            problems = load_calls(warehouse, found, needs_one=True)
+        drop_findings(warehouse)
+        project.build(warehouse, {**variables, **_LOADED_CALLS}, _announcing(on_step), "--select=tag:workaudit_effects")
+        yield warehouse, problems
+
+
+def load_evidence(warehouse: Warehouse, folder: Path, cut: StatedCut, *, may_link: bool) -> tuple[Loaded, bool]:
+    """Load the ledgers, and the tool calls beside them. Also say whether there are files of those."""
+    loaded = load(warehouse, folder, cut, may_link=may_link)
+    if found := files.in_evidence(folder):
+        loaded = replace(loaded, problems=[*loaded.problems, *load_calls(warehouse, found)])
+    # With no calls loaded now or before, any findings are from the user's own table, and stay.
+    if found or drop_calls(warehouse):
+        drop_findings(warehouse)
+    return loaded, bool(found)
+
+
+def _importing_dbt(location: Location) -> AbstractContextManager[None]:
+    return nullcontext() if location.is_target else project.importing_dbt()
+
+
+def _announcing(on_step: Callable[[str], None]) -> Callable[[str], None]:
+    return lambda model: on_step(_STEPS[model]) if model in _STEPS else None

@@ -121,13 +121,15 @@ def audit(
 @_with_evidence
 def load(folder: Path, cutoff: str | None, source: str | None, location: "Location") -> int:
     """Load the evidence in DIR, for a job that runs dbt itself."""
-    from workaudit.evidence import load as loading
+    from workaudit.auditing import load_evidence
     from workaudit.warehouse import open_warehouse
 
     cut = _stated_cut(cutoff, source)
     with open_warehouse(location) as warehouse:
-        loaded = loading.load(warehouse, folder, cut, may_link=not warehouse.is_workbench)
+        loaded, has_calls = load_evidence(warehouse, folder, cut, may_link=not warehouse.is_workbench)
     for problem in loaded.problems:
         complain(problem)
     click.echo(f"Snapshots loaded: {loaded.snapshots:,}. Folders audited before: {loaded.skipped_folders:,}.")
+    if has_calls:
+        click.echo("Tool calls were loaded too. To audit them, give dbt the var workaudit_tool_calls: loaded.")
     return BROKE if loaded.problems else 0

@@ -32,6 +32,8 @@ TOOL_CALLS = Relation(
         Column("idempotency_key"),
         # The destination's own id for the effect. Two different receipts are two effects.
         Column("receipt_id"),
+        # Equal where calls gave the same answer and it holds an id, as a replay that nothing marked would.
+        Column("result_digest"),
         # What the application says the call belongs to. Equal arguments in two scopes are two intents.
         Column("scope"),
         Column("conversation_id"),

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from importlib.resources import files
 
 from workaudit.warehouse import Warehouse
@@ -11,6 +12,17 @@ from workaudit.warehouse.base import Row
 
 ACCOUNTED_FOR, FINDINGS, BROKE, UNVERIFIABLE = 0, 1, 2, 3
 VERDICTS = ("MISSING", "DUPLICATE_STATE", "PHANTOM", "EXPIRED_LEASE", "UNVERIFIABLE", "CONSERVED")
+EFFECT_VERDICTS = ("CONFIRMED", "POSSIBLE", "UNVERIFIABLE", "UNSTABLE_KEY", "REUSED_KEY")
+
+
+@dataclass(frozen=True)
+class Effects:
+    # Findings of each verdict. The two lists may hold fewer.
+    counts: dict[str, int]
+    duplicates: list[Row]
+    unstable_keys: list[Row]
+    tools: list[Row]
+    gate: list[Row]
 
 
 @dataclass(frozen=True)
@@ -19,13 +31,13 @@ class Summary:
     snapshots: list[Row]
     gate: list[Row]
     unreadable: list[str]
+    # None where the run had no tool calls to audit.
+    effects: Effects | None = None
     format_version: int = 1
 
 
 def read_summary(warehouse: Warehouse, unreadable: Sequence[object], ids_per_verdict: int) -> Summary:
-    def sql(name: str, **parts: object) -> str:
-        return warehouse.fill(files(__package__).joinpath(f"{name}.sql").read_text(), **parts)
-
+    sql = partial(_sql, warehouse)
     gate = warehouse.query(f"select * from {warehouse.table('workaudit__gate')} order by 1, 2, 3, 4")
     snapshots = warehouse.query(sql("snapshots"))
     parts = {"snapshots": sql("snapshots"), "limit": ids_per_verdict}
@@ -50,7 +62,37 @@ def read_summary(warehouse: Warehouse, unreadable: Sequence[object], ids_per_ver
             row["snapshot_id"],
         )
     )
-    return Summary(BROKE if unreadable else _exit_code(gate), snapshots, gate, list(map(str, unreadable)))
+    # A run with no tool calls has dropped the tables of the last one that had some.
+    effects = _read_effects(warehouse, ids_per_verdict) if warehouse.has("workaudit__effects_gate") else None
+    return _summary(snapshots, gate, unreadable, effects)
+
+
+def read_effects_summary(warehouse: Warehouse, unreadable: Sequence[object], ids_per_verdict: int) -> Summary:
+    return _summary([], [], unreadable, _read_effects(warehouse, ids_per_verdict))
+
+
+def _summary(snapshots: list[Row], gate: list[Row], unreadable: Sequence[object], effects: Effects | None) -> Summary:
+    exit_code = BROKE if unreadable else _exit_code(gate + (effects.gate if effects else []))
+    return Summary(exit_code, snapshots, gate, list(map(str, unreadable)), effects)
+
+
+def _read_effects(warehouse: Warehouse, limit: int) -> Effects:
+    def latest(table: str, within: str) -> list[Row]:
+        rows = warehouse.query(_sql(warehouse, "effects", findings=warehouse.table(table), limit=limit, within=within))
+        return [{name: value for name, value in row.items() if name != "place"} for row in rows]
+
+    counts = {row["verdict"]: row["findings"] for row in warehouse.query(_sql(warehouse, "effect_counts"))}
+    return Effects(
+        {verdict: counts.get(verdict, 0) for verdict in EFFECT_VERDICTS},
+        latest("workaudit__duplicate_effects", "reason"),
+        latest("workaudit__unstable_keys", "field_name"),
+        warehouse.query(warehouse.fill("select * from {workaudit__tools} order by call_count desc, tool_name")),
+        warehouse.query(warehouse.fill("select * from {workaudit__effects_gate} order by 1, 2, 3, 4, 5")),
+    )
+
+
+def _sql(warehouse: Warehouse, name: str, **parts: object) -> str:
+    return warehouse.fill(files(__package__).joinpath(f"{name}.sql").read_text(), **parts)
 
 
 def _exit_code(gate: list[Row]) -> int:

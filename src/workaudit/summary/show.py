@@ -1,16 +1,16 @@
 """A summary as text for a terminal or a log, or as JSON."""
 
 import json
-import textwrap
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime
 from decimal import Decimal
 from itertools import groupby
 
-import click
-
 from workaudit.summary.read import VERDICTS, Summary
+from workaudit.summary.show_effects import effects_as_text
+from workaudit.summary.style import paragraph
+from workaudit.summary.style import styled as styled
 from workaudit.text import duration, printable, utc
 from workaudit.warehouse.base import Row
 
@@ -50,18 +50,27 @@ def snapshots_as_text(summary: Summary) -> str:
 
 
 def as_text(summary: Summary) -> str:
-    result = _RESULTS[summary.exit_code]
-    if summary.exit_code == 0 and any(row["verdict"] != "CONSERVED" for row in summary.snapshots):
-        result = "each finding is still pending, or is acknowledged"
-    return f"{snapshots_as_text(summary)}\nExit {summary.exit_code}: {result}."
+    parts = [snapshots_as_text(summary)] if summary.snapshots or not summary.effects else []
+    if summary.effects:
+        parts.append(effects_as_text(summary.effects))
+    return "\n".join([*parts, f"Exit {summary.exit_code}: {_result(summary)}."])
 
 
-def styled(verdict: str) -> str:
-    return click.style(verdict, {"CONSERVED": "green", "UNVERIFIABLE": "yellow"}.get(verdict, "red"), bold=True)
-
-
-def _paragraph(text: str, indent: int = 2) -> list[str]:
-    return textwrap.wrap(printable(text), 100, initial_indent=" " * indent, subsequent_indent=" " * indent)
+def _result(summary: Summary) -> str:
+    if summary.exit_code:
+        return _RESULTS[summary.exit_code]
+    results = []
+    if summary.snapshots:
+        is_clean = all(row["verdict"] == "CONSERVED" for row in summary.snapshots)
+        results.append(_RESULTS[0] if is_clean else "each finding is still pending, or is acknowledged")
+    if effects := summary.effects:
+        if effects.gate:
+            results.append("no duplicate effect is confirmed, but the warnings above need a look")
+        elif any(effects.counts.values()):
+            results.append("each finding about tool calls is acknowledged")
+        else:
+            results.append("no judged action was repeated")
+    return "; ".join(results)
 
 
 def _snapshot(row: Row, raised: list[Row]) -> Iterator[str]:
@@ -79,15 +88,15 @@ def _snapshot(row: Row, raised: list[Row]) -> Iterator[str]:
         yield from _counts(row)
     else:
         yield f"  {row['reason']}" + (f" ({row['detail']})" if row["detail"] else "")
-        yield from _paragraph(f"Next: {row['next_step']}")
+        yield from paragraph(f"Next: {row['next_step']}")
     if row["note"]:
-        yield from _paragraph(f"Note: {row['note']}")
+        yield from paragraph(f"Note: {row['note']}")
     for verdict, findings in groupby(row["findings"], key=lambda finding: finding["verdict"]):
         yield from _findings(verdict, list(findings), row[f"{verdict.lower()}_count"])
     for problem in raised:
         if problem["fails_job"] and problem["reason"] in _WHOLE_SNAPSHOT:
             yield f"  {styled('UNVERIFIABLE')}  " + _WHOLE_SNAPSHOT[problem["reason"]].format(problem["occurrences"])
-            yield from _paragraph(f"Next: {problem['next_step']}", 4)
+            yield from paragraph(f"Next: {problem['next_step']}", 4)
     if attention := [f"{p['occurrences']:,} {printable(p['reason'])}" for p in raised if not p["fails_job"]]:
         yield f"  Needs attention: {', '.join(attention)}"
 
@@ -110,4 +119,4 @@ def _findings(verdict: str, findings: list[Row], total: int) -> Iterator[str]:
     if total > len(findings):
         yield f"    and {total - len(findings):,} more in workaudit__findings"
     for step in dict.fromkeys(finding["next_step"] for finding in findings):
-        yield from _paragraph(f"Next: {step}", 4)
+        yield from paragraph(f"Next: {step}", 4)

@@ -1,0 +1,69 @@
+{# A staged call's fields (see stand_ins.sql), or null if its arguments are absent or unreadable. #}
+{% macro call_fields() -%}
+    case
+        when {{ workaudit.is_json_object('arguments') }}
+            then case
+                when arguments_digested then {{ workaudit.stated_fields('arguments') }}
+                else {{ workaudit.json_fields('arguments', invocation_id) }}
+            end
+    end
+{%- endmacro %}
+
+
+{# Whether a field is one of these arguments, or lies within one. #}
+{% macro is_within(field, names) -%}
+    (false{% for name in names %} or substr({{ field }}, 1, {{ name | length + 1 }}) in (
+        {{- workaudit.literal(name) }} || chr(31), {{ workaudit.literal(name ~ '.') }}){% endfor %})
+{%- endmacro %}
+
+
+{# Those of the fields that lie within these arguments, in order, as one text. Each follows a chr(30). #}
+{% macro joined_fields(fields, names) -%}
+    chr(30) || {{ adapter.dispatch('sorted_and_joined', 'workaudit')(fields, workaudit.is_within('field', names)) }}
+{%- endmacro %}
+
+{% macro default__sorted_and_joined(fields, condition) -%}
+    array_to_string(
+        array(select field from unnest({{ fields }}) as field where {{ condition }} order by field collate "C"), chr(30)
+    )
+{%- endmacro %}
+
+{% macro duckdb__sorted_and_joined(fields, condition) -%}
+    coalesce(array_to_string(list_sort(list_filter({{ fields }}, lambda field: {{ condition }})), chr(30)), '')
+{%- endmacro %}
+
+{% macro spark__sorted_and_joined(fields, condition) -%}
+    array_join(sort_array(filter({{ fields }}, field -> {{ condition }})), chr(30))
+{%- endmacro %}
+
+
+{# Those of the arguments that joined_fields lacks, separated by commas. #}
+{% macro absent_from(joined, names) -%}
+    concat_ws(', ', {{ workaudit.null_as('text') }}
+        {%- for name in names %},
+        case
+            when
+                position(chr(30) || {{ workaudit.literal(name) }} || chr(31) in {{ joined }}) = 0
+                and position(chr(30) || {{ workaudit.literal(name ~ '.') }} in {{ joined }}) = 0
+                then {{ workaudit.literal(name) }}
+        end
+        {%- endfor %})
+{%- endmacro %}
+
+
+{# In a select list: a row for each item. #}
+{% macro each(items) -%} {{ adapter.dispatch('each', 'workaudit')(items) }} {%- endmacro %}
+{% macro default__each(items) -%} unnest({{ items }}) {%- endmacro %}
+{% macro spark__each(items) -%} explode({{ items }}) {%- endmacro %}
+
+
+{# Ends a CTE. Postgres would otherwise work out its columns again at each mention. #}
+{% macro computed_once() -%} {{ adapter.dispatch('computed_once', 'workaudit')() }} {%- endmacro %}
+{% macro default__computed_once() -%} {%- endmacro %}
+{% macro postgres__computed_once() -%} offset 0 {%- endmacro %}
+
+
+{# An aggregate: the column's values in the rows whose `place` is 1 to 10, in that order. #}
+{% macro first_ten(column) -%}
+    nullif(concat_ws(', '{% for n in range(1, 11) %}, max(case when place = {{ n }} then {{ column }} end){% endfor %}), '')
+{%- endmacro %}

@@ -1,0 +1,211 @@
+{#
+    JSON on each engine. All three give the leaves of an object with their paths (`lines.0.sku`), so that
+    spacing, the order of names and 500 against 500.0 make no difference. Null, "" and empty containers are
+    left out: they mean the same as an absent argument.
+#}
+
+{# What lies deeper than this is compared as its text. #}
+{% macro opened_levels() %}6{% endmacro %}
+{% macro max_nesting() %}64{% endmacro %}
+
+
+{# Whether text is one JSON object within the nesting limit. It never raises: an engine's error would quote it. #}
+{% macro is_json_object(text) -%}
+    {{ adapter.dispatch('is_json_object', 'workaudit')(text) }}
+{%- endmacro %}
+
+{# An array of fields, in any order, from text that is_json_object. #}
+{% macro json_fields(text, salt) -%}
+    {{ adapter.dispatch('json_fields', 'workaudit')(text, salt) }}
+{%- endmacro %}
+
+{# The same, from a flat object whose values are stand-ins already. #}
+{% macro stated_fields(text) -%}
+    {{ adapter.dispatch('stated_fields', 'workaudit')(text) }}
+{%- endmacro %}
+
+
+{% macro duckdb__is_json_object(text) -%}
+    case
+        when not (json_valid({{ text }}) and regexp_matches({{ text }}, '^\s*[{]')) then false
+        when strlen({{ text }}) <= 2 * {{ workaudit.max_nesting() }} then true
+        when len(split({{ text }}, '{')) + len(split({{ text }}, '[')) <= {{ workaudit.max_nesting() }} then true
+        -- Each round removes the innermost pairs of brackets.
+        else '' = list_reduce(
+            list_resize([''], {{ workaudit.max_nesting() }}),
+            lambda brackets, round: replace(brackets, '()', ''),
+            translate(regexp_replace({{ text }}, '"([^"\\]|\\.)*"|[^][{}"]+', '', 'g'), '{[]}', '(())')
+        )
+    end
+{%- endmacro %}
+
+{% macro duckdb__json_fields(text, salt) -%}
+    list_transform(
+        {{ workaudit.duckdb_leaves(text, none, 1, salt) }},
+        lambda leaf: leaf[1] || chr(31) || {{ workaudit.stand_in('leaf[2]', salt) }}
+    )
+{%- endmacro %}
+
+{% macro duckdb_leaves(json, parent, level, salt) -%}
+    {%- set member = 'member' ~ level -%}
+    {%- set name, value = member ~ '[1]', member ~ '[2]' -%}
+    {%- set path -%}
+        {%- if parent -%}
+            {{ parent }} || '.' || coalesce({{ workaudit.member_name(name, salt) }}, cast(place{{ level }} - 1 as text))
+        {%- else -%}
+            {{ name }}
+        {%- endif -%}
+    {%- endset -%}
+    flatten(list_transform(
+        list_zip(
+            json_keys({{ json }}),
+            cast(
+                {% if parent %}if({{ json }} ^@ '[', json_extract({{ json }}, '$[*]'), {% endif -%}
+                json_extract({{ json }}, '$.*'){{ ')' if parent }} as text[]
+            )
+        ),
+        lambda {{ member }}, place{{ level }}: case
+            when {{ value }} is null or {{ value }} in ('null', '""') then []
+            {% if level < workaudit.opened_levels() | int -%}
+            when {{ value }} ^@ '{' or {{ value }} ^@ '['
+                then {{ workaudit.duckdb_leaves(value, path, level + 1, salt) }}
+            {% endif -%}
+            else [row({{ path }}, case
+                when {{ value }} ^@ '"' then nfc_normalize({{ value }} ->> '$')
+                when {{ value }} like '%.0' then {{ value }}[:-3]
+                else {{ value }}
+            end)]
+        end
+    ))
+{%- endmacro %}
+
+{% macro duckdb__stated_fields(text) -%}
+    list_transform(
+        list_zip(json_keys({{ text }}), json_extract_string({{ text }}, '$.*')),
+        lambda member: member[1] || chr(31) || member[2]
+    )
+{%- endmacro %}
+
+
+{# Postgres has no safe cast to jsonb before 16. So strings become s, other values 0, and then each container 0. #}
+{% macro default__is_json_object(text) -%}
+    {%- set escape = '\\\\["\\\\/bfnrt]|\\\\u(?!0000|[dD][89a-fA-F])[0-9a-fA-F]{4}'
+        ~ '|\\\\u[dD][89abAB][0-9a-fA-F]{2}\\\\u[dD][c-fC-F][0-9a-fA-F]{2}' -%}
+    {%- set stand_in = '"[a-zA-Z0-9_.]+":"[a-z0-9_:]+"' -%}
+    ({{ text }} ~ '^[{]{{ stand_in }}(?:,{{ stand_in }})*[}]$' or {{ text }} ~ '^\s*[{]' and exists (
+        with recursive folded (shape, rounds) as (
+            select
+                translate(regexp_replace(
+                    regexp_replace(
+                        replace({{ text }}, chr(1), chr(2)), '"(?:[^"\\\x01-\x1f]|{{ escape }})*"', chr(1), 'g'
+                    ),
+                    '-?(?:0|[1-9][0-9]{0,250})(?:[.][0-9]{1,250})?(?:[eE][-+]?[0-9]{1,3})?|true|false|null', '0', 'g'
+                ), chr(1) || e's \t\r\n', 's?'),
+                0
+            union all
+            select regexp_replace(shape, '[{](?:s:[s0](?:,s:[s0])*)?[}]|\[(?:[s0](?:,[s0])*)?]', '0', 'g'), rounds + 1
+            from folded
+            where shape <> '0' and rounds < {{ workaudit.max_nesting() }}
+        )
+
+        select 1 from folded where shape = '0'
+    ))
+{%- endmacro %}
+
+{% macro default__json_fields(text, salt) -%}
+    array(
+        with recursive nodes (path, node, level) as (
+            select key, value, 1 from jsonb_each(cast({{ text }} as jsonb))
+            union all
+            select nodes.path || '.' || members.name, members.value, nodes.level + 1
+            from nodes, lateral (
+                select {{ workaudit.member_name('key', salt) }} as name, value
+                from jsonb_each(case when jsonb_typeof(node) = 'object' then node end)
+                union all
+                select cast(ordinality - 1 as text), value
+                from jsonb_array_elements(case when jsonb_typeof(node) = 'array' then node end) with ordinality
+            ) as members
+            where nodes.level < {{ workaudit.opened_levels() }}
+        ),
+
+        leaves as materialized (
+            select
+                path,
+                case jsonb_typeof(node)
+                    when 'number' then cast(trim_scale(cast(node as numeric)) as text)
+                    else normalize(node #>> '{}')
+                end collate "C" as leaf
+            from nodes
+            where jsonb_typeof(node) not in ('object', 'array') or level = {{ workaudit.opened_levels() }}
+        )
+
+        select path || chr(31) || {{ workaudit.stand_in('leaf', salt) }} from leaves where leaf <> ''
+    )
+{%- endmacro %}
+
+{% macro default__stated_fields(text) -%}
+    array(select key || chr(31) || value from jsonb_each_text(cast({{ text }} as jsonb)))
+{%- endmacro %}
+
+
+{% macro spark__is_json_object(text) -%}
+    case
+        when json_object_keys({{ text }}) is null then false
+        else '' = aggregate(
+            sequence(1, {{ workaudit.max_nesting() }}),
+            translate(
+                regexp_replace({{ text }}, '"(?:[^"\\\\]++|\\\\.)*+"|[^\\]\\[{}"]+', ''), '{[]}', '(())'
+            ),
+            (brackets, round) -> replace(brackets, '()', '')
+        )
+    end
+{%- endmacro %}
+
+{# from_json gives strings, numbers and containers alike as text, so each string is first marked with an s. #}
+{% macro spark__json_fields(text, salt) -%}
+    {%- set marked -%}
+        regexp_replace({{ text }}, '"((?:[^"\\\\]++|\\\\.)*+)"', '"s$1"')
+    {%- endset -%}
+    transform(
+        {{ workaudit.spark_leaves(marked, none, 1, salt) }},
+        leaf -> leaf.path || chr(31) || {{ workaudit.stand_in('leaf.text', salt) }}
+    )
+{%- endmacro %}
+
+{% macro spark_leaves(json, parent, level, salt) -%}
+    {%- set member = 'member' ~ level -%}
+    {%- set name, value = 'substr(' ~ member ~ '.key, 2)', member ~ '.value' -%}
+    {%- set path -%}
+        {%- if parent -%}
+            {{ parent }} || '.' || coalesce({{ workaudit.member_name(name, salt) }}, cast(place{{ level }} as string))
+        {%- else -%}
+            {{ name }}
+        {%- endif -%}
+    {%- endset -%}
+    flatten(transform(
+        {% if parent -%}
+        if(
+            startswith({{ json }}, '['),
+            transform(from_json({{ json }}, 'array<string>'), item -> named_struct('key', string(null), 'value', item)),
+        {% endif -%}
+            map_entries(from_json({{ json }}, 'map<string, string>')){{ ')' if parent }},
+        ({{ member }}, place{{ level }}) -> case
+            when {{ value }} is null or {{ value }} = 's' then array()
+            {% if level < workaudit.opened_levels() | int -%}
+            when substr({{ value }}, 1, 1) in ('{', '[') then {{ workaudit.spark_leaves(value, path, level + 1, salt) }}
+            {% endif -%}
+            else array(named_struct('path', {{ path }}, 'text', case
+                when startswith({{ value }}, 's') then substr({{ value }}, 2)
+                when {{ value }} rlike '^-?[0-9]+[.eE]' then regexp_replace(coalesce(
+                    if(abs(double({{ value }})) >= 1e-6, string(try_cast(double({{ value }}) as decimal(38, 22))), null),
+                    string(double({{ value }}))
+                ), '^([^E]*?)[.]?0*$', '$1')
+                else {{ value }}
+            end))
+        end
+    ))
+{%- endmacro %}
+
+{% macro spark__stated_fields(text) -%}
+    transform(map_entries(from_json({{ text }}, 'map<string, string>')), member -> member.key || chr(31) || member.value)
+{%- endmacro %}

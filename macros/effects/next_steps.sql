@@ -1,0 +1,30 @@
+{# What to do next, by verdict or by reason. None replays or deletes anything. #}
+{% macro effects_next_step(name) -%}
+    {%- set steps = {
+        'CONFIRMED': 'Find each effect at the destination before you reverse any. '
+            ~ 'Then guard the tool with a key made from its identifying fields.',
+        'POSSIBLE': 'Ask the destination how many effects there are, and do not call again until you know. '
+            ~ 'Record receipts, and guard the tool.',
+        'UNSTABLE_KEY': 'Make the key from the identifying fields alone, so that a retry gets the same one.',
+        'REUSED_KEY': 'Check which of these requests the destination carried out. '
+            ~ 'Give each action a key of its own, or ignore the field if it may differ on a retry.',
+        'arguments_not_recorded': 'Record the arguments of this tool. In traces, turn on gen_ai.tool.call.arguments.',
+        'arguments_unreadable': 'Record the arguments as one JSON object, nested '
+            ~ workaudit.max_nesting() ~ ' levels at most. In traces, raise the limit on the length of an attribute.',
+        'field_absent': 'Check the name of the field. If a call may leave it out, write a ? after its name.',
+        'incomplete_row': 'Mend the export: each call needs tool_name, call_id, started_at and status.',
+        'unrecognised_status': 'Give each call one of these statuses: ' ~ workaudit.call_statuses() | join(', ') ~ '.',
+        'call_id_reused': 'Rows with one call_id differ in start or intent. Give each execution an id of its own.',
+        'no_calls': 'Check that the export ran, and that the audit reads what it wrote. '
+            ~ 'In traces, a call is a span whose gen_ai.operation.name is execute_tool.',
+        'no_write_tools': 'Name each tool that changes something, with the arguments that identify one action: '
+            ~ '--tool send_invoice=customer_id,invoice_id, or the var workaudit_write_tools.',
+        'tool_never_called': 'Compare its name with those in workaudit__tools. If it is rightly idle, set may_be_idle.',
+        'field_never_occurs': 'Check the spelling and letter case of the field. Name a nested one by its path: order.id.',
+    } -%}
+    cast(case {{ name }}
+        {%- for case, step in steps.items() %}
+        when '{{ case }}' then '{{ step }}'
+        {%- endfor %}
+    end as {{ workaudit.sql_type('text') }})
+{%- endmacro %}

@@ -1,0 +1,72 @@
+-- What fails the audit of effects, and what only warns. Its tests read nothing else, and nothing reads this.
+{{ config(
+    enabled=workaudit.audits_effects(), tags='workaudit_effects', materialized='table', contract={'enforced': true}
+) }}
+{% set write_tools = workaudit.write_tools() %}
+{% set idle = write_tools.items() | selectattr('1.may_be_idle') | map('first') | list %}
+{% set no_text = workaudit.null_as('text') %}
+
+with
+
+tools as (
+    select * from {{ workaudit.whole(ref('workaudit', 'workaudit__tools')) }}
+),
+
+findings as (
+    select
+        source,
+        tool_name,
+        verdict,
+        reason,
+        absent_fields as detail,
+        sum(case when verdict = 'UNVERIFIABLE' then call_count else 1 end) as occurrences,
+        next_step
+    from {{ ref('workaudit', 'workaudit__duplicate_effects') }}
+    where not is_acknowledged
+    group by source, tool_name, verdict, reason, absent_fields, next_step
+
+    union all
+    select source, tool_name, verdict, field_kind, field_name, count(*), next_step
+    from {{ ref('workaudit', 'workaudit__unstable_keys') }}
+    where not is_acknowledged
+    group by source, tool_name, verdict, field_kind, field_name, next_step
+),
+
+-- Ways to find nothing because nothing was looked at.
+blind_spots as (
+    select {{ no_text }} as tool_name, 'no_calls' as reason, {{ no_text }} as detail
+    where not exists (select 1 from tools where call_count > 0)
+
+    {% if not write_tools %}
+        -- Only the guard's keys are known to come from the identifying fields.
+        union all
+        select {{ no_text }}, 'no_write_tools', {{ no_text }}
+        where exists (select 1 from tools where call_count > guarded_count)
+    {% endif %}
+
+    union all
+    select tool_name, 'tool_never_called', {{ no_text }} from tools
+    where call_count = 0 {{ 'and tool_name not in (' ~ workaudit.literals(idle) ~ ')' if idle }}
+
+    union all
+    select tool_name, 'field_never_occurs', fields_never_seen from tools
+    where fields_never_seen is not null
+),
+
+raised as (
+    select * from findings
+    union all
+    select {{ no_text }}, tool_name, 'UNVERIFIABLE', reason, detail, 1, {{ workaudit.effects_next_step('reason') }}
+    from blind_spots
+)
+
+select
+    source,
+    tool_name,
+    verdict,
+    reason,
+    detail,
+    cast(occurrences as bigint) as occurrences,
+    verdict in ('CONFIRMED', 'UNVERIFIABLE') or {{ workaudit.is_strict() }} as fails_job,
+    next_step
+from raised

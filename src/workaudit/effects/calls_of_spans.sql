@@ -1,0 +1,88 @@
+-- One execution may have several spans: the agent's, an MCP client's, an MCP server's. The innermost is the
+-- execution, and knows best how it ended. It takes what it lacks from those around it.
+with recursive
+
+calls as not materialized (
+    select spans.* replace (coalesce(converted.arguments, spans.arguments) as arguments)
+    from spans
+    left join converted_arguments as converted on spans.rowid = converted.span_number
+    where is_call
+),
+
+descendants (trace_id, outer_id, span_id) as (
+    select calls.trace_id, calls.span_id, spans.span_id
+    from calls inner join spans on calls.trace_id = spans.trace_id and calls.span_id = spans.parent_id
+    union
+    select descendants.trace_id, descendants.outer_id, spans.span_id
+    from descendants inner join spans on descendants.trace_id = spans.trace_id and descendants.span_id = spans.parent_id
+),
+
+enclosed as (
+    from descendants
+    union
+    -- Two instrumentations of one call, side by side.
+    select around.trace_id, around.span_id, within.span_id
+    from calls as around
+    inner join calls as within using (trace_id, request_id)
+    where
+        around.started_at <= within.started_at and within.ended_at <= around.ended_at
+        and (around.started_at, within.ended_at, around.span_id) < (within.started_at, around.ended_at, within.span_id)
+        and (within.trace_id, within.span_id, around.span_id) not in (from descendants)
+),
+
+same_call as (
+    select around.*, enclosed.span_id as inner_id
+    from enclosed
+    inner join calls as around on enclosed.trace_id = around.trace_id and enclosed.outer_id = around.span_id
+    inner join calls as within on enclosed.trace_id = within.trace_id and enclosed.span_id = within.span_id
+    where
+        within.tool_name = around.tool_name
+        and (
+            within.is_server or within.arguments is null or within.arguments = around.arguments
+            or within.request_id = around.request_id
+        )
+        -- Spans that name each other as parents must not cancel each other out.
+        and (around.trace_id, within.span_id, around.span_id) not in (from descendants)
+),
+
+around_innermost as (
+    select *, count(distinct inner_id) over (partition by trace_id, span_id) = 1 as is_sole
+    from same_call
+    where (trace_id, inner_id) not in (select trace_id, span_id from same_call)
+),
+
+inherited as (
+    select
+        trace_id,
+        inner_id as span_id,
+        arg_max(arguments, started_at) as arguments,
+        arg_max(idempotency_key, started_at) as idempotency_key,
+        arg_max(scope, started_at) as scope,
+        arg_max(conversation_id, started_at) as conversation_id,
+        -- A span around two executions reports the outcome of only one.
+        arg_max(stated_status, started_at) filter (is_sole) as stated_status,
+        arg_max(receipt_id, started_at) filter (is_sole) as receipt_id,
+        arg_max(result, started_at) filter (is_sole) as result
+    from around_innermost
+    group by trace_id, inner_id
+)
+
+select
+    calls.tool_name,
+    -- Not gen_ai.tool.call.id: a framework's own retry keeps it, and some models number every call 0.
+    calls.trace_id || '/' || calls.span_id as call_id,
+    calls.started_at,
+    calls.ended_at,
+    coalesce(calls.stated_status, inherited.stated_status, calls.seen_status) as status,
+    coalesce(calls.arguments, inherited.arguments) as arguments,
+    coalesce(calls.idempotency_key, inherited.idempotency_key) as idempotency_key,
+    coalesce(calls.receipt_id, inherited.receipt_id) as receipt_id,
+    -- "ok" twice says nothing of a replay. The same id twice may. The loader digests this.
+    case
+        when regexp_matches(coalesce(calls.result, inherited.result), '\d') then coalesce(calls.result, inherited.result)
+    end as result_digest,
+    coalesce(calls.scope, inherited.scope) as scope,
+    coalesce(calls.conversation_id, inherited.conversation_id) as conversation_id
+from calls
+left join inherited using (trace_id, span_id)
+anti join same_call using (trace_id, span_id)

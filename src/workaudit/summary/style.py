@@ -1,0 +1,17 @@
+"""How verdicts and prose look in a terminal."""
+
+import textwrap
+
+import click
+
+from workaudit.text import printable
+
+_COLOURS = {"CONSERVED": "green"} | dict.fromkeys(("UNVERIFIABLE", "POSSIBLE", "UNSTABLE_KEY", "REUSED_KEY"), "yellow")
+
+
+def styled(verdict: str) -> str:
+    return click.style(verdict, _COLOURS.get(verdict, "red"), bold=True)
+
+
+def paragraph(text: str, indent: int = 2) -> list[str]:
+    return textwrap.wrap(printable(text), 100, initial_indent=" " * indent, subsequent_indent=" " * indent)

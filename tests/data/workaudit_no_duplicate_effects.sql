@@ -1,0 +1,10 @@
+-- Actions that were done more than once. workaudit__duplicate_effects names the calls.
+{{ config(
+    enabled=workaudit.audits_effects() and not workaudit.is_effects_demo(),
+    tags='workaudit_effects',
+    fail_calc='cast(coalesce(sum(occurrences), 0) as integer)',
+) }}
+
+select *
+from {{ workaudit.whole(ref('workaudit', 'workaudit__effects_gate')) }}
+where fails_job and verdict <> 'UNVERIFIABLE'

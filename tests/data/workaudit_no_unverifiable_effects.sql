@@ -1,0 +1,10 @@
+-- Calls that cannot be judged, and settings that match nothing.
+{{ config(
+    enabled=workaudit.audits_effects() and not workaudit.is_effects_demo(),
+    tags='workaudit_effects',
+    fail_calc='cast(coalesce(sum(occurrences), 0) as integer)',
+) }}
+
+select *
+from {{ workaudit.whole(ref('workaudit', 'workaudit__effects_gate')) }}
+where fails_job and verdict = 'UNVERIFIABLE'

@@ -1,0 +1,19 @@
+-- The sample calls hold faults on purpose, so the demo passes when it finds just those.
+-- It runs after {{ ref('workaudit', 'workaudit__effects_gate') }}.
+{{ config(enabled=workaudit.is_effects_demo(), tags='workaudit_effects') }}
+
+with
+
+expected as (
+    select call_ids, verdict, reason from {{ ref('workaudit', 'expected_effects') }}
+),
+
+actual as (
+    select call_ids, verdict, reason from {{ ref('workaudit', 'workaudit__duplicate_effects') }}
+    union all
+    select call_ids, verdict, field_name || ': ' || field_kind from {{ ref('workaudit', 'workaudit__unstable_keys') }}
+)
+
+select 'not found' as fault, * from (select * from expected except all select * from actual) as absent
+union all
+select 'not expected' as fault, * from (select * from actual except all select * from expected) as surplus
