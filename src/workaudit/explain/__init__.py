@@ -1,0 +1,1 @@
+"""All that the warehouse knows of one id. Nothing here judges it."""

@@ -1,0 +1,93 @@
+"""An explanation as text for a terminal."""
+
+import textwrap
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from workaudit import words
+from workaudit.explain.read import Explanation, Place
+from workaudit.summary.show import styled
+from workaudit.text import duration, printable, utc
+from workaudit.warehouse.base import Row
+
+MAX_ROWS = 50
+MAX_SPELLS = 20
+_NO_FINDING = "no finding"
+_STATES = {
+    "open": "It is confirmed, and fails the job.",
+    "pending": "It is pending: skew could still account for it.",
+    "acknowledged": "It is acknowledged, and does not fail the job for now.",
+}
+
+
+def as_text(explanation: Explanation) -> str:
+    blocks = ["\n".join(_place(explanation.work_id, place)) for place in explanation.places]
+    if explanation.places_left_out:
+        blocks.append(f"It is in {explanation.places_left_out:,} more places. Name one with --namespace or --source.")
+    return "\n\n".join(blocks)
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(printable(text), 100, initial_indent="  ", subsequent_indent="  ")
+
+
+def _when(instant: datetime | None) -> str:
+    if instant is None:
+        return "not stated"
+    age = (datetime.now(UTC) - instant).total_seconds()
+    return f"{utc(instant)} ({duration(abs(age))} {'ago' if age >= 0 else 'in the future'})"
+
+
+def _place(work_id: str, place: Place) -> Iterator[str]:
+    now, finding = place.now, place.last_finding
+    title = printable(f"{work_id}  (source {place.source}, namespace {place.namespace})")
+    yield f"{styled(now['verdict']) if now['verdict'] else _NO_FINDING.upper()}  {title}"
+    if now["verdict"]:
+        detail = f" ({now['detail']})" if now["detail"] else ""
+        yield from _wrapped(f"{now['reason']}{detail}: {words.meaning(now['reason'])}")
+    else:
+        yield "  In the newest snapshot it was conserved, or no longer in the evidence."
+    yield printable(f"  Snapshot {now['snapshot_id']}, cutoff {_when(now['cutoff_at'])}.")
+    if finding:
+        yield from _finding(finding, now)
+    if finding or len(place.history) > 1:
+        yield from _history(place.history)
+
+    steps = [now["next_step"]] if now["next_step"] else []
+    if now["attention"]:
+        yield from _wrapped(f"Needs attention ({now['attention']}): {words.attention(now['attention'])}")
+    if place.deliverable_faults:
+        yield f"\n  Deliverable, checked {_when(place.deliverable_faults[0]['verified_at'].replace(microsecond=0))}:"
+        yield from (f"    {printable(words.fault(row))}" for row in place.deliverable_faults)
+        steps.append(words.DELIVERABLE_STEP)
+    for step in steps:
+        yield ""
+        yield from _wrapped(f"Next: {step}")
+
+
+def _finding(finding: Row, now: Row) -> Iterator[str]:
+    if now["state"]:
+        yield f"  First went wrong at {_when(finding['first_seen_at'])}. {_STATES[now['state']]}"
+    else:
+        yield printable(f"  It was last {finding['verdict']} at {utc(finding['cutoff_at'])}: {finding['reason']}.")
+        yield f"  First went wrong at {_when(finding['first_seen_at'])}."
+    yield "\n" + printable(f"  Rows in snapshot {finding['snapshot_id']}, and what each counts as:")
+    rows = finding["rows"][:MAX_ROWS]
+    width = max((len(row["counted_as"]) for row in rows), default=0)
+    for row in rows:
+        yield printable(f"    {row['ledger']:8}  {row['counted_as']:{width}}  {words.row_details(row)}").rstrip()
+    if left_out := len(finding["rows"]) - len(rows):
+        yield f"    and {left_out:,} more, which --json lists"
+
+
+def _history(spells: list[Row]) -> Iterator[str]:
+    yield "\n  Verdicts:"
+    for number, spell in enumerate(spells):
+        if 0 < number <= len(spells) - MAX_SPELLS:
+            if number == 1:
+                yield f"    {len(spells) - MAX_SPELLS:,} more changes, which --json lists"
+            continue
+        start, end = (utc(spell[name]) if spell[name] else "no cutoff" for name in ("from", "to"))
+        verdict = f"{spell['verdict']} ({spell['reason']})" if spell["verdict"] else _NO_FINDING
+        span = f", in {spell['snapshots']:,} snapshots until {end}" if spell["snapshots"] > 1 else ""
+        yield printable(f"    {start}  {verdict}{span}")

@@ -1,0 +1,13 @@
+-- The first rows of a table of the effects audit. The verdicts take turns.
+select *
+from (
+    select
+        effects.*,
+        row_number() over (
+            partition by verdict order by is_acknowledged, last_started_at desc, first_call_id
+        ) as place,
+        count(*) over () as total
+    from {table} as effects
+) as ranked
+where place <= {limit}
+order by is_acknowledged, verdict, place

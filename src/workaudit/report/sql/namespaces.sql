@@ -1,0 +1,14 @@
+-- The worst namespaces of each source.
+select *
+from (
+    select
+        state.*,
+        row_number() over (
+            partition by source
+            order by open_count desc, pending_count + acknowledged_count desc, attention_count desc, namespace
+        ) as place
+    from {workaudit__current_state} as state
+    where namespace is not null
+) as ranked
+where place <= {limit}
+order by place

@@ -1,0 +1,103 @@
+"""How worried the page looks. Only a source with nothing at all against it is ever green."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import TYPE_CHECKING, NamedTuple
+
+from workaudit import words
+from workaudit.warehouse.base import Row
+
+if TYPE_CHECKING:
+    from workaudit.report.read import Report
+
+# What the gate can hold against a source although its stored snapshot is sound.
+_OF_THE_RUN = ("too_old", "not_recorded", "no_snapshot")
+_UNPLACED_ROWS = {"row_without_work_id": "rows_without_work_id", "rows_of_unknown_snapshot": "rows_of_unknown_snapshot"}
+
+
+class Tone(IntEnum):
+    bad = 0
+    doubt = 1
+    watch = 2
+    good = 3
+    aside = 4
+
+
+class Line(NamedTuple):
+    tone: Tone
+    text: str
+    section: str
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def source_status(snapshot: Row, gate: list[Row]) -> Row:
+    """The verdict and tone to show, and each reason why the snapshot cannot be trusted."""
+    steps = {row["reason"]: row["next_step"] for row in [*gate, snapshot]}
+    doubts = {} if snapshot["is_coherent"] else {snapshot["reason"]: snapshot["detail"]}
+    doubts |= {reason: counted(snapshot[name], "row") for reason, name in _UNPLACED_ROWS.items() if snapshot[name]}
+    doubts |= {row["reason"]: None for row in gate if row["fails_job"] and row["reason"] in _OF_THE_RUN}
+    verdict = "UNVERIFIABLE" if doubts and snapshot["verdict"] == "CONSERVED" else snapshot["verdict"]
+    if snapshot["open_count"] and verdict != "UNVERIFIABLE":
+        tone = Tone.bad
+    elif doubts or verdict == "UNVERIFIABLE":
+        tone = Tone.doubt
+    else:
+        tone = Tone.good if verdict == "CONSERVED" else Tone.watch
+    listed = [{"reason": reason, "detail": detail, "next_step": steps.get(reason)} for reason, detail in doubts.items()]
+    return {"verdict": verdict, "tone": tone, "doubts": listed}
+
+
+def summary_lines(report: "Report", sources: list[Row], gate: list[Row]) -> list[Line]:
+    lines = [*_of_sources(sources, gate), *_of_deliverables(report), *_of_effects(report)]
+    if any(line.tone < Tone.good for line in lines):
+        lines = [line._replace(tone=Tone.aside) if line.tone == Tone.good else line for line in lines]
+    return sorted(lines, key=lambda line: line.tone) or [Line(Tone.doubt, "No snapshot has been audited", "")]
+
+
+def _of_sources(sources: list[Row], gate: list[Row]) -> Iterator[Line]:
+    def total(name: str) -> int:
+        return sum(row[name] for row in sources)
+
+    def share(count: int) -> str:
+        return counted(count, "source") if count == len(sources) else f"{count:,} of {len(sources):,} sources"
+
+    if failing := [row for row in sources if row["open_count"]]:
+        text = f"{counted(total('open_count'), 'open finding')} in {share(len(failing))}"
+        yield Line(min(row["tone"] for row in failing), text, "findings")
+    if doubted := sum(bool(row["doubts"]) or row["verdict"] == "UNVERIFIABLE" for row in sources):
+        yield Line(Tone.doubt, f"{share(doubted)} cannot be verified", "sources")
+    for reason in sorted({row["reason"] for row in gate} & {"no_snapshot", "not_recorded"}):
+        yield Line(Tone.doubt, words.meaning(reason).rstrip("."), "")
+    for state in ("pending", "acknowledged"):
+        if count := total(f"{state}_count"):
+            yield Line(Tone.watch, counted(count, f"{state} finding"), "findings")
+    if sound := sum(row["tone"] == Tone.good for row in sources):
+        yield Line(Tone.good, f"Every accepted id is accounted for in {share(sound)}", "sources")
+    if count := total("attention_count"):
+        yield Line(Tone.aside, f"{counted(count, 'conserved id')} to look at", "attention")
+
+
+def _of_deliverables(report: "Report") -> Iterator[Line]:
+    if count := sum(int(row["absent_count"] + row["failed_count"]) for row in report.checks):
+        yield Line(Tone.bad, f"{counted(count, 'deliverable')} absent or wrong", "deliverables")
+    elif report.fault_groups:
+        yield Line(Tone.bad, "The deliverables as a whole fail an expectation", "deliverables")
+
+
+def _of_effects(report: "Report") -> Iterator[Line]:
+    def total(*verdicts: str) -> int:
+        return sum(row["occurrences"] for row in report.effects_gate if row["verdict"] in verdicts)
+
+    if count := total("CONFIRMED"):
+        yield Line(Tone.bad, counted(count, "confirmed duplicate effect"), "effects")
+    if total("UNVERIFIABLE"):
+        yield Line(Tone.doubt, "Some tool calls cannot be verified", "effects")
+    if count := total("POSSIBLE"):
+        yield Line(Tone.watch, counted(count, "possible duplicate effect"), "effects")
+    if count := total("UNSTABLE_KEY", "REUSED_KEY"):
+        yield Line(Tone.watch, f"{counted(count, 'finding')} on idempotency keys", "keys")
+    if report.tools and not report.effects_gate:
+        yield Line(Tone.good, "No open duplicate effect in the audited tool calls", "effects")

@@ -1,0 +1,1 @@
+"""Check the deliverables of completed work with Great Expectations. No verdict depends on the result."""

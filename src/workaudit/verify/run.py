@@ -1,0 +1,152 @@
+"""One check of deliverables. `--json` prints its result as it is, so those keys are public."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+import pyarrow as pa
+
+from workaudit import tables
+from workaudit.errors import WorkauditError
+from workaudit.summary.read import ACCOUNTED_FOR, FINDINGS, UNVERIFIABLE
+from workaudit.text import sql_string
+from workaudit.verify import deliverables, store
+from workaudit.warehouse import Warehouse
+from workaudit.warehouse.base import Row
+from workaudit.warehouse.pulling import pull
+
+if TYPE_CHECKING:
+    from workaudit.verify.suite import Failure, Suite
+
+IDS_PER_FAULT = 1000
+_OWE_NOTHING = {"cancelled", "dead_lettered", "failed"}
+
+
+@dataclass(frozen=True)
+class Scope:
+    sources: Sequence[str]
+    namespaces: Sequence[str]
+    outcome: str
+
+
+@dataclass(frozen=True)
+class Verification:
+    exit_code: int
+    completed_count: int
+    absent_count: int
+    failed_count: int
+    ignored_rows: int
+    faults: list[Row]
+    # Snapshots whose completed ids are not known, because the cut was incoherent.
+    unverifiable: list[Row]
+    data_docs: str | None
+    format_version: int = 1
+
+
+def verify_deliverables(warehouse: Warehouse, given: Path | str, suite: "Suite", scope: Scope) -> Verification:
+    db = warehouse.workbench
+    warehouse.require("workaudit__verdicts")
+    store.refuse_newer(warehouse)
+    cuts = _cuts(warehouse, scope)
+    coherent = [cut["source"] for cut in cuts if cut["reason"] is None]
+    in_scope = _among(warehouse, "source", coherent) if coherent else "false"
+    if scope.namespaces:
+        in_scope += f" and {_among(warehouse, 'namespace', scope.namespaces)}"
+    completed_count = _find_completed(warehouse, scope, in_scope)
+
+    has_namespace = deliverables.load(warehouse, given, suite.column_kinds())
+    if not has_namespace:
+        _assume_namespace(db, given)
+    db.execute(f"""create temporary table owed_deliverables as
+                   select *, row_number() over () as __place
+                   from {deliverables.TABLE} semi join completed using (namespace, work_id)""")
+    frame = _frame(db).drop(columns=[] if has_namespace else ["namespace"])
+    failures = suite.run(frame) if len(frame) else []
+
+    stamp = f"{sql_string(suite.name)} as suite, timestamptz '{datetime.now(UTC)}' as verified_at"
+    _register(db, failures)
+    for name in ("faults", "checks"):
+        sql = tables.statement(warehouse, __package__, name, stamp=stamp, format_version=store.FORMAT_VERSION)
+        db.execute(f"create temporary table new_{name} as {sql}")
+    if len(frame):
+        suite.write_docs()
+    store.store(warehouse, in_scope, {tables.CHECKS: "new_checks", tables.FAULTS: "new_faults"})
+
+    found = db.execute(tables.statement(warehouse, __package__, "first_faults", limit=IDS_PER_FAULT))
+    faults = found.to_arrow_table().to_pylist()
+    [(absent, failed, ignored)] = db.execute(f"""
+        select coalesce(sum(absent_count), 0), coalesce(sum(failed_count), 0),
+            (select count(*) from {deliverables.TABLE}) - {len(frame)}
+        from new_checks""").fetchall()
+    unverifiable = [cut for cut in cuts if cut["reason"]]
+    exit_code = FINDINGS if faults else UNVERIFIABLE if unverifiable else ACCOUNTED_FOR
+    docs = str(suite.index_page) if len(frame) else None
+    return Verification(exit_code, completed_count, absent, failed, ignored, faults, unverifiable, docs)
+
+
+def _among(warehouse: Warehouse, column: str, values: Sequence[str]) -> str:
+    return f"{column} in ({', '.join(map(warehouse.literal, values))})"
+
+
+def _cuts(warehouse: Warehouse, scope: Scope) -> list[Row]:
+    """The snapshots to check. A name that matches nothing is refused: checking nothing would pass."""
+    cuts = warehouse.query(f"""
+        select source, snapshot_id, incoherence as reason from {warehouse.table("int_workaudit__cuts")}
+        where is_newest and source in (select source from {warehouse.table("workaudit__snapshots")})
+        order by source, snapshot_id""")
+    audited = {cut["source"] for cut in cuts}
+    if unknown := set(scope.sources) - audited:
+        raise WorkauditError(f'The source "{min(unknown)}" was not in the last audit. Audit it, then verify.')
+    if not cuts:
+        raise WorkauditError("The last audit left no snapshot to check. Run `workaudit audit` first.")
+    if scope.namespaces:
+        known = warehouse.query(f"select distinct namespace from {warehouse.table('int_workaudit__tallies')}")
+        if unknown := set(scope.namespaces) - {row["namespace"] for row in known}:
+            raise WorkauditError(f'The namespace "{min(unknown)}" has no id in the last audit.')
+    return [cut for cut in cuts if cut["source"] in (scope.sources or audited)]
+
+
+def _find_completed(warehouse: Warehouse, scope: Scope, in_scope: str) -> int:
+    parts = {"outcome": warehouse.literal(scope.outcome), "in_scope": in_scope}
+    rows = pull(warehouse, tables.statement(warehouse, __package__, "completed", **parts), "pulled_completed")
+    [(count,)] = warehouse.workbench.execute(f"create temporary table completed as from {rows}").fetchall()
+    if not count:
+        ended = warehouse.query(f"""
+            select distinct reason from {warehouse.table("workaudit__verdicts")}
+            where bucket = 'terminal' and {in_scope}""")
+        if others := sorted({row["reason"] for row in ended} - _OWE_NOTHING):
+            raise WorkauditError(f'No id is "{scope.outcome}". Pass --outcome with one of: {", ".join(others)}')
+    return int(count)
+
+
+def _assume_namespace(db: duckdb.DuckDBPyConnection, given: Path | str) -> None:
+    namespaces = db.execute("select distinct namespace from completed limit 2").fetchall()
+    if len(namespaces) > 1:
+        raise WorkauditError(f"{given} has no namespace column, and the work has several. Add it, or --namespace.")
+    if namespaces and namespaces != [("default",)]:
+        db.execute(f"update {deliverables.TABLE} set namespace = ?", namespaces[0])
+
+
+def _frame(db: duckdb.DuckDBPyConnection) -> Any:
+    """GX names the rows that fail by their index."""
+    import pandas as pd  # type: ignore[import-untyped]
+
+    table = db.execute("from owed_deliverables").to_arrow_table()
+    decimals = [pa.field(f.name, pa.float64()) if pa.types.is_decimal(f.type) else f for f in table.schema]
+    # As floats, which is what pandas makes of integers with a null, large ones would lose digits.
+    exact = {pa.int64(): pd.Int64Dtype()} if any(c.null_count and c.type == pa.int64() for c in table.columns) else {}
+    frame = table.cast(pa.schema(decimals)).to_pandas(types_mapper=exact.get)
+    return frame.set_index("__place").rename_axis(None)
+
+
+def _register(db: duckdb.DuckDBPyConnection, failures: list["Failure"]) -> None:
+    texts = ("expectation", "column_name", "description")
+    described = {name: pa.array([getattr(failure, name) for failure in failures], pa.string()) for name in texts}
+    described["failure"] = pa.array(range(len(failures)), pa.int64())
+    described["is_about_whole"] = pa.array([not failure.rows for failure in failures], pa.bool_())
+    db.register("failures", pa.table(described))
+    places = pa.array([failure.rows for failure in failures], pa.list_(pa.int64()))
+    db.register("failed_rows", pa.table({"failure": places.value_parent_indices(), "place": places.flatten()}))

@@ -1,0 +1,82 @@
+"""Reasons, evidence rows and faults in plain words, the same in the terminal and on the page."""
+
+from workaudit.text import utc
+from workaudit.warehouse.base import Row
+
+MEANINGS = {
+    "no_claim": "It was accepted, but it is not queued, not leased and has no terminal record.",
+    "unauthorized_cancellation": "Its terminal record needs an authorization and names nobody, so it does not count.",
+    "unrecognised_outcome": "Its terminal record has an outcome that the terminal policy does not know.",
+    "reopened_not_requeued": "Its terminal record was withdrawn for a retry, but it never came back to the queue.",
+    "only_rows_after_cutoff": "It was accepted before the cutoff, and shows up elsewhere only after it.",
+    "queued_leased_and_terminal": "It has a terminal record, yet it is both in the queue and under a valid lease.",
+    "queued_and_leased": "It is under a valid lease and also in the queue, so a second worker can take it.",
+    "queued_and_terminal": "It has a terminal record, yet it is in the queue, so it can run again.",
+    "leased_and_terminal": "It has a terminal record, yet a worker holds a valid lease, so it may be running again.",
+    "two_queue_entries": "It is in the queue under two attempts, so it can run twice.",
+    "two_leases": "Two attempts hold valid leases on it at once.",
+    "two_outcomes": "It has terminal records with different outcomes.",
+    "finished_twice": "Two attempts each left a terminal record.",
+    "never_accepted": "A ledger holds it, but nothing says that it was ever accepted.",
+    "lease_expired": "Its lease ended before the cutoff, and it is neither back in the queue nor finished.",
+    "incomplete_row": "One of its rows lacks a required value.",
+    "outcome_may_be_pruned": "It is nowhere, but it is old enough for the queue to have pruned its outcome.",
+    "row_without_work_id": "Some ledger rows have no work_id, and could belong to any id.",
+    "rows_of_unknown_snapshot": "Some ledger rows name no known snapshot, and could belong to this one.",
+    "no_cutoff": "The evidence does not say which instant it describes.",
+    "conflicting_snapshots": "The snapshot has no id of its own.",
+    "ledger_not_read": "A ledger was not read.",
+    "row_count_differs": "A ledger does not have as many rows as the snapshot states.",
+    "skew_above_bound": "The ledgers were read too far apart to describe one instant.",
+    "no_snapshot": "The last audit was given no snapshot.",
+    "not_recorded": "The last audit did not reach the history, so what is shown is older.",
+    "too_old": "At the last audit, the cutoff was further from the clock than the maximum age.",
+    "in_queue": "It is in the queue, and nowhere else.",
+    "valid_lease": "It is under one valid lease, and nowhere else.",
+}
+_ATTENTION = {
+    "starved": "It has been runnable for too long. Check that a worker serves this queue and keeps up.",
+    "overdue": "It has been leased for too long. Check that its worker makes progress, and does not only renew.",
+}
+_ROW_DETAILS = {
+    "happened_at": "at",
+    "attempt_id": "attempt",
+    "available_at": "runnable from",
+    "worker_id": "worker",
+    "lease_expires_at": "until",
+    "outcome": "outcome",
+    "authorized_by": "authorized by",
+    "reopened_at": "reopened at",
+}
+DELIVERABLE_STEP = (
+    "Look for the result where the worker wrote it, and check its effect receipts before you run the work again."
+)
+
+
+def meaning(reason: str) -> str:
+    """Any other reason is an outcome in the terminal policy, which users may name as they like."""
+    return MEANINGS.get(reason, "It has one terminal record, and is nowhere else.")
+
+
+def attention(kind: str) -> str:
+    return _ATTENTION.get(kind, "It ended without success. Find out why before you redrive it.")
+
+
+def state(finding: Row) -> str:
+    return "acknowledged" if finding["is_acknowledged"] else "open" if finding["is_confirmed"] else "pending"
+
+
+def row_details(row: Row) -> str:
+    """What a row of workaudit__finding_rows says, apart from its ledger and what it counts as."""
+    return ", ".join(
+        f"{label} {utc(value) if name.endswith('_at') else value}"
+        for name, label in _ROW_DETAILS.items()
+        if (value := row[name]) is not None and (name, value) != ("outcome", row["counted_as"])
+    )
+
+
+def fault(row: Row) -> str:
+    if row["fault"] == "no_deliverable":
+        return "no deliverable"
+    columns = f" on {row['column_name']}" if row["column_name"] else ""
+    return f"fails {row['expectation']}{columns}" + (f" ({row['description']})" if row["description"] else "")

@@ -1,0 +1,143 @@
+"""The BI tables, the catalogue, and the queries in docs/dashboards.md."""
+
+import json
+import re
+from datetime import timedelta
+
+import duckdb
+import pytest
+
+from harness import ROOT, at, cut, write_evidence, write_snapshot
+from workaudit import tables
+from workaudit.warehouse import open_warehouse
+
+PAGE = (ROOT / "docs" / "dashboards.md").read_text()
+QUERIES = re.findall(r"```sql\n(.*?);\n```", PAGE.partition("## Ten queries")[2], re.DOTALL)
+STATE = """
+    select source, namespace, verdict, is_failing, conserved_count, open_count, oldest_open_seconds
+    from {workaudit__current_state}"""
+
+
+def test_current_state_has_every_source_and_namespace(story):
+    assert sorted(story.rows(STATE), key=str) == sorted(
+        [
+            (story.hostile_name, story.hostile_name, "EXPIRED_LEASE", True, 0, 12, 0),
+            ("billing", "default", "MISSING", True, 1, 1, 180),
+            ("broken", "default", "UNVERIFIABLE", True, 0, 0, None),
+            ("empty", None, "CONSERVED", False, 0, 0, None),
+            ("pgqueuer", "default", "MISSING", True, 448, 8, 0),
+            ("skewed", "default", "MISSING", False, 1, 0, None),
+            ("tenants", "eu", "CONSERVED", False, 1, 0, None),
+            ("tenants", "uk", "CONSERVED", False, 1, 0, None),
+            ("tenants", "us", "MISSING", True, 0, 1, 0),
+            ("twins", "a", "CONSERVED", False, 1, 0, None),
+            ("twins", "b", "MISSING", True, 0, 1, 0),
+            ("twins", "c", "MISSING", True, 0, 1, 0),
+        ],
+        key=str,
+    )
+    kept = "select snapshot_id from {int_workaudit__namespace_counts} where source = 'billing'"
+    assert story.rows(kept) == [("b5",)], "what is kept must not grow with history"
+
+
+def test_an_incoherent_cut_is_a_gap_in_the_time_series(story):
+    columns = "cutoff_at, missing_count, open_count, oldest_open_seconds, seconds_since_previous"
+    assert story.rows(f"select {columns} from {{workaudit__timeseries}} where source = 'billing' order by 1") == [
+        (at(0), 0, 0, None, None),
+        (at(60), 2, 2, 0, 60),
+        (at(120), None, None, None, 60),
+        (at(180), 1, 1, 120, 60),
+        (at(240), 1, 1, 180, 60),
+    ]
+
+
+def test_no_odd_snapshot_gives_an_all_clear_and_forgotten_sources_leave(own_story, tmp_path):
+    evidence = tmp_path / "evidence"
+    write_snapshot(evidence, "late", -60, source="tenants")
+    write_snapshot(evidence, "tied", 0, source="twins")
+    write_snapshot(evidence, "e2", 60, source="empty", cutoff_at=None)
+    write_evidence(
+        evidence / "nameless",
+        [cut("nameless", source="nameless")],
+        accepted=[{"work_id": "ok", "accepted_at": at(-1)}],
+        queued=[{"work_id": "ok"}, {"namespace": "other", "attempt_id": "1"}],
+    )
+    write_evidence(evidence / "void", [cut("void", source="void", queued_read_at=None)])
+    own_story.audit(evidence, expect=1)
+
+    state = {row[:2]: row[2:4] for row in own_story.rows(STATE)}
+    assert state["tenants", "us"] == state["twins", "b"] == ("MISSING", True)
+    assert state["empty", "default"] == state["nameless", "default"] == state["void", None] == ("UNVERIFIABLE", True)
+
+    assert own_story.run("prune", "--source=nameless").code == 0
+    for name in ("workaudit__current_state", "workaudit__timeseries"):
+        assert ("nameless",) not in own_story.rows(f"select source from {{{name}}}")
+    assert own_story.run("explain", "ok", "--source=nameless").code == 2
+    assert own_story.run("reset", "--yes").code == 0
+    assert own_story.table("workaudit__current_state") == own_story.table("workaudit__timeseries") == []
+    assert "No snapshot has been audited" in own_story.run("report", "--out", tmp_path / "page.html").out
+
+
+def check_answers(answers):
+    assert len(answers) == 10
+    now, places, ids, rows, trend, new, cleared, workers, attention, trust = answers
+    assert ("billing", "MISSING", True, 1) in [row[:4] for row in now]
+    assert ("pgqueuer", "default", 36, 6, 406, 7) in places
+    assert {row[2] for row in ids if row[0] == "pgqueuer"} == {"17", "406", "407", "408", "409", "420", "431", "9001"}
+    assert [row[3] for row in rows] == ["accepted", "terminal", "leased"]
+    assert [row[4] for row in trend if row[0] == "billing"] == [None, 2, None, None, 0]
+    assert ("billing", at(60), "MISSING", "no_claim", 2) in new
+    assert cleared == [("billing", "default", "healed", at(60), timedelta(0))]
+    assert (workers[0][0], workers[0][2]) == ("pgqueuer", 4)
+    assert attention == [("pgqueuer", "default", "failed", 5)]
+    assert trust[0] == ("billing", 5, 1, 10, 60)
+
+
+def test_the_ten_queries(story):
+    with open_warehouse(story.location, read_only=True) as warehouse:
+        prefix = f"set search_path = {warehouse.schema}; " if story.engine == "postgres" else ""
+        check_answers([warehouse.fetch(prefix + query)[1] for query in QUERIES])
+
+
+def test_the_ten_queries_on_an_export(story, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert story.run("export").code == 0
+    [view] = re.findall(r"create view .*;", PAGE)
+    with duckdb.connect() as db:
+        for name in tables.OF_AUDIT:
+            db.execute(view.replace("workaudit__current_state", name))
+        check_answers([db.execute(query).fetchall() for query in QUERIES])
+
+
+def test_the_documented_grants_outlast_an_audit(pg, postgres_port, tmp_path):
+    psycopg = pytest.importorskip("psycopg")
+    [grants] = re.findall(r"```sql\n(grant .*?)```", PAGE, re.DOTALL)
+    with open_warehouse(pg.location) as warehouse:
+        schema = warehouse.schema
+    with psycopg.connect(f"postgresql://postgres@127.0.0.1:{postgres_port}/postgres", autocommit=True) as db:
+        db.execute(f"create schema {schema}; create role {schema}")
+        db.execute(grants.replace("workaudit", schema).replace(" bi;", f" {schema};"))
+        pg.audit(write_snapshot(tmp_path, "s1"), expect=0)
+        db.execute(f"set role {schema}")
+        assert db.execute(f"select verdict from {schema}.workaudit__current_state").fetchall() == [("CONSERVED",)]
+
+
+def test_the_catalogue_describes_every_public_column(own_story, tmp_path):
+    example = ROOT / "examples" / "deliverables"
+    checked = own_story.run("verify", example / "summaries.csv", "--suite", example / "suite.json", "--docs", tmp_path)
+    assert checked.code == 1, checked.err
+    result = own_story.dbt("docs", "generate")
+    assert result.code == 0, result.out
+
+    manifest, catalog = (
+        json.loads((own_story.folder / "target" / name).read_text()) for name in ("manifest.json", "catalog.json")
+    )
+    declared, found = (
+        {key.split(".")[-1]: v for key, v in (d["nodes"] | d["sources"]).items()} for d in (manifest, catalog)
+    )
+    for name in (*tables.OF_AUDIT, *tables.OF_DELIVERABLES):
+        assert declared[name]["description"]
+        described = {column for column, about in declared[name]["columns"].items() if about["description"]}
+        assert described == set(found[name]["columns"]), name
+    feeding = manifest["exposures"]["exposure.workaudit.workaudit_dashboard"]["depends_on"]["nodes"]
+    assert {node.split(".")[-1] for node in feeding} == set(tables.OF_AUDIT) - {"workaudit__gate"}

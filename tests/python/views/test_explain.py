@@ -1,0 +1,76 @@
+import subprocess
+import sys
+
+from harness import at, workaudit
+from workaudit.text import printable, utc
+
+
+def test_job_17_is_explained_after_its_files_are_gone(story):
+    result = story.run("explain", "17")
+    text = " ".join(result.out.split())
+    assert result.code == 0
+    assert text.startswith("DUPLICATE_STATE 17 (source pgqueuer, namespace default) leased_and_terminal:")
+    assert "terminal completed at 2027-01-01T05:47:24.221742Z" in text
+    assert "leased valid_lease at 2027-01-01T05:48:02.690558Z, attempt 0, worker 19945de0-" in text
+    assert "First went wrong at 2027-01-01T05:48:02.718227Z" in text
+    assert "Next: Put the id on a hold" in text
+
+
+def test_verdicts_since_it_first_went_wrong(story):
+    def history(work_id):
+        [place] = story.run("explain", work_id, "--json").json()["places"]
+        assert place["last_finding"]["first_seen_at"] == utc(at(60))
+        return [(spell["verdict"], spell["from"], spell["snapshots"]) for spell in place["history"]]
+
+    start = [("MISSING", utc(at(60)), 1), ("UNVERIFIABLE", utc(at(120)), 1)]
+    assert history("lost") == [*start, ("MISSING", utc(at(180)), 2)]
+    assert history("healed") == [*start, (None, utc(at(180)), 1), ("CONSERVED", utc(at(240)), 1)]
+    healed = story.run("explain", "healed").out
+    assert healed.startswith("CONSERVED  healed")
+    assert "It was last MISSING" in healed
+    assert "Next:" not in healed
+
+
+def test_an_incoherent_snapshot_does_not_clear_a_finding(story):
+    text = story.run("explain", "stranded").out
+    assert text.startswith("UNVERIFIABLE  stranded")
+    assert "not read: leased" in text
+    assert "It was last MISSING" in text
+
+
+def test_each_namespace_is_shown_with_findings_first(story):
+    def places(*options):
+        found = story.run("explain", "twin", "--json", *options).json()["places"]
+        return [(place["namespace"], place["now"]["verdict"]) for place in found]
+
+    assert places() == [("b", "MISSING"), ("c", "MISSING"), ("a", "CONSERVED")]
+    assert places("--namespace=a") == [("a", "CONSERVED")]
+
+
+def test_pending_and_attention_are_named(duck_story):
+    assert "It is pending" in duck_story.run("explain", "maybe").out
+    [(failed,)] = duck_story.rows("select min(work_id) from {workaudit__verdicts} where attention = 'failed'")
+    assert "Needs attention (failed)" in duck_story.run("explain", failed).out
+
+
+def test_an_unknown_id_is_an_error(duck_story):
+    for arguments in (["017"], ["17", "--source=billing"], ["' or true --"]):
+        result = duck_story.run("explain", *arguments)
+        assert (result.code, result.out) == (2, "")
+        assert "Ids are exact text" in result.err
+
+
+def test_hostile_ids_stay_text(story):
+    for work_id in story.hostile_ids:
+        text = workaudit("explain", *story.options, "--", work_id).out
+        assert text.startswith(f"EXPIRED_LEASE  {printable(work_id)}  (source ")
+        assert text.replace("\n", "").isprintable()
+        assert "\nCONSERVED" not in text
+
+
+def test_a_file_is_explained_without_the_slow_imports(duck_story):
+    script = "import sys; from workaudit import cli; cli.run(sys.argv[1:]); print(*sys.modules)"
+    command = [sys.executable, "-c", script, "explain", "17", *duck_story.options]
+    words = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
+    assert "DUPLICATE_STATE" in words
+    assert not words & {"dbt", "pandas", "pyarrow", "jinja2", "plotly", "great_expectations"}
