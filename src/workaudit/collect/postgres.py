@@ -132,7 +132,8 @@ def read_acceptance(database: Database, query: str, folder: SnapshotFolder) -> d
 
 def _plan(database: Database, connection: Connection, ledger: Relation, query: str) -> _Plan:
     """Learn a query's columns and tables. Only the ledger's own columns will ever leave the server."""
-    with _explained(f"the {ledger.name} query"):
+    invisible = ", which holds a no-break space," if "\xa0" in query else ""
+    with _explained(f"the {ledger.name} query{invisible}"):
         database.begin(connection)
         # Binary results need the extended protocol, in which the server refuses a second statement.
         probe = connection.execute(f"select * from (\n{query}\n) as query limit 0", binary=True)

@@ -38,6 +38,7 @@ def test_rq_corners_are_judged_as_promised(redis, redis_url, evidence):
         add(name, idle, rate_limit=RateLimit(key="api", concurrency=1))
     for name in ("data-expired", "erased", "twice", "handed-off", "odd-status"):
         add(name, idle)
+    Queue(connection=redis, is_async=False).enqueue("os.absent", job_id="redriven-then-lost")
     queue.create_job("os.getcwd", job_id="only-created", status="created").save()
     evidence.collect("rq", redis_url, "--source", "rq", "--once")
 
@@ -47,6 +48,8 @@ def test_rq_corners_are_judged_as_promised(redis, redis_url, evidence):
     redis.zrem(queue.finished_job_registry.key, "dropped-from-registry")
     queue.fetch_job("repeat-cancelled").cancel()
     queue.canceled_job_registry.add(too_late)
+    queue.failed_job_registry.requeue("redriven-then-lost")
+    queue.remove("redriven-then-lost")
     redis.delete("rq:job:data-expired")
     idle.fetch_job("erased").delete()
     redis.rpush(idle.key, "twice")
@@ -66,6 +69,7 @@ def test_rq_corners_are_judged_as_promised(redis, redis_url, evidence):
         "odd-status": "UNVERIFIABLE",
         "data-expired": "MISSING",
         "erased": "MISSING",
+        "redriven-then-lost": "MISSING",
         "twice": "DUPLICATE_STATE",
     }
     assert cuts[4]["waits"] == cuts[4]["rate-limited"] == "MISSING"

@@ -110,6 +110,7 @@ def test_times_are_utc_and_never_after_the_cutoff(db, sql, evidence):
         ("from jobs;", "from work;", 'the accepted query failed: relation "work" does not exist'),
         ("at as recorded_at", "payload as recorded_at", "the terminal query failed: InvalidDatetimeFormat"),
         ("from jobs;", "from jobs where nextval('ids') > 0;", "read-only transaction"),
+        ("id as work_id", "id\xa0as work_id", "no-break space"),
         ("from jobs;", "from jobs; select 1;", "syntax error"),
     ],
 )

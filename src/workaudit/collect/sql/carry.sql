@@ -16,17 +16,23 @@ select * from previous_finished anti join current_terminal using (namespace, wor
 create table unlisted as
 select * from previous_accepted anti join current_accepted using (namespace, work_id);
 
+-- A job whose record stands, but not its outcome, is open again even if it is in no queue.
+create view open_again as
+select namespace, work_id from current_open
+union all
+select namespace, work_id from current_hints where is_unpruned;
+
 -- An outcome is kept for a time, and for as long as its acceptance is listed.
 -- Work that is open again was redriven, unless it had completed.
 create table carried_terminal as
-select * from pruned semi join current_open using (namespace, work_id)
+select * from pruned semi join open_again using (namespace, work_id)
 where lower(outcome) = 'completed'
 union all
-select * from pruned anti join current_open using (namespace, work_id)
+select * from pruned anti join open_again using (namespace, work_id)
 where recorded_at > getvariable('forget_before')
 union all
 select * from pruned
-anti join current_open using (namespace, work_id)
+anti join open_again using (namespace, work_id)
 semi join current_accepted using (namespace, work_id)
 where recorded_at <= getvariable('forget_before');
 
