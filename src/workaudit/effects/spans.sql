@@ -3,18 +3,16 @@
 create or replace temporary macro holds_no_spans(document) as
 regexp_matches(document, '^\s*\{\s*(\}|"resource(Metrics|Logs)")');
 
-create or replace temporary macro fault_of(bytes) as
+create or replace temporary macro fault_of(text) as
 case
-    when try(decode(bytes)) is null then 'is not UTF-8 text. Save it as UTF-8'
-    when not json_valid(decode(bytes)) then 'is not valid JSON. Is the file cut short, or still being written?'
-    when json_type(decode(bytes), '$.resourceSpans') is distinct from 'ARRAY' and not holds_no_spans(decode(bytes))
+    when not json_valid(text) then 'is not valid JSON. Is the file cut short, or still being written?'
+    when json_type(text, '$.resourceSpans') is distinct from 'ARRAY' and not holds_no_spans(text)
         then 'is not OTLP JSON: it has no list named resourceSpans'
 end;
 
-create or replace temporary macro attribute(name) as attribute_values[list_position(attribute_keys, name)];
+create or replace temporary macro structure_of(pairs, name) as pairs.structures[list_position(pairs.names, name)];
 
-create or replace temporary macro attribute_text(name) as
-nullif(coalesce(attribute(name).stringValue, attribute(name).intValue), '');
+create or replace temporary macro text_of(pairs, name) as nullif(pairs.texts[list_position(pairs.names, name)], '');
 
 create or replace temporary macro span_time(nanoseconds) as make_timestamptz(nullif(nanoseconds, 0) // 1000);
 
@@ -40,8 +38,11 @@ resources as (
 opened as (
     select
         span.*,
-        list_transform(span.attributes, lambda pair: pair.key) as attribute_keys,
-        list_transform(span.attributes, lambda pair: pair.value) as attribute_values
+        {
+            'names': list_transform(span.attributes, lambda pair: pair.key),
+            'texts': list_transform(span.attributes, lambda pair: coalesce(pair.value.stringValue, pair.value.intValue)),
+            'structures': list_transform(span.attributes, lambda pair: pair.value.kvlistValue)
+        } as pairs
     from (select unnest(scope.spans) as span from (select unnest(resource.scopeSpans) as scope from resources))
 )
 
@@ -50,28 +51,28 @@ select
     nullif(spanId, '') as span_id,
     nullif(parentSpanId, '') as parent_id,
     coalesce(
-        attribute_text('gen_ai.operation.name') = 'execute_tool', attribute_text('gen_ai.tool.name') is not null
+        text_of(pairs, 'gen_ai.operation.name') = 'execute_tool', text_of(pairs, 'gen_ai.tool.name') is not null
     ) as is_call,
     coalesce(kind in ('2', 'SPAN_KIND_SERVER'), false) as is_server,
-    coalesce(attribute_text('gen_ai.tool.name'), case when name ^@ 'execute_tool ' then name[14:] end) as tool_name,
-    attribute_text('gen_ai.tool.call.id') as request_id,
+    coalesce(text_of(pairs, 'gen_ai.tool.name'), case when name ^@ 'execute_tool ' then name[14:] end) as tool_name,
+    text_of(pairs, 'gen_ai.tool.call.id') as request_id,
     span_time(startTimeUnixNano) as started_at,
     span_time(endTimeUnixNano) as ended_at,
     -- The second name is pydantic-ai's, before it took up the convention.
-    coalesce(attribute_text('gen_ai.tool.call.arguments'), attribute_text('tool_arguments')) as arguments,
-    attribute('gen_ai.tool.call.arguments').kvlistValue as structured,
+    coalesce(text_of(pairs, 'gen_ai.tool.call.arguments'), text_of(pairs, 'tool_arguments')) as arguments,
+    structure_of(pairs, 'gen_ai.tool.call.arguments') as structured,
     coalesce(
-        attribute_text('gen_ai.tool.call.result'),
-        attribute_text('tool_response'),
-        cast(attribute('gen_ai.tool.call.result').kvlistValue as text)
+        text_of(pairs, 'gen_ai.tool.call.result'),
+        text_of(pairs, 'tool_response'),
+        cast(structure_of(pairs, 'gen_ai.tool.call.result') as text)
     ) as result,
     case
-        when attribute_text('pydantic_ai.tool.failure_stage') = 'validation' then 'no_effect'
-        when attribute_text('pydantic_ai.tool.deferral.name') = 'ApprovalRequired' then 'no_effect'
-        when attribute_text('pydantic_ai.tool.deferral.name') is not null then 'unknown'
-        when status.code in ('2', 'STATUS_CODE_ERROR') or attribute_text('error.type') is not null
+        when text_of(pairs, 'pydantic_ai.tool.failure_stage') = 'validation' then 'no_effect'
+        when text_of(pairs, 'pydantic_ai.tool.deferral.name') = 'ApprovalRequired' then 'no_effect'
+        when text_of(pairs, 'pydantic_ai.tool.deferral.name') is not null then 'unknown'
+        when status.code in ('2', 'STATUS_CODE_ERROR') or text_of(pairs, 'error.type') is not null
             then if(
-                regexp_matches(concat(attribute_text('error.type'), status.message), '(?i)time(d )?out'),
+                regexp_matches(concat(text_of(pairs, 'error.type'), status.message), '(?i)time(d )?out'),
                 'timeout',
                 'error'
             )
@@ -81,11 +82,11 @@ select
         when result ^@ tool_name and regexp_matches(result, ' was not run: | \(key [0-9a-f]{64}\)\.$') then 'no_effect'
         else 'completed'
     end as seen_status,
-    attribute_text('workaudit.status') as stated_status,
-    attribute_text('workaudit.idempotency_key') as idempotency_key,
-    attribute_text('workaudit.receipt_id') as receipt_id,
-    attribute_text('workaudit.scope') as scope,
-    attribute_text('gen_ai.conversation.id') as conversation_id
+    text_of(pairs, 'workaudit.status') as stated_status,
+    text_of(pairs, 'workaudit.idempotency_key') as idempotency_key,
+    text_of(pairs, 'workaudit.receipt_id') as receipt_id,
+    text_of(pairs, 'workaudit.scope') as scope,
+    text_of(pairs, 'gen_ai.conversation.id') as conversation_id
 from opened;
 
 create or replace temporary table otlp_nothing (document blob);

@@ -94,10 +94,15 @@ def _batches(path: Path) -> Iterator[pa.RecordBatch]:
 
 def _diagnose(db: duckdb.DuckDBPyConnection, path: Path) -> EvidenceError:
     """DuckDB's own message would quote the line, arguments and all."""
+    line = None
     try:
-        for _ in _documents(path):
-            pass
-        found = _run_on(db, path, "select line, fault_of(document) as fault from otlp_documents where fault <> ''")
+        for line, document in _documents(path):  # noqa: B007
+            document.decode()
+        found = _run_on(
+            db, path, "select line, fault_of(decode(document)) as fault from otlp_documents where fault <> ''"
+        )
+    except UnicodeDecodeError:
+        return EvidenceError(path, "is not UTF-8 text. Save it as UTF-8", line)
     except EvidenceError as error:
         return error
     except duckdb.Error:

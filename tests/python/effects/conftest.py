@@ -1,0 +1,19 @@
+import pytest
+
+from workaudit.effects import files
+from workaudit.effects.load import load_calls
+from workaudit.warehouse import Location, open_warehouse
+from workaudit.warehouse.duck import IN_MEMORY
+
+
+@pytest.fixture
+def load():
+    """Load paths without running dbt. Gives the raw rows in order of start, and the text of each error."""
+
+    def load(*paths):
+        with open_warehouse(Location(IN_MEMORY)) as warehouse:
+            problems = load_calls(warehouse, files.at(paths))
+            rows = warehouse.query("from workaudit_raw__tool_calls order by started_at, call_id")
+        return rows, [str(problem) for problem in problems]
+
+    return load

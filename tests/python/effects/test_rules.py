@@ -1,0 +1,261 @@
+"""Every rule of the audit of effects, in one build on each engine."""
+
+import json
+import random
+from collections import Counter, defaultdict
+
+import pyarrow as pa
+
+from harness import at, write_csv
+from workaudit import project
+from workaudit.effects import files
+from workaudit.effects.load import load_calls
+from workaudit.evidence.tool_calls import TOOL_CALLS
+from workaudit.guard.values import canonical_text, kind
+from workaudit.summary import show
+from workaudit.summary.read import read_effects_summary
+from workaudit.warehouse import open_warehouse
+
+ODD_TOOL = "it's \\ ${x} %s"
+SECRET = "hunter2"
+VARIABLES = {
+    "workaudit_tool_calls": "loaded",
+    "workaudit_effects_since": at(-1000).isoformat(),
+    "workaudit_write_tools": {
+        "send": {"key": ["id"], "ignore": ["request"]},
+        "ship": ["order.id", "part?"],
+        "stripe": {"key": ["id"], "destination_deduplicates": True},
+        ODD_TOOL: ["it's"],
+        "typo": ["id", "Customer?"],
+        "never": ["id"],
+        "idle": {"key": ["id"], "may_be_idle": True},
+    },
+}
+TWICE, NONE = [("CONFIRMED", "two_completions")], []
+
+
+def call(arguments='{"id": 1}', status="completed", **columns):
+    text = json.dumps(arguments) if isinstance(arguments, dict) else arguments
+    return {"tool_name": "send", "arguments": text, "status": status, **columns}
+
+
+def ids(*values):
+    return [call(f'{{"id": {value}}}') for value in values]
+
+
+def keyed(key, status="completed", **arguments):
+    return call({"id": 1, **arguments}, status, idempotency_key=key)
+
+
+def nested(levels):
+    return '{"id": 1, "deep": ' + "[" * (levels - 1) + "1" + "]" * (levels - 1) + "}"
+
+
+def unverifiable(reason):
+    return [("UNVERIFIABLE", reason)]
+
+
+def drift(*fields):
+    return [("CONFIRMED", "two_completions"), *(("UNSTABLE_KEY", field) for field in fields)]
+
+
+CASES = {
+    "once": ([call()], NONE),
+    "two completions": ([call(), call()], TWICE),
+    "two receipts": ([call(status="timeout", receipt_id="a"), call(receipt_id="b")], [("CONFIRMED", "two_receipts")]),
+    "one receipt twice": ([call(receipt_id="a"), call(receipt_id="a")], NONE),
+    "timeout": ([call(status="Timed Out"), call(status=" OK")], [("POSSIBLE", "timeout_and_retry")]),
+    "two errors": ([call(status="error"), call(status="failed")], [("POSSIBLE", "error_and_retry")]),
+    "crash": ([call(status="unknown"), call()], [("POSSIBLE", "unknown_and_retry")]),
+    "running": ([call(), call(status="running")], [("POSSIBLE", "still_running")]),
+    "same result": ([call(result_digest="r"), call(result_digest="r")], [("POSSIBLE", "same_result_twice")]),
+    "no effects": ([call(status="no_effect"), call(), call(status="replayed"), call(status="refused")], NONE),
+    "replay with no arguments": ([call(), call(None, "replayed")], NONE),
+    "two scopes": ([call(scope="a"), call(scope="b"), call()], NONE),
+    "two conversations": ([call(conversation_id="a"), call(conversation_id="b")], TWICE),
+    "reads": ([call(tool_name="get"), call(tool_name="get"), call(None, "odd", tool_name="get")], NONE),
+    "odd names": ([call({"it's": 1}, tool_name=ODD_TOOL)] * 2, TWICE),
+    "by key alone": ([call(None, tool_name="other", idempotency_key="k")] * 2, TWICE),
+    "by key, for want of arguments": (
+        [call(None, idempotency_key="k")] * 2,
+        TWICE + unverifiable("arguments_not_recorded"),
+    ),
+    "destination deduplicates": ([call(tool_name="stripe", idempotency_key="k")] * 2, NONE),
+    "destination forgot": (
+        [call(tool_name="stripe", idempotency_key="k", receipt_id=receipt) for receipt in "ab"],
+        [("CONFIRMED", "two_receipts")],
+    ),
+    "exported again": (
+        [call(status=s, call_id="c", started_at=at(0)) for s in ("running", "completed", "completed", "unknown")],
+        NONE,
+    ),
+    "resolved later": (
+        [
+            call(status="timeout", call_id="c", started_at=at(0), ended_at=at(1)),
+            call(status="no_effect", call_id="c", started_at=at(0), ended_at=at(2)),
+            call(),
+        ],
+        NONE,
+    ),
+    "one id, two starts": ([call(call_id="c")] * 2, unverifiable("call_id_reused")),
+    "one id, two receipts": (
+        [call(call_id="c", started_at=at(0), receipt_id=receipt) for receipt in "ab"],
+        [("CONFIRMED", "two_receipts")],
+    ),
+    "old": ([call(started_at=at(-2000))] * 2, TWICE),
+    "old and new": ([call(started_at=at(-2000)), call()], TWICE),
+    # Values
+    "500 and 500.0": (ids("500", "500.00"), TWICE),
+    "5e2": (ids("5e2", "500"), TWICE),
+    "0.5": (ids("0.50", "5e-1"), TWICE),
+    "number and text": (ids("42", '"42"'), TWICE),
+    "escapes": (ids('"é\\"/"', '"\\u00e9\\"\\/"'), TWICE),
+    "distinct values": (ids('"007"', "7", "70", '"1.10"', '"1.1"', '"a"', '"A"', '"a "', "true", '"{}"'), NONE),
+    "64 bits": (ids(2**63, 2**63 + 1, 10**30, 10**30 + 1), NONE),
+    "order of names": (ids('{"a": [{"x": 1, "y": 2.0}], "b": null}', '{"a":[{"y":2,"x":1}]}'), TWICE),
+    "order of items": (ids("[1, 2]", "[2, 1]", "[12]", "[[1], 2]", '"[1, 2]"'), NONE),
+    "deep values": (ids("[[[[[[[[1]]]]]]]]", "[[[[[[[[2]]]]]]]]"), NONE),
+    "path": ([call({"order": {"id": 1, "note": note}}, tool_name="ship") for note in "ab"], TWICE),
+    "optional field": ([call({"order": {"id": 1}, "part": part}, tool_name="ship") for part in (None, 1, 2)], NONE),
+    "longer name": ([call({"id": 1, "id2": n}) for n in (1, 2)], TWICE),
+    "optional typo": ([call(tool_name="typo")], NONE),
+    # What cannot be judged
+    "no arguments": ([call(None), call("")], unverifiable("arguments_not_recorded")),
+    "absent": ([call({}), call({"id": None}), call({"id": ""}), call({"ID": 1})], unverifiable("field_absent")),
+    "at the nesting limit": ([call(nested(64)), call({"id": 1, "text": "[{" * 99})], TWICE),
+    **{
+        f"unreadable {n}": ([call(text)], unverifiable("arguments_unreadable"))
+        for n, text in enumerate(
+            [f'{{"id": "{SECRET}', SECRET, "[1]", '{"id": 1,,}', '{"id" 1}', '{"id": s}', '{"id": [1}', nested(65)]
+        )
+    },
+    "no call_id": ([call(call_id=None)] * 2, unverifiable("incomplete_row")),
+    "no tool_name": ([call(tool_name=None)], unverifiable("incomplete_row")),
+    "no status": ([call(status=None)], unverifiable("incomplete_row")),
+    "odd status": ([call(status="fine")], unverifiable("unrecognised_status")),
+    # Keys
+    "key outside the arguments": ([keyed("a"), keyed("b")], drift("None: not_in_arguments")),
+    "key of values": ([keyed(f"1:{SECRET}{n}", pin=f"{SECRET}{n}") for n in (1, 2)], drift("pin: text")),
+    "two fields drift": (
+        [keyed("a", at=1785060000, meta={"n": 1}), keyed("b", at=1785060001, meta={"n": 1, "retry": True})],
+        drift("at: timestamp", "meta.retry: other"),
+    ),
+    "new key, but no effect before": ([keyed("a", "no_effect"), keyed("b")], NONE),
+    "key for two amounts": (
+        [keyed("k", amount=1), keyed("k", "refused", amount=2)],
+        [("REUSED_KEY", "amount: number")],
+    ),
+    "key for two targets": ([keyed("k", id="a b c d"), keyed("k", id="a b c e")], [("REUSED_KEY", "id: free_text")]),
+    "good key": (
+        [
+            keyed("k", amount=5, memo="one two three four", at="2026-07-27T00:00:00Z", request={"n": 1}),
+            keyed("k", "replayed", amount=5.0, memo="four three two one", at="2026-07-27T00:00:01Z", request={"n": 2}),
+        ],
+        NONE,
+    ),
+}
+SPELLINGS = [
+    *("2026-07-27 10:00:00+05:30", "1785060000123", 1785060000.5, "2026-07-27", -2.5, "inv-7", "two words"),
+    *("0b9d8a52-6f0e-4c1d-9a77-3c5e1f2a4b6d", "req_01HZX3K9V2M7Q8R4T6Y5W0N1PB", "abcdefghijklmnopqrstuvwxyz"),
+    *("Your refund is on its way", "請求書をお送りしますのでご確認ください", "größere-Übergrößenträger", False),
+]
+CASES |= {
+    f"kind {n}": ([keyed("a", x=value), keyed("b")], drift(f"x: {kind(canonical_text(value))}"))
+    for n, value in enumerate(SPELLINGS)
+}
+
+
+def random_calls(rng):
+    statuses = ["completed", "completed", "timeout", "error", "unknown", "replayed", "no_effect", "refused"]
+    calls = []
+    for n in range(300):
+        spelled = rng.choice(['{{"id": {0}, "n": {1}}}', '{{"n": {1},"id":{0}.0}}']).format(rng.randrange(60), n)
+        columns = {"scope": rng.choice([None, "a"]), "receipt_id": rng.choice([None, None, None, "r1", "r2"])}
+        calls.append(call(spelled, rng.choice(statuses), call_id=f"c{n}", started_at=at(n), **columns))
+    return calls
+
+
+def reference(calls):
+    """The verdict of each intent, by its first call."""
+    intents = defaultdict(list)
+    for one in calls:
+        if one["status"] not in ("replayed", "no_effect", "refused"):
+            intents[one["scope"], json.loads(one["arguments"])["id"]].append(one)
+    verdicts = {}
+    for ran in intents.values():
+        receipts = {one["receipt_id"] for one in ran} - {None}
+        others = [one["status"] for one in ran if not one["receipt_id"]]
+        if len(receipts) + len(others) > 1:
+            is_proved = len(receipts) + others.count("completed") > 1
+            verdicts[ran[0]["call_id"]] = "CONFIRMED" if is_proved else "POSSIBLE"
+    return verdicts
+
+
+def rows_of(way, cases):
+    names = [column.name for column in TOOL_CALLS.columns]
+    return [
+        dict.fromkeys(names) | {"source": f"{way}: {name}", "call_id": f"c{n}", "started_at": at(n)} | one
+        for name, calls in cases.items()
+        for n, one in enumerate(calls)
+    ]
+
+
+def test_rules_on_loaded_files_and_on_a_plain_table(site, tmp_path):
+    rng = random.Random(0)
+    randoms = random_calls(rng)
+    cases = {name: calls for name, (calls, _) in CASES.items()}
+    cases["random"] = rng.sample(both := randoms + rng.choices(randoms, k=200), len(both))
+    cases["data as a name"] = [keyed(key, to={f"{SECRET}@example.com": key}) for key in "ab"]
+    rows = rows_of("file", cases)
+    write_csv(tmp_path / "calls.csv", list(rows[0]), rows)
+
+    with open_warehouse(site.location) as warehouse:
+        assert load_calls(warehouse, files.at([tmp_path / "calls.csv"])) == []
+        assert SECRET not in repr(warehouse.query(warehouse.fill("select * from {workaudit_raw__tool_calls}")))
+    with open_warehouse(site.location) as warehouse:
+        # Beside them, the same calls with their values, as in a table of the user's own.
+        warehouse.workbench.register("plain", pa.Table.from_pylist(rows_of("table", cases)))
+        columns = """source, tool_name, call_id, started_at, ended_at, status, arguments,
+            false as arguments_digested, false as from_guard, idempotency_key, receipt_id, result_digest, scope,
+            conversation_id"""
+        warehouse.append("workaudit_raw__tool_calls", f"select {columns} from plain")
+        results = project.build(warehouse, VARIABLES, str, "--select=tag:workaudit_effects")
+        summary = read_effects_summary(warehouse, [], 1000)
+        kept = warehouse.query(warehouse.fill("select * from {int_workaudit__calls}"))
+    effects = summary.effects
+
+    found = defaultdict(list)
+    for row in effects.duplicates:
+        found[row["source"]].append((row["verdict"], row["reason"]))
+    for row in effects.unstable_keys:
+        found[row["source"]].append((row["verdict"], f"{row['field_name']}: {row['field_kind']}"))
+    expected = reference(randoms)
+    assert min(Counter(expected.values()).values()) > 10
+    for way in ("file", "table"):
+        assert {name: sorted(found[f"{way}: {name}"]) for name in CASES} == {
+            name: sorted(findings) for name, (_, findings) in CASES.items()
+        }
+        of_random = [row for row in effects.duplicates if row["source"] == f"{way}: random"]
+        assert {row["first_call_id"]: row["verdict"] for row in of_random} == expected
+        assert found[f"{way}: data as a name"][1][1].startswith("to.#")
+
+    by_source = {row["source"]: row for row in effects.duplicates}
+    shown = ("call_ids", "receipt_ids", "call_count", "effect_count", "first_started_at", "last_started_at")
+    assert [by_source["table: two receipts"][name] for name in shown] == ["c0, c1", "a, b", 2, 2, at(0), at(1)]
+    assert (by_source["file: absent"]["absent_fields"], by_source["file: absent"]["call_count"]) == ("id", 4)
+    assert {source for source, row in by_source.items() if row["is_acknowledged"]} == {"file: old", "table: old"}
+    assert all(row["next_step"] for row in (*effects.duplicates, *effects.unstable_keys, *effects.gate))
+    assert {(row["tool_name"], row["reason"], row["detail"]) for row in effects.gate if not row["source"]} == {
+        ("never", "tool_never_called", None),
+        ("typo", "field_never_occurs", "Customer"),
+    }
+    assert {row["verdict"] for row in effects.gate if row["fails_job"]} == {"CONFIRMED", "UNVERIFIABLE"}
+    judged_by = {row["tool_name"]: row["judged_by"] for row in effects.tools}
+    assert (judged_by["send"], judged_by["other"], judged_by["get"]) == ("fields", "key", None)
+    assert {result.node.name: result.status for result in results if result.node.resource_type == "test"} == {
+        "workaudit_no_duplicate_effects": "fail",
+        "workaudit_no_unverifiable_effects": "fail",
+        "workaudit_no_effect_needs_attention": "warn",
+    }
+    assert summary.exit_code == 1
+    assert SECRET not in show.as_json(summary) + show.as_text(summary) + repr(kept)
