@@ -29,4 +29,5 @@ workaudit:
       host: unused
       schema: workaudit
       server_side_parameters:
+        spark.log.level: ERROR
         spark.master: "{{ env_var('SPARK_MASTER', 'local[*]') }}"

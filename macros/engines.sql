@@ -99,6 +99,24 @@
 {%- endmacro %}
 
 
+{# The same, where the words are that column's values in a small table. #}
+{% macro one_of_those_in(column, relation) %}
+    {{ return(adapter.dispatch('one_of_those_in', 'workaudit')(column, relation)) }}
+{% endmacro %}
+
+{% macro default__one_of_those_in(column, relation) %}
+    {{ return(column) }}
+{% endmacro %}
+
+{% macro duckdb__one_of_those_in(column, relation) %}
+    {% if not workaudit.is_running() or model.resource_type != 'model' %}
+        {{ return(column) }}
+    {% endif %}
+    {% set words = run_query('select ' ~ column ~ ' from ' ~ relation).columns[0].values() | list %}
+    {{ return(workaudit.one_of(column, words or [''])) }}
+{% endmacro %}
+
+
 {% macro default__portable_name(relation) %}
     {{ return(relation) }}
 {% endmacro %}
@@ -114,4 +132,19 @@
 {# A join hint. Spark has no statistics for a table that was just made, and would shuffle the large side. #}
 {% macro small(alias) %}
     {{ return('/*+ broadcast(' ~ alias ~ ') */') }}
+{% endmacro %}
+
+
+{# The same hint, for a side that is small unless there was an outage. #}
+{% macro small_if_few(alias, count_query) %}
+    {{ return(adapter.dispatch('small_if_few', 'workaudit')(alias, count_query)) }}
+{% endmacro %}
+
+{% macro default__small_if_few(alias, count_query) %}
+    {{ return('') }}
+{% endmacro %}
+
+{% macro spark__small_if_few(alias, count_query) %}
+    {% set is_few = workaudit.is_running() and (run_query(count_query)[0][0] or 0) <= 500000 %}
+    {{ return(workaudit.small(alias) if is_few else '') }}
 {% endmacro %}

@@ -15,7 +15,7 @@
 
 {# ref(), for this package's stored models. #}
 {% macro whole(relation) %}
-    {% if flags.EMPTY or flags.SAMPLE %}
+    {% if flags.EMPTY or invocation_args_dict.get('sample') %}
         {{ workaudit.refuse('workaudit does not run with --empty or --sample: a verdict on part of the '
             ~ 'evidence would be wrong. Add --exclude package:workaudit.') }}
     {% endif %}

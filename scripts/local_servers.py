@@ -90,6 +90,7 @@ def spark_target(home: Path, executor_megabytes: int = 1024, **settings: str) ->
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.ui.enabled": "false",
+            "spark.log.level": "ERROR",
             "spark.ui.showConsoleProgress": "false",
             "spark.sql.warehouse.dir": str(home / "tables"),
             "spark.hadoop.javax.jdo.option.ConnectionURL": f"jdbc:derby:{home}/metastore;create=true",

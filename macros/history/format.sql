@@ -36,7 +36,7 @@
 
 {# A history table, or none before the first audit. Found by name, since ref() would be a cycle. #}
 {% macro history_relation(name) %}
-    {% if not workaudit.is_running() %}
+    {% if not workaudit.is_running() or model.resource_type == 'unit_test' %}
         {{ return(none) }}
     {% endif %}
     {% set node = graph.nodes['model.workaudit.hist_workaudit__' ~ name] %}

@@ -1,3 +1,7 @@
+{% set finding_count %}
+    select sum(ids) from {{ ref('workaudit', 'int_workaudit__tallies') }} where verdict <> 'CONSERVED'
+{% endset %}
+
 with
 
 -- Rows with no work_id are matched under the empty text, which staging never lets through as an id.
@@ -11,7 +15,7 @@ to_keep as (
     where is_finding or work_id is null
 )
 
-select {{ workaudit.small('cuts') }}
+select {{ workaudit.small('cuts') }} {{ workaudit.small_if_few('to_keep', finding_count) }}
     cuts.audit_id,
     cuts.source,
     cuts.snapshot_id,

@@ -1,5 +1,6 @@
 -- A = Q ⊎ L ⊎ T: an accepted id is conserved when it has exactly one claim, in exactly one of the three.
 -- Every verdict on an id is decided in `judged`, below.
+{% set cuts = workaudit.whole(ref('workaudit', 'int_workaudit__cuts')) %}
 {% set has = workaudit.has %}
 {% set policy = workaudit.terminal_policy() %}
 {% set outcomes = policy | list %}
@@ -9,7 +10,7 @@
 with
 
 cuts as (
-    select * from {{ workaudit.whole(ref('workaudit', 'int_workaudit__cuts')) }}
+    select * from {{ cuts }}
 ),
 
 evidence as (
@@ -142,15 +143,15 @@ explained as (
 select
     audit_id,
     cut_number,
-    source,
-    snapshot_id,
+    {{ workaudit.one_of_those_in('source', cuts) }} as source,
+    {{ workaudit.one_of_those_in('snapshot_id', cuts) }} as snapshot_id,
     cutoff_at,
     is_newest,
     namespace,
     work_id,
     {{ workaudit.one_of('verdict', ['CONSERVED'] + workaudit.finding_verdicts()) }} as verdict,
     {{ workaudit.one_of('bucket', ['queued', 'leased', 'terminal']) }} as bucket,
-    reason,
+    {{ workaudit.one_of('reason', workaudit.reasons() + outcomes) }} as reason,
     {{ workaudit.one_of('attention', ['starved', 'overdue'] + needing_attention) }} as attention,
     incoherence is null and verdict <> 'CONSERVED' and work_id is not null as is_finding
 from explained

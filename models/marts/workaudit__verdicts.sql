@@ -1,6 +1,6 @@
 select
-    source,
-    snapshot_id,
+    cast(source as {{ workaudit.sql_type('text') }}) as source,
+    cast(snapshot_id as {{ workaudit.sql_type('text') }}) as snapshot_id,
     cutoff_at,
     namespace,
     work_id,

@@ -72,9 +72,13 @@ def _invoke(
 ) -> list[Any]:
     from dbt.cli.main import dbtRunner
 
+    logged: list[str] = []
+
     def on_event(event: Any) -> None:
         if event.info.name == "NodeStart":
             on_model(event.data.node_info.node_name)
+        elif event.info.name == "CatchableExceptionOnRun":
+            logged.append(event.data.exc)
 
     options = [*warehouse.dbt_options, "--project-dir", str(PROJECT_DIR), "--vars", json.dumps(variables)]
     with _work_folder(options) as folder, _without_dbt_flags():
@@ -83,8 +87,10 @@ def _invoke(
     if outcome.exception:
         raise WorkauditError(f"dbt failed: {outcome.exception}")
     results: list[Any] = getattr(outcome.result, "results", [])
-    if errors := [str(result.message) for result in results if result.status == "error"]:
-        raise WorkauditError("\n".join(["dbt failed:", *dict.fromkeys(errors)]))
+    # An ephemeral model that fails has no result: it shows only as an event, and in the models it skips.
+    if any(result.status in ("error", "skipped") for result in results):
+        errors = [str(result.message) for result in results if result.status == "error"]
+        raise WorkauditError("\n".join(["dbt failed:", *dict.fromkeys(errors or logged)]))
     return results
 
 

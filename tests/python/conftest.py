@@ -1,4 +1,6 @@
 import os
+import shutil
+import subprocess
 import time
 import uuid
 
@@ -6,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 import local_servers
-from harness import Site
+from harness import ROOT, Site
 
 # The machine and every connection are far from UTC, so that anything which leans on their zone fails.
 ZONE = os.environ["TZ"] = "Asia/Kolkata"
@@ -74,7 +76,7 @@ def spark_target(tmp_path_factory):
 def duck(tmp_path):
     """An empty DuckDB warehouse."""
     path = str(tmp_path / "site" / "audit.duckdb")
-    return Site(tmp_path / "site", {"type": "duckdb", "path": path, "settings": {"timezone": ZONE}})
+    return Site(tmp_path / "site", {"type": "duckdb", "path": path, "keep_open": False, "settings": {"timezone": ZONE}})
 
 
 @pytest.fixture
@@ -92,3 +94,18 @@ def spark(tmp_path, spark_target):
 def site(request):
     """An empty warehouse on each engine in turn. A build on Spark is slow, so put many cases in one."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def repository(tmp_path_factory):
+    """A git repository of the working tree as it stands, for installs by URL."""
+    copy = tmp_path_factory.mktemp("repository")
+    listed = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    for name in subprocess.check_output(listed, cwd=ROOT, text=True).split("\0"):
+        if (ROOT / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    for command in (["init", "-b", "main"], ["add", "."], [*author, "commit", "-m", "Snapshot"]):
+        subprocess.run(["git", *command], cwd=copy, check=True, capture_output=True)
+    return copy

@@ -108,6 +108,12 @@ class Site:
         with open_warehouse(self.location, read_only=True) as warehouse:
             return [tuple(row.values()) for row in warehouse.query(warehouse.fill(sql))]
 
+    def execute(self, *statements):
+        with open_warehouse(self.location) as warehouse:
+            warehouse.fetch(f"create schema if not exists {warehouse.schema}")
+            for statement in statements:
+                warehouse.fetch(warehouse.fill(statement))
+
     def table(self, name):
         return sorted(self.rows(f"select * from {{{name}}}"), key=repr)
 
@@ -117,14 +123,14 @@ class Site:
         if arguments[0] != "deps":
             paths += ["--target-path", self.folder / "target"]
         command = [*map(str, (*arguments, *paths)), "--no-use-colors", "--no-send-anonymous-usage-stats"]
-        if self.engine != "spark":
-            return process("dbt", *command)
-        # Spark's session and its metastore's lock belong to this process.
+        # In this process, to which Spark's session and its metastore's lock belong.
         from dbt.cli.main import dbtRunner
 
         said = []
-        outcome = dbtRunner(callbacks=[lambda event: said.append(event.info.msg)]).invoke([*command, "--quiet"])
-        return Result(2 if outcome.exception else int(not outcome.success), "\n".join(said))
+        with contextlib.chdir(self.folder):
+            outcome = dbtRunner(callbacks=[said.append]).invoke([*command, "--log-level=none"])
+        lines = [event.info.msg for event in said if event.info.level != "debug"]
+        return Result(2 if outcome.exception else int(not outcome.success), "\n".join(lines))
 
     def statuses(self):
         """The status of each node in the last plain dbt run."""

@@ -1,5 +1,7 @@
 """The `workaudit` command. Each module here holds commands, and imports their work only when one runs."""
 
+import gc
+import io
 import signal
 import sys
 import traceback
@@ -78,4 +80,8 @@ def run(arguments: list[str] | None = None) -> int:
 def main() -> None:
     # A scheduler's stop then unwinds like Ctrl-C, and scratch files are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(run())
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # cron's locale may not hold every id.
+    code = run()
+    gc.freeze()  # Spares the exit half a second of walking dbt's objects.
+    sys.exit(code)

@@ -52,6 +52,8 @@ def open_duckdb(path: Path, schema: str, memory_limit: str | None, *, read_only:
             path = path.absolute()
             if not read_only:
                 path.parent.mkdir(parents=True, exist_ok=True)
+                if path.is_file() and path.stat().st_size == 0:  # A first run left it on a full disk.
+                    path.unlink()
             db.execute(f"set temp_directory = {sql_string(f'{path}.tmp')}")
         _attach(db, path, read_only)
         try:

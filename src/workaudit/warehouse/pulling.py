@@ -4,9 +4,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import duckdb
+
+from workaudit.errors import WorkauditError
 from workaudit.text import sql_name, sql_string
 from workaudit.warehouse.base import Warehouse
 
+MAX_ROW_BYTES = 32 * 2**20
 # By type oid. Any other type arrives as its text.
 _POSTGRES_TYPES = {
     16: "boolean",
@@ -41,10 +45,15 @@ def _copy_from_postgres(warehouse: Warehouse, connection: Any, sql: str, name: s
         with (path := Path(scratch, "rows.csv")).open("wb") as text:
             cursor.copy_expert(f"copy ({sql}) to stdout (format csv, encoding 'utf8')", text, size=2**20)
         # Postgres quotes empty text and leaves a null bare.
-        warehouse.workbench.execute(f"""
-            create table {sql_name(name)} as
-            from read_csv({sql_string(path)}, columns = {{{columns}}}, auto_detect = false, header = false,
-                quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false)""")
+        reading = f"""
+            read_csv({sql_string(path)}, columns = {{{columns}}}, auto_detect = false, header = false,
+                quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false,
+                max_line_size = {MAX_ROW_BYTES}, buffer_size = {2 * MAX_ROW_BYTES})"""
+        try:
+            warehouse.workbench.execute(f"create table {sql_name(name)} as from {reading}")
+        except (duckdb.InvalidInputException, duckdb.ConversionException):  # These quote the row, payload and all.
+            limit = f"longer than {MAX_ROW_BYTES >> 20} MiB"
+            raise WorkauditError(f"A row from Postgres is {limit}, or has a value out of range for its type.") from None
 
 
 def _type_of(column: Any) -> str:

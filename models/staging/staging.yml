@@ -1,0 +1,13 @@
+models:
+  - name: stg_workaudit__snapshots
+    description: One row for each distinct row of the snapshots input, typed, with defaults filled in.
+  - name: stg_workaudit__accepted
+    description: One row for each row of the accepted ledger, typed, with defaults filled in.
+  - name: stg_workaudit__queued
+    description: One row for each row of the queued ledger, typed, with defaults filled in.
+  - name: stg_workaudit__leased
+    description: One row for each row of the leased ledger, typed, with defaults filled in.
+  - name: stg_workaudit__terminal
+    description: One row for each row of the terminal ledger, typed, with its outcome in lower case.
+  - name: stg_workaudit__acknowledgements
+    description: One row for each acknowledgement that says who, why and until when, and was not replaced.

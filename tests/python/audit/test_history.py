@@ -1,0 +1,123 @@
+"""History, confirmation and acknowledgement across runs."""
+
+import random
+
+from harness import CASES, Site, at, write_snapshot
+
+HISTORY = ["workaudit__snapshots", "workaudit__findings", "workaudit__finding_rows"]
+
+
+def test_one_at_a_time_in_any_order_equals_all_at_once(duck, tmp_path):
+    rng = random.Random(7)
+    rounds, ids = 6, ["a", "b", "c", "d"]
+    expected = set()
+    for source in ("p", "q", "r", "s"):
+        since = {}
+        for number, turn in enumerate(rng.sample(range(rounds), rounds)):
+            name, seconds, missing = f"{source}{number}", 4 * number, rng.sample(ids, 3)
+            skew = {"queued_read_at": at(seconds + (is_skewed := rng.random() < 0.2) * 9)}
+            write_snapshot(
+                tmp_path / "turns" / str(turn),
+                name,
+                seconds,
+                missing=missing,
+                source=source,
+                max_skew_seconds=8,
+                **skew,
+            )
+            if not is_skewed:
+                since = {work_id: since.get(work_id, seconds) for work_id in missing}
+                expected |= {(name, work_id, at(first), seconds - first > 8) for work_id, first in since.items()}
+
+    for turn in range(rounds):
+        assert duck.run("audit", tmp_path / "turns" / str(turn)).code != 2
+    at_once = Site(tmp_path / "other", {"type": "duckdb", "path": str(tmp_path / "other" / "once.duckdb")})
+    assert at_once.run("audit", tmp_path / "turns").code != 2
+
+    assert (
+        set(duck.rows("select snapshot_id, work_id, first_seen_at, is_confirmed from {workaudit__findings}"))
+        == expected
+    )
+    assert [duck.table(name) for name in HISTORY] == [at_once.table(name) for name in HISTORY]
+    assert duck.rows("select max(largest_skew_seconds) from {workaudit__snapshots} where is_newest") == [(9,)]
+
+
+def test_a_finding_is_pending_until_it_outlasts_the_bound(duck, tmp_path):
+    root = tmp_path / "all"
+    first = write_snapshot(root, "s1", 0, missing=["lost"], max_skew_seconds=5)
+    write_snapshot(root, "s2", 5, missing=["lost"], max_skew_seconds=5)
+    assert "lost  (no_claim, pending)" in duck.audit(root, expect=0).out
+
+    (first / "accepted.csv").write_text("an older snapshot is not read again")
+    write_snapshot(root, "s3", 5.000001, phantom=["lost"], max_skew_seconds=5)
+    duck.audit(root, expect=1)
+
+    write_snapshot(root, "s4", 9, missing=["new"], max_skew_seconds=5, terminal_complete_since=at(0))
+    duck.audit(root, expect=3)
+    assert duck.rows("select snapshot_id, verdict, is_confirmed from {workaudit__findings} order by 1") == [
+        ("s1", "MISSING", False),
+        ("s2", "MISSING", False),
+        ("s3", "PHANTOM", True),
+        ("s4", "UNVERIFIABLE", True),
+    ]
+
+
+def test_an_acknowledgement_covers_one_verdict_for_a_time(duck, tmp_path):
+    def acknowledge(work_id, verdict, *options):
+        return duck.run("acknowledge", work_id, "--verdict", verdict, "--by=ops", "--why=a test order", *options)
+
+    folder = write_snapshot(tmp_path, "s1", phantom=["x"])
+    duck.audit(folder, expect=1)
+    assert "No audit has found y" in acknowledge("y", "PHANTOM", "--for=1d").err
+    assert "has passed" in acknowledge("x", "PHANTOM", "--until=2026-01-01").err
+    assert acknowledge("x", "phantom", "--until=2226-01-01").code == 0
+    assert "x  (never_accepted, acknowledged)" in duck.audit(folder, expect=0).out
+    assert duck.rows("select verdict from {workaudit__snapshots}") == [("PHANTOM",)]
+
+    write_snapshot(tmp_path / "others", "s2", 5, missing=["x"])
+    write_snapshot(tmp_path / "others", "t1", phantom=["x"], source="t")
+    duck.audit(tmp_path / "others", expect=1)
+    assert duck.rows("select source, verdict from {workaudit__gate} order by 1") == [
+        ("default", "MISSING"),
+        ("t", "PHANTOM"),
+    ]
+
+    assert "--source t" in acknowledge("x", "PHANTOM", "--revoke").err
+    assert acknowledge("x", "PHANTOM", "--revoke", "--source=default").code == 0
+    duck.audit(write_snapshot(tmp_path, "s3", 9, phantom=["x"]), expect=1)
+
+
+def test_forgetting_is_explicit(duck, tmp_path):
+    root = tmp_path / "all"
+    write_snapshot(root, "old", 0, missing=["lost"])
+    write_snapshot(root, "last_coherent", 5, missing=["lost"])
+    write_snapshot(root, "incoherent", 9, queued_read_at=None)
+    write_snapshot(root, "retired", source="{{ it's }}")
+    duck.audit(root, expect=3)
+    kept = "select snapshot_id from {workaudit__snapshots} order by 1"
+
+    assert duck.run("prune").code == 2
+    assert duck.run("prune", "--older-than=1d").code == 0
+    assert duck.rows(kept) == [("incoherent",), ("last_coherent",), ("retired",)]
+    assert duck.run("prune", "--source={{ it's }}").code == 0
+    assert duck.rows(kept) == [("incoherent",), ("last_coherent",)]
+    duck.audit(write_snapshot(tmp_path, "next", 20, missing=["lost"]), expect=1)
+    assert duck.rows("select distinct first_seen_at from {workaudit__findings}") == [(at(0),)]
+
+    assert duck.run("reset", "--yes").code == 0
+    assert [duck.table(name) for name in ("hist_workaudit__findings", "hist_workaudit__rows", *HISTORY)] == [[]] * 5
+
+
+def test_history_in_format_1_opens_and_a_later_format_is_refused(duck, tmp_path):
+    duck.execute((CASES / "history_format_1.sql").read_text())
+    duck.audit(write_snapshot(tmp_path, "s2", 9, missing=["lost"], max_skew_seconds=5), expect=1)
+    assert duck.rows(
+        "select snapshot_id, work_id, first_seen_at, is_acknowledged from {workaudit__findings} order by 1"
+    ) == [
+        ("s1", "lost", at(0), False),
+        ("s2", "lost", at(0), False),
+    ]
+    assert duck.rows("select count(*) from {workaudit__finding_rows}") == [(2,)]
+
+    duck.execute("update {hist_workaudit__snapshots} set format_version = 2")
+    assert "from a later workaudit" in duck.audit(tmp_path / "s2", expect=2).err

@@ -1,0 +1,53 @@
+"""The project as a newcomer gets it: a clone, a wheel, a git URL."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+
+import pytest
+
+from harness import CASES, process
+
+
+def test_dbt_build_passes_in_a_fresh_clone(repository, tmp_path):
+    subprocess.run(["git", "clone", "--quiet", repository, tmp_path], check=True)
+    shutil.copy(tmp_path / "profiles.example.yml", tmp_path / "profiles.yml")
+    built = process("dbt", "build", "--warn-error-options", '{"error": ["Deprecations"]}', cwd=tmp_path)
+    assert built.code == 0, built.out
+    assert "PASS workaudit_scenarios_have_expected_verdicts" in built.out
+    assert "::each_id_gets_the_first_verdict_that_fits" in built.out
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_install_works_outside_the_checkout(repository, tmp_path, origin):
+    def uv(*arguments):
+        done = process("uv", *arguments, "--no-build-isolation", "--offline", "--python", sys.executable)
+        assert done.code == 0, done.err
+
+    if origin == "wheel":
+        checkout = shutil.copytree(repository, tmp_path / "checkout")
+        (checkout / "models" / ".env").write_text("PASSWORD=1")
+        uv("build", "--wheel", checkout, "--out-dir", tmp_path / "dist")
+        [package] = (tmp_path / "dist").glob("*.whl")
+        assert not [name for name in zipfile.ZipFile(package).namelist() if ".env" in name]
+    else:
+        package = f"workaudit @ git+{repository.as_uri()}"
+    installed, job = tmp_path / "installed", tmp_path / "job"
+    uv("pip", "install", "--no-deps", "--no-cache", "--target", installed, package)
+    job.mkdir()
+    shipped = sorted(installed.rglob("*"))
+
+    def run(*arguments):
+        # -S leaves out the editable install of this checkout.
+        path = os.pathsep.join([str(installed), sysconfig.get_path("purelib")])
+        environment = os.environ | {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+        return process("python", "-S", installed / "bin" / "workaudit", *arguments, cwd=job, env=environment)
+
+    assert "PASS" in run("demo").out
+    audited = run("audit", CASES / "pgqueuer")
+    assert audited.code == 1, audited.err
+    assert [path.name for path in job.iterdir()] == ["workaudit.duckdb"]
+    assert sorted(installed.rglob("*")) == shipped
