@@ -15,7 +15,7 @@ to_keep as (
     where is_finding or work_id is null
 )
 
-select {{ workaudit.small('cuts') }} {{ workaudit.small_if_few('to_keep', finding_count) }}
+select {{ workaudit.small('cuts') ~ ' ' ~ workaudit.small_if_few('to_keep', finding_count) }}
     cuts.audit_id,
     cuts.source,
     cuts.snapshot_id,

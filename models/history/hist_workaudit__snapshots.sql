@@ -64,9 +64,13 @@ problems as (
         row_number() over (
             partition by cut_number
             order by
-                case verdict {% for verdict in verdicts %} when '{{ verdict }}' then {{ loop.index }} {% endfor %} end,
+                case verdict
+                    {% for verdict in verdicts %}
+                        when '{{ verdict }}' then {{ loop.index }}
+                    {% endfor %}
+                end asc,
                 sum(ids) desc,
-                reason
+                reason asc
         ) as severity
     from tallies
     where verdict <> 'CONSERVED'
@@ -134,4 +138,6 @@ left join findings on written.source = findings.source and written.snapshot_id =
 -- A snapshot is committed only with all of its findings. The gate fails on one that is not.
 where
     not written.is_coherent
-    or coalesce(findings.finding_count, 0) = {{ 'written.' ~ verdicts | join('_count + written.') | lower }}_count
+    or coalesce(findings.finding_count, 0)
+    = written.missing_count + written.duplicate_state_count + written.phantom_count
+    + written.expired_lease_count + written.unverifiable_count

@@ -98,22 +98,20 @@ measured as (
 inspected as (
     select
         *,
-        nullif(concat_ws(
-            ', '
+        concat_ws(
+            ', ',
             {% for ledger in ledgers %}
-                , case when {{ ledger }}_read_at is null then '{{ ledger }}' end
+                case when {{ ledger }}_read_at is null then '{{ ledger }}' end{{ ',' if not loop.last }}
             {% endfor %}
-        ), ''
         ) as unread_ledgers,
-        nullif(concat_ws(
-            '; '
+        concat_ws(
+            '; ',
             {% for ledger in ledgers %}
-                , case
+                case
                     when stated_{{ ledger }}_rows <> {{ ledger }}_rows
                         then concat('{{ ledger }} has ', {{ ledger }}_rows, ' rows, not ', stated_{{ ledger }}_rows)
-                end
+                end{{ ',' if not loop.last }}
             {% endfor %}
-        ), ''
         ) as miscounted_ledgers
     from measured
 ),
@@ -124,8 +122,8 @@ judged as (
         case
             when is_conflicting or snapshot_id = '' then 'conflicting_snapshots'
             when cutoff_at is null then 'no_cutoff'
-            when unread_ledgers is not null then 'ledger_not_read'
-            when miscounted_ledgers is not null then 'row_count_differs'
+            when unread_ledgers <> '' then 'ledger_not_read'
+            when miscounted_ledgers <> '' then 'row_count_differs'
             when skew_seconds > max_skew_seconds then 'skew_above_bound'
         end as incoherence
     from inspected

@@ -92,50 +92,50 @@ explained as (
         case verdict
             when 'CONSERVED'
                 then case
-                    {% for outcome in outcomes %}
-                        when {{ has(outcome) }} then {{ workaudit.literal(outcome) }}
-                    {% endfor %}
-                    when in_queued then 'in_queue'
-                    else 'valid_lease'
-                end
+                        {% for outcome in outcomes %}
+                            when {{ has(outcome) }} then {{ workaudit.literal(outcome) }}
+                        {% endfor %}
+                        when in_queued then 'in_queue'
+                        else 'valid_lease'
+                    end
             when 'MISSING'
                 then case
-                    when {{ has('unauthorized_outcome') }} then 'unauthorized_cancellation'
-                    when {{ has('unrecognised_outcome') }} then 'unrecognised_outcome'
-                    when {{ has('reopened_outcome') }} then 'reopened_not_requeued'
-                    when {{ has('after_cutoff') }} then 'only_rows_after_cutoff'
-                    else 'no_claim'
-                end
+                        when {{ has('unauthorized_outcome') }} then 'unauthorized_cancellation'
+                        when {{ has('unrecognised_outcome') }} then 'unrecognised_outcome'
+                        when {{ has('reopened_outcome') }} then 'reopened_not_requeued'
+                        when {{ has('after_cutoff') }} then 'only_rows_after_cutoff'
+                        else 'no_claim'
+                    end
             when 'DUPLICATE_STATE'
                 then case
-                    when in_queued and in_leased and in_terminal then 'queued_leased_and_terminal'
-                    when in_queued and in_leased then 'queued_and_leased'
-                    when in_queued and in_terminal then 'queued_and_terminal'
-                    when in_leased and in_terminal then 'leased_and_terminal'
-                    when in_queued then 'two_queue_entries'
-                    when in_leased then 'two_leases'
-                    when has_two_outcomes then 'two_outcomes'
-                    else 'finished_twice'
-                end
+                        when in_queued and in_leased and in_terminal then 'queued_leased_and_terminal'
+                        when in_queued and in_leased then 'queued_and_leased'
+                        when in_queued and in_terminal then 'queued_and_terminal'
+                        when in_leased and in_terminal then 'leased_and_terminal'
+                        when in_queued then 'two_queue_entries'
+                        when in_leased then 'two_leases'
+                        when has_two_outcomes then 'two_outcomes'
+                        else 'finished_twice'
+                    end
             when 'PHANTOM' then 'never_accepted'
             when 'EXPIRED_LEASE' then 'lease_expired'
             when 'UNVERIFIABLE'
                 then case
-                    when incoherence is not null then incoherence
-                    when work_id is null then 'row_without_work_id'
-                    when {{ has('incomplete_row') }} then 'incomplete_row'
-                    else 'outcome_may_be_pruned'
-                end
+                        when incoherence is not null then incoherence
+                        when work_id is null then 'row_without_work_id'
+                        when {{ has('incomplete_row') }} then 'incomplete_row'
+                        else 'outcome_may_be_pruned'
+                    end
         end as reason,
         case
             when verdict = 'CONSERVED'
                 then case
-                    when {{ has('starved_entry') }} then 'starved'
-                    when {{ has('overdue_lease') }} then 'overdue'
-                    {% for outcome in needing_attention %}
-                        when {{ has(outcome) }} then {{ workaudit.literal(outcome) }}
-                    {% endfor %}
-                end
+                        when {{ has('starved_entry') }} then 'starved'
+                        when {{ has('overdue_lease') }} then 'overdue'
+                        {% for outcome in needing_attention %}
+                            when {{ has(outcome) }} then {{ workaudit.literal(outcome) }}
+                        {% endfor %}
+                    end
         end as attention
     from judged
 )
@@ -143,8 +143,8 @@ explained as (
 select
     audit_id,
     cut_number,
-    {{ workaudit.one_of_those_in('source', cuts) }} as source,
-    {{ workaudit.one_of_those_in('snapshot_id', cuts) }} as snapshot_id,
+    {{ workaudit.one_of_those_in('source', cuts) }},
+    {{ workaudit.one_of_those_in('snapshot_id', cuts) }},
     cutoff_at,
     is_newest,
     namespace,

@@ -1,6 +1,9 @@
 -- What fails this run, and what only warns. The tests read nothing else, and nothing reads this, so a
--- failing test skips no table. It waits for the other public tables, for the sake of --fail-fast:
--- {{ ref('workaudit', 'workaudit__verdicts') }}, {{ ref('workaudit', 'workaudit__finding_rows') }}
+-- failing test skips no table. It waits for the other public tables, for the sake of --fail-fast.
+-- depends_on: {{ ref('workaudit', 'workaudit__verdicts') }}
+-- depends_on: {{ ref('workaudit', 'workaudit__finding_rows') }}
+-- depends_on: {{ ref('workaudit', 'workaudit__current_state') }}
+-- depends_on: {{ ref('workaudit', 'workaudit__timeseries') }}
 {{ config(materialized='table') }}
 {% set no_text = workaudit.null_as('text') %}
 
@@ -57,13 +60,12 @@ failures as (
 
     union all
     select cuts.source, cuts.snapshot_id, 'UNVERIFIABLE', 'not_recorded', 1 from cuts
-    where not exists (
-        select 1 from {{ ref('workaudit', 'hist_workaudit__snapshots') }} as recorded
-        where
-            recorded.audit_id = cuts.audit_id
-            and recorded.source = cuts.source
-            and recorded.snapshot_id = cuts.snapshot_id
-    )
+    left join {{ ref('workaudit', 'hist_workaudit__snapshots') }} as recorded
+        on
+            cuts.audit_id = recorded.audit_id
+            and cuts.source = recorded.source
+            and cuts.snapshot_id = recorded.snapshot_id
+    where recorded.audit_id is null
 
     union all
     select {{ no_text }}, {{ no_text }}, 'UNVERIFIABLE', 'no_snapshot', 1

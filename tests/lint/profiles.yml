@@ -1,5 +1,6 @@
-# For sqlfluff, which compiles the models and runs none.
+# For sqlfluff, which compiles and runs nothing. Some data tests exist only on `demo`, and the rest only off it.
 workaudit:
-  target: demo
+  target: "{{ env_var('LINT_TARGET', 'demo') }}"
   outputs:
     demo: {type: duckdb, path: ":memory:"}
+    other: {type: duckdb, path: ":memory:"}

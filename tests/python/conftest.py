@@ -100,7 +100,7 @@ def site(request):
 def repository(tmp_path_factory):
     """A git repository of the working tree as it stands, for installs by URL."""
     copy = tmp_path_factory.mktemp("repository")
-    listed = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    listed = [local_servers.program("git", "git"), "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     for name in subprocess.check_output(listed, cwd=ROOT, text=True).split("\0"):
         if (ROOT / name).is_file():
             (copy / name).parent.mkdir(parents=True, exist_ok=True)

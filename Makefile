@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+
+.PHONY: demo test lint benchmark pins
+
+demo: .venv/core-installed
+	@$(BIN)/workaudit demo
+
+test: lint
+	$(BIN)/pytest --numprocesses 2
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/sqlfluff lint models tests/data
+	LINT_TARGET=other $(BIN)/sqlfluff lint tests/data
+
+benchmark: .venv/dev-installed
+	$(BIN)/python scripts/benchmark.py
+
+COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+pins: $(BIN)/uv
+	$(COMPILE) --all-extras --group dev --output-file requirements.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.txt uv
+
+.venv/core-installed: pyproject.toml requirements.txt | $(BIN)/uv
+	$(INSTALL) --constraint requirements.txt --editable .
+	@touch $@
+
+.venv/dev-installed: pyproject.toml requirements.txt | $(BIN)/uv
+	$(INSTALL) --requirement requirements.txt --editable .
+	@touch $@
