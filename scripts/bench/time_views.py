@@ -3,17 +3,21 @@
 import json
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
-
-import duckdb
 
 from bench.evidence import write_snapshot
 from bench.measure import WORKAUDIT, Comparison, Timing, timed
 
 SUITE = Path(__file__).parents[2] / "examples" / "deliverables" / "suite.json"
 ONE_FAULT_IN = 1000
-_QUERY = "import duckdb, sys; print(len(duckdb.connect(sys.argv[1], read_only=True).execute(sys.argv[2]).fetchall()))"
+_QUERY = """
+import duckdb, json, sys
+db = duckdb.connect(sys.argv[1], read_only=True)
+print(json.dumps(db.execute(f"set enable_progress_bar = false; {sys.argv[2]}").fetchall()))
+"""
 _VALIDATE = """
 import json, sys
 import great_expectations as gx, pandas as pd
@@ -72,7 +76,9 @@ def _verify(folder: Path, warehouse: Path) -> Comparison:
 
 
 def _audited(evidence: Path, ids: int, shape: str) -> Path:
-    write_snapshot(evidence, ids, shape)
+    # In a process of its own: on Linux, a child's peak memory starts from its parent's.
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        pool.submit(write_snapshot, evidence, ids, shape).result()
     _ours(warehouse := evidence.with_suffix(".duckdb"), "audit", evidence, exit_code=1)
     return warehouse
 
@@ -85,6 +91,6 @@ def _bare(warehouse: Path, sql: str) -> Timing:
     return timed(sys.executable, "-c", _QUERY, warehouse, sql)
 
 
-def _rows(warehouse: Path, sql: str) -> list[tuple[Any, ...]]:
-    with duckdb.connect(warehouse, read_only=True) as db:
-        return db.execute(sql).fetchall()
+def _rows(warehouse: Path, sql: str) -> list[list[Any]]:
+    rows: list[list[Any]] = json.loads(_bare(warehouse, sql).output)
+    return rows

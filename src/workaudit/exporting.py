@@ -41,18 +41,21 @@ def export_tables(warehouse: Warehouse, folder: Path, file_format: str, wanted: 
 
 
 def _write(warehouse: Warehouse, name: str, path: Path, file_format: str) -> int:
-    rows = pull(warehouse, f"select * from {warehouse.table(name)}", name)
-    query, options = f"from {rows}", "format parquet"
-    if file_format == "csv":
-        columns = [(sql_name(row[0]), row[1]) for row in warehouse.workbench.execute(f"describe {query}").fetchall()]
-        cells = [
-            f"if(regexp_matches({column}, {_FORMULA}), '''' || {column}, {column}) as {column}"
-            if kind == "VARCHAR"
-            else column
-            for column, kind in columns
-        ]
-        # Unquoted, `a;=1` would become a formula where the list separator is a semicolon.
-        texts = ", ".join(column for column, kind in columns if kind == "VARCHAR")
-        query, options = f"select {', '.join(cells)} {query}", f"format csv, header, force_quote ({texts})"
-    [(count,)] = warehouse.workbench.execute(f"copy ({query}) to {sql_string(path)} ({options})").fetchall()
+    kept = tables.is_remembered(warehouse) if name in tables.OF_DELIVERABLES else "true"
+    rows = pull(warehouse, f"select * from {warehouse.table(name)} where {kept}", name)
+    types = {sql_name(row[0]): row[1] for row in warehouse.workbench.execute(f"describe from {rows}").fetchall()}
+    cells = ", ".join(f"{_cell(column, kind, file_format)} as {column}" for column, kind in types.items())
+    # Unquoted, `a;=1` would become a formula where the list separator is a semicolon.
+    texts = ", ".join(column for column, kind in types.items() if kind == "VARCHAR")
+    options = f"format csv, header, force_quote ({texts})" if file_format == "csv" else "format parquet"
+    copy = f"copy (select {cells} from {rows}) to {sql_string(path)} ({options})"
+    [(count,)] = warehouse.workbench.execute(copy).fetchall()
     return int(count)
+
+
+def _cell(column: str, kind: str, file_format: str) -> str:
+    if kind == "TIMESTAMP WITH TIME ZONE":  # A lease may end at infinity, which few readers can hold.
+        return f"if(isinf({column}), least(greatest({column}, '0001-01-02'), '9999-12-30'), {column})"
+    if kind == "VARCHAR" and file_format == "csv":
+        return f"if(regexp_matches({column}, {_FORMULA}), '''' || {column}, {column})"
+    return column

@@ -53,9 +53,9 @@ DELIVERABLE_STEP = (
 )
 
 
-def meaning(reason: str) -> str:
-    """Any other reason is an outcome in the terminal policy, which users may name as they like."""
-    return MEANINGS.get(reason, "It has one terminal record, and is nowhere else.")
+def meaning(reason: str, bucket: str | None = None) -> str:
+    """In the terminal bucket the reason is an outcome, which users may name as they like."""
+    return "It has one terminal record, and is nowhere else." if bucket == "terminal" else MEANINGS.get(reason, reason)
 
 
 def attention(kind: str) -> str:

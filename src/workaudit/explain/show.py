@@ -1,12 +1,11 @@
 """An explanation as text for a terminal."""
 
-import textwrap
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from workaudit import words
 from workaudit.explain.read import Explanation, Place
-from workaudit.summary.show import styled
+from workaudit.summary.style import paragraph, styled
 from workaudit.text import duration, printable, utc
 from workaudit.warehouse.base import Row
 
@@ -27,10 +26,6 @@ def as_text(explanation: Explanation) -> str:
     return "\n\n".join(blocks)
 
 
-def _wrapped(text: str) -> list[str]:
-    return textwrap.wrap(printable(text), 100, initial_indent="  ", subsequent_indent="  ")
-
-
 def _when(instant: datetime | None) -> str:
     if instant is None:
         return "not stated"
@@ -44,7 +39,7 @@ def _place(work_id: str, place: Place) -> Iterator[str]:
     yield f"{styled(now['verdict']) if now['verdict'] else _NO_FINDING.upper()}  {title}"
     if now["verdict"]:
         detail = f" ({now['detail']})" if now["detail"] else ""
-        yield from _wrapped(f"{now['reason']}{detail}: {words.meaning(now['reason'])}")
+        yield from paragraph(f"{now['reason']}{detail}: {words.meaning(now['reason'], now['bucket'])}")
     else:
         yield "  In the newest snapshot it was conserved, or no longer in the evidence."
     yield printable(f"  Snapshot {now['snapshot_id']}, cutoff {_when(now['cutoff_at'])}.")
@@ -55,14 +50,14 @@ def _place(work_id: str, place: Place) -> Iterator[str]:
 
     steps = [now["next_step"]] if now["next_step"] else []
     if now["attention"]:
-        yield from _wrapped(f"Needs attention ({now['attention']}): {words.attention(now['attention'])}")
+        yield from paragraph(f"Needs attention ({now['attention']}): {words.attention(now['attention'])}")
     if place.deliverable_faults:
         yield f"\n  Deliverable, checked {_when(place.deliverable_faults[0]['verified_at'].replace(microsecond=0))}:"
         yield from (f"    {printable(words.fault(row))}" for row in place.deliverable_faults)
         steps.append(words.DELIVERABLE_STEP)
     for step in steps:
         yield ""
-        yield from _wrapped(f"Next: {step}")
+        yield from paragraph(f"Next: {step}")
 
 
 def _finding(finding: Row, now: Row) -> Iterator[str]:

@@ -75,7 +75,8 @@ def _of_sources(sources: list[Row], gate: list[Row]) -> Iterator[Line]:
         if count := total(f"{state}_count"):
             yield Line(Tone.watch, counted(count, f"{state} finding"), "findings")
     if sound := sum(row["tone"] == Tone.good for row in sources):
-        yield Line(Tone.good, f"Every accepted id is accounted for in {share(sound)}", "sources")
+        text = "Every accepted id is accounted for" if sound == len(sources) else f"{share(sound)} conserved"
+        yield Line(Tone.good, text, "sources")
     if count := total("attention_count"):
         yield Line(Tone.aside, f"{counted(count, 'conserved id')} to look at", "attention")
 

@@ -1,14 +1,16 @@
 """Read deliverables from a file or a table onto the workbench, with exact ids and typed columns."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
 import duckdb
 import pyarrow as pa
 
 from workaudit.errors import EvidenceError, WorkauditError
 from workaudit.evidence import cells, diagnose, headings, readers, text_files
-from workaudit.evidence.schema import Column, Kind, Relation
+from workaudit.evidence.schema import Column, Relation
 from workaudit.text import sql_name, sql_string
 from workaudit.warehouse import Warehouse
 from workaudit.warehouse.pulling import pull
@@ -24,6 +26,7 @@ _SPELLINGS = {
     "timestamptz": r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d(:?\d\d)?)?)?",
 }
 
+Kind = Literal["text", "number", "instant"]
 Kinds = Mapping[str, Kind | None]
 
 
@@ -42,8 +45,12 @@ def load(warehouse: Warehouse, deliverables: Path | str, kinds: Kinds) -> bool:
             return _load_typed(db, deliverables, readers.parquet_scan([deliverables]), kinds)
         names = _names(deliverables, _headings(db, deliverables), kinds)
         # The readers match headings by their letters alone, and put column names into SQL as they are.
-        aliases = {name: name if name in _KEY_NAMES else f"_{headings.plain(name)}" for name in names.values()}
-        typed = (Column(alias, kinds.get(name) or "text") for name, alias in aliases.items() if name not in _KEY_NAMES)
+        aliases = {name: re.sub(r"\W|^(?=\d|file_number$)", "_", name) for name in names.values()}
+        typed = (
+            Column(alias, "instant" if kinds.get(name) == "instant" else "text")
+            for name, alias in aliases.items()
+            if name not in _KEY_NAMES
+        )
         relation = Relation(_KEY.name, (*_KEY.columns, *typed))
         _load_text(db, readers.select(db, relation, [deliverables]).sql, aliases, kinds)
     except duckdb.OutOfMemoryException:
@@ -95,8 +102,16 @@ def _load_text(db: duckdb.DuckDBPyConnection, selection: str, aliases: dict[str,
     columns = {}
     for name, alias in aliases.items():
         kind = "text" if name in _KEY_NAMES else kinds.get(name)
-        sql_type = "varchar" if kind else _inferred_type(db, alias)
-        columns[name] = alias if kind == "instant" else f"cast(nullif({alias}, '') as {sql_type})"
+        cell = sql_name(alias)
+        if kind == "instant":
+            columns[name] = cell
+            continue
+        sql_type = "varchar" if kind == "text" else _inferred_type(db, cell)
+        if kind == "number" and sql_type == "varchar":
+            refusal = f"refuse({sql_string(alias)}, {cell}, 'is not a number, and the suite compares it with one')"
+            columns[name] = f"case when not is_unset({cell}) then coalesce(try_cast({cell} as double), {refusal}) end"
+        else:
+            columns[name] = f"cast(nullif({cell}, '') as {sql_type})"
     _create(db, columns, "deliverable_cells")
     db.execute("drop table deliverable_cells")
 

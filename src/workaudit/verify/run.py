@@ -39,6 +39,7 @@ class Verification:
     absent_count: int
     failed_count: int
     ignored_rows: int
+    lookalike_count: int
     faults: list[Row]
     # Snapshots whose completed ids are not known, because the cut was incoherent.
     unverifiable: list[Row]
@@ -81,10 +82,12 @@ def verify_deliverables(warehouse: Warehouse, given: Path | str, suite: "Suite",
         select coalesce(sum(absent_count), 0), coalesce(sum(failed_count), 0),
             (select count(*) from {deliverables.TABLE}) - {len(frame)}
         from new_checks""").fetchall()
+    alike = tables.statement(warehouse, __package__, "lookalikes", deliverables=deliverables.TABLE)
+    [(lookalikes,)] = db.execute(alike).fetchall() if absent and ignored else [(0,)]
     unverifiable = [cut for cut in cuts if cut["reason"]]
     exit_code = FINDINGS if faults else UNVERIFIABLE if unverifiable else ACCOUNTED_FOR
     docs = str(suite.index_page) if len(frame) else None
-    return Verification(exit_code, completed_count, absent, failed, ignored, faults, unverifiable, docs)
+    return Verification(exit_code, completed_count, absent, failed, ignored, lookalikes, faults, unverifiable, docs)
 
 
 def _among(warehouse: Warehouse, column: str, values: Sequence[str]) -> str:
@@ -95,7 +98,7 @@ def _cuts(warehouse: Warehouse, scope: Scope) -> list[Row]:
     """The snapshots to check. A name that matches nothing is refused: checking nothing would pass."""
     cuts = warehouse.query(f"""
         select source, snapshot_id, incoherence as reason from {warehouse.table("int_workaudit__cuts")}
-        where is_newest and source in (select source from {warehouse.table("workaudit__snapshots")})
+        where is_newest and {tables.is_remembered(warehouse)}
         order by source, snapshot_id""")
     audited = {cut["source"] for cut in cuts}
     if unknown := set(scope.sources) - audited:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import click
 
 from workaudit import tables, words
-from workaudit.summary.show import IDS_PER_VERDICT, styled
+from workaudit.summary.show import IDS_PER_VERDICT
+from workaudit.summary.style import styled
 from workaudit.text import printable
 from workaudit.verify.run import Verification
 from workaudit.warehouse.base import Row
@@ -24,6 +25,11 @@ def as_text(result: Verification) -> str:
     ]
     if result.ignored_rows:
         lines.append(f"Rows that belong to no completed id, and were not checked: {result.ignored_rows:,}.")
+    if result.lookalike_count:
+        lines.append(
+            "Ids with no deliverable that differ from such a row only by namespace, letter case or a trailing .0: "
+            f"{result.lookalike_count:,}."
+        )
     for fault in result.faults:
         lines += _fault(fault)
     for cut in result.unverifiable:

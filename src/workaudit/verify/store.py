@@ -19,7 +19,7 @@ def refuse_newer(warehouse: Warehouse) -> None:
 
 def store(warehouse: Warehouse, replaced: str, new_rows: Mapping[str, str]) -> None:
     """Drop the rows that meet `replaced` and those of forgotten sources, then add these workbench tables."""
-    is_kept = f"not ({replaced}) and source in (select source from {warehouse.table('workaudit__snapshots')})"
+    is_kept = f"not ({replaced}) and {tables.is_remembered(warehouse)}"
     for name in tables.OF_DELIVERABLES:
         parts = [f"from {new_rows[name]}"] if new_rows else []
         if warehouse.has(name):

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import warnings
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from workaudit.errors import EvidenceError, WorkauditError
-from workaudit.evidence.schema import Kind
+from workaudit.verify.deliverables import Kind
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 logging.getLogger("great_expectations").setLevel(logging.CRITICAL)  # Its tracebacks can quote deliverables.
@@ -23,7 +24,11 @@ with warnings.catch_warnings(action="ignore"):
         ExpectationSuiteIdentifier,
         ValidationResultIdentifier,
     )
+    from great_expectations.execution_engine import pandas_execution_engine
     from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
+
+# GX would hash every cell, twice, for a fingerprint that nothing here reads. That takes longer than most suites.
+pandas_execution_engine.HASH_THRESHOLD = 0
 
 _EVERY_FAILING_ROW: Any = {
     "result_format": "COMPLETE",
@@ -31,7 +36,8 @@ _EVERY_FAILING_ROW: Any = {
     "partial_unexpected_count": 0,
     "return_unexpected_index_query": False,
 }
-_ABOUT_TEXT = ("regex", "like_pattern", "value_lengths", "strftime", "parseable", "json")
+_ABOUT_TEXT = re.compile("regex|like_pattern|value_lengths|strftime|parseable|json")
+_ABOUT_SIZE = re.compile("column_(values|mean|median|stdev|sum|min|max)_to_be_between")
 
 
 @dataclass(frozen=True)
@@ -57,14 +63,8 @@ class Suite:
         kinds: dict[str, Kind | None] = {}
         for expectation in self._expectations:
             stated = expectation.dict()
-            values = [stated.get("min_value"), stated.get("max_value"), *(stated.get("value_set") or ())]
-            kind: Kind | None = None
-            if any(isinstance(value, date) for value in values):
-                kind = "instant"
-            elif any(isinstance(v, str) for v in values) or any(w in expectation.expectation_type for w in _ABOUT_TEXT):
-                kind = "text"
             for column in _columns(stated):
-                kinds[column] = kinds.get(column) or kind
+                kinds[column] = kinds.get(column) or _kind(expectation.expectation_type, stated)
         return kinds
 
     def run(self, frame: Any) -> list[Failure]:
@@ -138,6 +138,18 @@ def _read(path: Path) -> tuple[str | None, list[Any]]:
             problem = " ".join(str(error).split())
             raise EvidenceError(path, f"expectation {number} is not one that GX 1.x can read: {problem}") from None
     return stated.get("name") and str(stated["name"]), expectations
+
+
+def _kind(name: str, arguments: dict[str, Any]) -> Kind | None:
+    members = list(arguments.get("value_set") or ())
+    values = [arguments.get("min_value"), arguments.get("max_value"), *members]
+    if any(isinstance(value, date) for value in values):
+        return "instant"
+    if any(isinstance(value, str) for value in values) or _ABOUT_TEXT.search(name):
+        return "text"
+    if _ABOUT_SIZE.search(name) or any(type(member) in (int, float) for member in members):
+        return "number"
+    return None
 
 
 def _columns(arguments: dict[str, Any]) -> list[str]:

@@ -51,7 +51,7 @@ def write_second_run(root):
     write_evidence(
         root / "h1",
         [cut(HOSTILE_NAME, source=HOSTILE_NAME, note=HOSTILE_IDS[0])],
-        accepted=[key | {"accepted_at": at(-600)} for key in keys],
+        accepted=[key | {"accepted_at": "-infinity"} for key in keys],
         leased=[key | {"lease_expires_at": at(-1), "worker_id": key["work_id"]} for key in keys],
     )
 

@@ -1,7 +1,9 @@
+import re
 import subprocess
 import sys
 
-from harness import at, workaudit
+from harness import ROOT, at, workaudit
+from workaudit import words
 from workaudit.text import printable, utc
 
 
@@ -51,6 +53,14 @@ def test_pending_and_attention_are_named(duck_story):
     assert "It is pending" in duck_story.run("explain", "maybe").out
     [(failed,)] = duck_story.rows("select min(work_id) from {workaudit__verdicts} where attention = 'failed'")
     assert "Needs attention (failed)" in duck_story.run("explain", failed).out
+
+
+def test_every_reason_has_plain_words():
+    rule = (ROOT / "models" / "intermediate" / "int_workaudit__disjoint_union.sql").read_text()
+    steps = (ROOT / "macros" / "verdicts.sql").read_text()
+    reasons = {*re.findall(r"(?:then|else) '([a-z]+_\w+)'", rule), *re.findall(r"'([a-z_]+)': '", steps)}
+    assert len(reasons) > 25
+    assert reasons <= words.MEANINGS.keys()
 
 
 def test_an_unknown_id_is_an_error(duck_story):

@@ -2,8 +2,11 @@ import csv
 
 import duckdb
 import pyarrow.parquet as pq
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from workaudit import exporting, tables
+from workaudit.warehouse import open_warehouse
 
 
 def test_parquet_holds_exactly_what_the_warehouse_does(story, tmp_path):
@@ -11,7 +14,12 @@ def test_parquet_holds_exactly_what_the_warehouse_does(story, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {f"{name}.parquet" for name in tables.OF_AUDIT}
     for name in tables.OF_AUDIT:
         rows = [tuple(row.values()) for row in pq.read_table(tmp_path / f"{name}.parquet").to_pylist()]
-        stored = story.table(name)
+        sql = f"select * from {{{name}}}"
+        if name == "workaudit__finding_rows":
+            sql += " where happened_at is distinct from '-infinity'"
+            assert len(endless := [row for row in rows if row[8] and row[8].year == 1]) == len(story.hostile_ids)
+            rows = [row for row in rows if row not in endless]
+        stored = story.rows(sql)
         assert len(rows) == len(stored)
         assert set(rows) == set(stored), name
 
@@ -26,6 +34,23 @@ def test_no_csv_cell_is_a_formula_and_ids_can_be_restored(story, tmp_path):
     assert sorted(row["work_id"].removeprefix("'") for row in rows) == sorted(story.hostile_ids)
     assert rows[0]["cutoff_at"] == "2026-07-27 00:00:00+00"
     assert '"a;=1+1"' in (tmp_path / "workaudit__findings.csv").read_text()
+
+
+def test_any_id_survives_csv_as_text(duck, tmp_path):
+    texts = st.text(st.sampled_from("=+-@'\",;\t\r\n \xa0\uff1da1") | st.characters(codec="utf-8"), min_size=1)
+    with open_warehouse(duck.location) as warehouse:
+
+        @settings(max_examples=30)
+        @given(st.lists(texts, min_size=10))
+        def check(ids):
+            warehouse.workbench.execute("create or replace table workaudit__findings as select unnest(?) as id", [ids])
+            [path] = exporting.export_tables(warehouse, tmp_path, "csv", ["findings"])
+            with path.open(newline="", encoding="utf-8") as file:
+                cells = [row["id"] for row in csv.DictReader(file)]
+            assert not any(cell.lstrip().startswith(tuple("=+-@\uff1d")) for cell in cells)
+            assert sorted(cell.removeprefix("'") for cell in cells) == sorted(ids)
+
+        check()
 
 
 def test_a_failed_export_changes_nothing(duck_story, tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ import pytest
 
 import local_servers
 from harness import ROOT, workaudit, write_snapshot
+from workaudit import tables
 from workaudit.report import read
 from workaudit.text import printable
 
@@ -28,11 +29,12 @@ def browser():
 
 
 @pytest.fixture
-def open_report(browser, tmp_path):
+def open_report(browser, tmp_path, monkeypatch):
     """Opens a site's report offline. The test fails if the page logs an error or asks for anything."""
     context, trouble = browser.new_context(offline=True), []
 
-    def open_it(site, width=1280):
+    def open_it(site, width=1280, snapshots=1):
+        monkeypatch.setattr(read, "MAX_SNAPSHOTS", snapshots)  # With one, the chart library need not load.
         result = site.run("report", "--out", path := tmp_path / "report.html")
         assert result.code == 0, result.err
         page = context.new_page()
@@ -73,7 +75,7 @@ def test_job_17_and_what_to_do(story, open_report):
 
 
 def test_charts_and_hostile_text_at_phone_width(duck_story, open_report):
-    page = open_report(duck_story, width=375)
+    page = open_report(duck_story, width=375, snapshots=9)
     page.evaluate("() => document.querySelectorAll('details').forEach((details) => details.open = true)")
     billing = page.locator(".source", has_text="billing")
     billing.scroll_into_view_if_needed()
@@ -82,6 +84,7 @@ def test_charts_and_hostile_text_at_phone_width(duck_story, open_report):
     assert drawn[0][0] == [0, 2, None, 1, 1]
     assert drawn[1][0] == [0, 0, 10, 0, 0]
     assert "could not be verified" in billing.text_content()
+    assert page.evaluate(GREENS) == ["CONSERVED"]
 
     page.select_option("[name=source]", printable(duck_story.hostile_name))
     assert len(listed_ids(page)) == 5
@@ -113,9 +116,9 @@ def test_the_age_follows_the_readers_clock(duck_story, open_report):
 
 
 def test_it_says_what_it_left_out(duck_story, open_report, monkeypatch):
-    for name, limit in {"MAX_FINDINGS": 12, "MAX_SOURCES": 7, "MAX_SNAPSHOTS": 2, "MAX_NAMESPACES": 1}.items():
+    for name, limit in {"MAX_FINDINGS": 12, "MAX_SOURCES": 7, "MAX_NAMESPACES": 1}.items():
         monkeypatch.setattr(read, name, limit)
-    page = open_report(duck_story)
+    page = open_report(duck_story, snapshots=2)
     text = " ".join(page.text_content("main").split())
     assert page.inner_text("h1") == "24 open findings in 5 of 8 sources"
     assert "This page lists 12 of 26 findings" in text
@@ -131,6 +134,20 @@ def test_deliverable_faults_are_shown(own_story, open_report, tmp_path):
     page = open_report(own_story)
     assert "3 deliverables absent or wrong" in page.inner_text(".banner")
     assert page.locator("#deliverables .id").all_text_contents() == ["23", "101", "250"]
+
+
+def test_effects_without_any_snapshot(duck, open_report, tmp_path):
+    calls = tmp_path / "tool_calls.csv"
+    calls.write_bytes((ROOT / "seeds" / "effects" / "sample_tool_calls.csv").read_bytes())
+    assert duck.run("effects", calls, "--tool=send_invoice=customer_id,invoice_id", "--tool=<i>idle=a").code == 1
+    page = open_report(duck)
+    assert page.inner_text("h1") == "1 confirmed duplicate effect"
+    assert "receipts in_001, in_002" in page.inner_text("#effects")
+    assert "tool_never_called <i>idle" in page.inner_text("#effects")
+    assert "requested_at timestamp" in page.inner_text("#keys")
+    assert page.evaluate(GREENS) == []
+    assert duck.run("export", "--out", tmp_path / "out").code == 0
+    assert {path.stem for path in (tmp_path / "out").iterdir()} == set(tables.OF_EFFECTS)
 
 
 def test_out_cannot_name_the_warehouse(own_story):

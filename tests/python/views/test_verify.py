@@ -7,6 +7,7 @@ import pytest
 
 from harness import ROOT, Site, at, cut, write_evidence, write_snapshot
 from workaudit import tables
+from workaudit.verify import store
 from workaudit.warehouse import open_warehouse
 
 EXAMPLE = ROOT / "examples" / "deliverables"
@@ -119,9 +120,9 @@ def as_json_lines():
         ),
         ("r.tsv.gz", gzip.compress((HEADER + ROWS).replace(",", "\t").encode(), mtime=0)),
         ("r.jsonl", as_json_lines()),
-        ("r.csv", HEADER + ROWS + ROWS),
+        ("r.csv", HEADER + ROWS + ROWS.replace(",,", ",NA,")),
     ],
-    ids=["spreadsheet", "gzipped", "json lines", "twice"],
+    ids=["spreadsheet", "gzipped", "json lines", "twice, with NA"],
 )
 def test_files_as_users_save_them(jobs, name, content):
     result = verify(jobs, content, name=name)
@@ -144,7 +145,13 @@ def test_parquet_with_integer_ids_decimals_and_times(jobs):
     ("content", "suite", "options", "message"),
     [
         (HEADER + ROWS, [expect("column_values_to_not_be_null", column="nope")], [], "nope (absent)"),
-        (HEADER + "a,7,big,01\n", [SIZE], [], "could not run"),
+        (HEADER + "a,7,big,01\n", [SIZE], [], 'line 2, column size: "big" is not a number'),
+        (
+            HEADER + "a,7,true,01\n",
+            [SIZE | {"kwargs": {"column": "size", "min_value": 2, "max_value": 1}}],
+            [],
+            "not run",
+        ),
         (HEADER + ROWS, [SIZE, expect("miracles")], [], "expectation 2"),
         (HEADER + ROWS, [expect("column_values_to_be_between", colum="size")], [], "expectation 1"),
         (HEADER + ROWS, [], [], "not empty"),
@@ -174,6 +181,12 @@ def test_an_incoherent_source_is_never_a_pass(jobs):
     assert result.json()["unverifiable"] == [{"source": "broken", "snapshot_id": "s2", "reason": "ledger_not_read"}]
 
 
+def test_ids_that_a_spreadsheet_respelled_are_pointed_out(jobs):
+    result = verify(jobs, "work_id,size,order,2nd try\n7.0,1,a,b\n8.0,1,a,b\n", "--namespace=b", suite=[SIZE])
+    assert result.code == 1
+    assert "a trailing .0: 2." in result.out
+
+
 def test_no_deliverables_at_all(jobs):
     assert verify(jobs, HEADER, "--json").json()["absent_count"] == len(COMPLETED)
 
@@ -192,6 +205,17 @@ def test_results_of_a_later_release_are_refused(jobs):
         db.execute(f"update {tables.CHECKS} set format_version = 2")
     assert "Upgrade" in verify(jobs, HEADER + ROWS).err
     assert set(jobs.rows(FAULTS)) == FOUND
+
+
+def test_a_pruned_source_takes_its_results_along(jobs):
+    verify(jobs, HEADER + ROWS)
+    assert jobs.run("prune", "--source=jobs").code == 0
+    assert jobs.run("explain", "007").code == 2
+    assert "deliverable" not in jobs.run("report", "--out", jobs.folder / "page.html").out
+    assert jobs.run("export", "--out", jobs.folder, "--table=deliverable_faults").out.split()[0] == "0"
+    with open_warehouse(jobs.location) as warehouse:
+        store.forget_pruned_sources(warehouse)
+    assert jobs.table(tables.FAULTS) == jobs.table(tables.CHECKS) == []
 
 
 def test_the_example(own_story, tmp_path):
