@@ -137,15 +137,23 @@ def _plan(database: Database, connection: Connection, ledger: Relation, query: s
         database.begin(connection)
         # Binary results need the extended protocol, in which the server refuses a second statement.
         probe = connection.execute(f"select * from (\n{query}\n) as query limit 0", binary=True)
-        returned = {column.name.lower(): column.name for column in probe.description or ()}
+        returned = {column.name.lower(): column for column in probe.description or ()}
         locked = connection.execute(files(__package__).joinpath("sql", "locked_tables.sql").read_text())
     if absent := [column.name for column in ledger.columns if column.required and column.name not in returned]:
         raise WorkauditError(
             f"the {ledger.name} query must return {' and '.join(absent)}; it returns {', '.join(returned)}"
         )
     columns = [column for column in ledger.columns if column.name in returned and column.name != "snapshot_id"]
-    casts = ", ".join(f"{sql_name(returned[column.name])}::{SQL_TYPES[column.kind]}" for column in columns)
+    casts = ", ".join(_cast(returned[column.name], column) for column in columns)
     return _Plan(ledger, f"select {casts} from (\n{query}\n) as query", columns, {name for (name,) in locked})
+
+
+def _cast(returned: psycopg.Column, wanted: Column) -> str:
+    name = sql_name(returned.name)
+    # COPY spells these as a cast to text would, and sooner.
+    if wanted.kind == "text" and returned.type_display in ("int2", "int4", "int8", "uuid"):
+        return name
+    return f"{name}::{SQL_TYPES[wanted.kind]}"
 
 
 def _take_cut(database: Database, connection: Connection, plans: list[_Plan]) -> Cut:
