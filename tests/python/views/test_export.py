@@ -17,7 +17,8 @@ def test_parquet_holds_exactly_what_the_warehouse_does(story, tmp_path):
         sql = f"select * from {{{name}}}"
         if name == "workaudit__finding_rows":
             sql += " where happened_at is distinct from '-infinity'"
-            assert len(endless := [row for row in rows if row[8] and row[8].year == 1]) == len(story.hostile_ids)
+            endless = [row for row in rows if row[8] and row[8].year == 1]
+            assert len(endless) == len(story.hostile_ids)
             rows = [row for row in rows if row not in endless]
         stored = story.rows(sql)
         assert len(rows) == len(stored)
