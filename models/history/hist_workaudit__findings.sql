@@ -4,48 +4,79 @@ timeline as (
     select * from {{ workaudit.whole(ref('workaudit', 'int_workaudit__timeline')) }}
 ),
 
+stored as (
+    select {{ workaudit.small('timeline') }}
+        timeline.*,
+        findings.namespace,
+        findings.work_id,
+        findings.verdict,
+        findings.reason,
+        findings.first_seen_at
+    from {{ workaudit.stored('findings') }} as findings
+    inner join timeline
+        on
+            findings.audit_id = timeline.stored_audit_id
+            and findings.source = timeline.source
+            and findings.snapshot_id = timeline.snapshot_id
+),
+
 appearances as (
     select {{ workaudit.small('timeline') }}
         timeline.source_number,
         timeline.place,
+        timeline.is_alone,
+        timeline.cutoff_at,
         ids.namespace,
         ids.work_id,
         cast(ids.verdict as {{ workaudit.sql_type('text') }}) as verdict,
-        cast(ids.reason as {{ workaudit.sql_type('text') }}) as reason,
-        timeline.cutoff_at as seen_since
+        cast(ids.reason as {{ workaudit.sql_type('text') }}) as reason
     from {{ ref('workaudit', 'int_workaudit__disjoint_union') }} as ids
     inner join timeline on ids.audit_id = timeline.audit_id and ids.cut_number = timeline.cut_number
     where ids.is_finding
     union all
-    select {{ workaudit.small('timeline') }}
-        timeline.source_number,
-        timeline.place,
-        stored.namespace,
-        stored.work_id,
-        stored.verdict,
-        stored.reason,
-        case when timeline.part = 'previous' then stored.first_seen_at else timeline.cutoff_at end as seen_since
-    from {{ workaudit.stored('findings') }} as stored
-    inner join timeline
-        on
-            stored.audit_id = timeline.stored_audit_id
-            and stored.source = timeline.source
-            and stored.snapshot_id = timeline.snapshot_id
+    select source_number, place, is_alone, cutoff_at, namespace, work_id, verdict, reason
+    from stored
+    where part = 'restated'
 ),
 
 -- Along an unbroken run of snapshots, place and row number rise together.
-runs as (
+numbered as (
     select
         *,
         place - row_number() over (partition by source_number, namespace, work_id order by place) as run
     from appearances
+    where not is_alone
 ),
 
+runs as (
+    select
+        place,
+        namespace,
+        work_id,
+        verdict,
+        reason,
+        min(place) over (partition by source_number, namespace, work_id, run) as first_place,
+        min(cutoff_at) over (partition by source_number, namespace, work_id, run) as first_cutoff_at
+    from numbered
+    -- Most runs add one snapshot to a source, and need not sort an outage's findings.
+    union all
+    select place, namespace, work_id, verdict, reason, place, cutoff_at
+    from appearances
+    where is_alone
+),
+
+-- A run that begins just after the previous snapshot may continue one that was stored there.
 dated as (
     select
-        *,
-        min(seen_since) over (partition by source_number, namespace, work_id, run) as first_seen_at
+        runs.*,
+        coalesce(previous.first_seen_at, runs.first_cutoff_at) as first_seen_at
     from runs
+    left join stored as previous
+        on
+            previous.part = 'previous'
+            and runs.first_place = previous.next_place
+            and runs.namespace = previous.namespace
+            and runs.work_id = previous.work_id
 ),
 
 -- An acknowledgement ends by the clock too, so that it cannot cover for a collector that has stopped.
@@ -82,4 +113,3 @@ left join acknowledged
         and dated.namespace = acknowledged.namespace
         and dated.work_id = acknowledged.work_id
         and dated.verdict = acknowledged.verdict
-where timeline.part <> 'previous'

@@ -70,10 +70,18 @@ involved as (
         stored_audit_id
     from neighbours
     where not coalesce(is_settled, false)
+),
+
+placed as (
+    select
+        *,
+        cast(dense_rank() over (order by source) as integer) as source_number,
+        cast(row_number() over (order by source, cutoff_at, snapshot_id) as integer) as place,
+        count(case when part <> 'previous' then 1 end) over (partition by source) = 1 as is_alone
+    from involved
 )
 
 select
     *,
-    cast(dense_rank() over (order by source) as integer) as source_number,
-    cast(row_number() over (order by source, cutoff_at, snapshot_id) as integer) as place
-from involved
+    lead(place) over (partition by source order by place) as next_place
+from placed

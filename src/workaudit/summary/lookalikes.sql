@@ -8,7 +8,10 @@ suspects as (
         findings.verdict,
         findings.namespace,
         findings.work_id,
-        lower(regexp_replace(findings.work_id, '[.]0+$', '')) as plain_id
+        lower(case
+            when findings.work_id like '%.0' then left(findings.work_id, length(findings.work_id) - 2)
+            else findings.work_id
+        end) as plain_id
     from {workaudit__findings} as findings
     inner join ({snapshots}) as shown
         on findings.source = shown.source and findings.snapshot_id = shown.snapshot_id
