@@ -4,7 +4,8 @@
         when {{ workaudit.is_json_object('arguments') }}
             then case
                 when arguments_digested then {{ workaudit.stated_fields('arguments') }}
-                else {{ workaudit.json_fields('arguments', invocation_id) }}
+                {#- When dbt only compiles, the input has no columns, and this nests too deep for SQL linters. #}
+                {% if workaudit.is_running() %}else {{ workaudit.json_fields('arguments', invocation_id) }}{% endif %}
             end
     end
 {%- endmacro %}
@@ -28,8 +29,11 @@
     )
 {%- endmacro %}
 
+{# Not array_to_string, which works out its argument twice. #}
 {% macro duckdb__sorted_and_joined(fields, condition) -%}
-    coalesce(array_to_string(list_sort(list_filter({{ fields }}, lambda field: {{ condition }})), chr(30)), '')
+    coalesce(list_aggregate(
+        list_sort(list_filter({{ fields }}, lambda field: {{ condition }})), 'string_agg', chr(30)
+    ), '')
 {%- endmacro %}
 
 {% macro spark__sorted_and_joined(fields, condition) -%}

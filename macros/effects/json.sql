@@ -30,11 +30,10 @@
         when not (json_valid({{ text }}) and regexp_matches({{ text }}, '^\s*[{]')) then false
         when strlen({{ text }}) <= 2 * {{ workaudit.max_nesting() }} then true
         when len(split({{ text }}, '{')) + len(split({{ text }}, '[')) <= {{ workaudit.max_nesting() }} then true
-        -- Each round removes the innermost pairs of brackets.
-        else '' = list_reduce(
-            list_resize([''], {{ workaudit.max_nesting() }}),
-            lambda brackets, round: replace(brackets, '()', ''),
-            translate(regexp_replace({{ text }}, '"([^"\\]|\\.)*"|[^][{}"]+', '', 'g'), '{[]}', '(())')
+        {#- The brackets alone, against a pattern that nests as deep as the limit. #}
+        else regexp_full_match(
+            translate(regexp_replace({{ text }}, '"([^"\\]|\\.)*"|[^][{}"]+', '', 'g'), '{[]}', '<<>>'),
+            '{{ '(?:<' * workaudit.max_nesting() | int }}{{ '>)*' * workaudit.max_nesting() | int }}'
         )
     end
 {%- endmacro %}
@@ -51,27 +50,27 @@
     {%- set name, value = member ~ '[1]', member ~ '[2]' -%}
     {%- set path -%}
         {%- if parent -%}
-            {{ parent }} || '.' || coalesce({{ workaudit.member_name(name, salt) }}, cast(place{{ level }} - 1 as text))
+            {{ parent }} || '.' || if({{ json }} ^@ '[', {{ name }}, {{ workaudit.member_name(name, salt) }})
         {%- else -%}
             {{ name }}
         {%- endif -%}
     {%- endset -%}
     flatten(list_transform(
-        list_zip(
-            json_keys({{ json }}),
-            cast(
-                {% if parent %}if({{ json }} ^@ '[', json_extract({{ json }}, '$[*]'), {% endif -%}
-                json_extract({{ json }}, '$.*'){{ ')' if parent }} as text[]
+        case
+            when {{ json }} ^@ '[' then list_zip(
+                cast(range(cast(json_array_length({{ json }}) as bigint)) as text[]),
+                cast(json_extract({{ json }}, '$[*]') as text[])
             )
-        ),
-        lambda {{ member }}, place{{ level }}: case
+            else list_zip(json_keys({{ json }}), cast(json_extract({{ json }}, '$.*') as text[]))
+        end,
+        lambda {{ member }}: case
             when {{ value }} is null or {{ value }} in ('null', '""') then []
             {% if level < workaudit.opened_levels() | int -%}
             when {{ value }} ^@ '{' or {{ value }} ^@ '['
                 then {{ workaudit.duckdb_leaves(value, path, level + 1, salt) }}
             {% endif -%}
             else [row({{ path }}, case
-                when {{ value }} ^@ '"' then nfc_normalize({{ value }} ->> '$')
+                when {{ value }} ^@ '"' then nfc_normalize(json_extract_string({{ value }}, '$'))
                 when {{ value }} like '%.0' then {{ value }}[:-3]
                 else {{ value }}
             end)]

@@ -5,11 +5,15 @@
 
 with
 
+staged as (
+    {{ workaudit.staged_calls() }}
+),
+
 exported as (
     select
         *,
         {{ 'tool_name in (' ~ workaudit.literals(tools) ~ ')' if tools else 'false' }} as is_named
-    from {{ ref('workaudit', 'stg_workaudit__tool_calls') }}
+    from staged
 ),
 
 opened as (
@@ -87,11 +91,11 @@ copies as (
         row_number() over (
             partition by source, tool_name, call_id
             order by
-                case when status = 'completed' then 0 when receipt_id is not null then 1 else 2 end,
+                case when status = 'completed' then 0 when receipt_id is not null then 1 else 2 end asc,
                 ended_at desc nulls last,
                 status desc nulls last,
-                named_intent nulls last,
-                receipt_id nulls last
+                named_intent asc nulls last,
+                receipt_id asc nulls last
         ) as place,
         min(receipt_id) over one_call as first_receipt_id,
         min(receipt_id) over one_call <> max(receipt_id) over one_call as has_two_receipts,

@@ -1,7 +1,8 @@
 {{ config(
     enabled=workaudit.audits_effects(), tags='workaudit_effects', materialized='table', contract={'enforced': true}
 ) }}
-{% set deduplicating = workaudit.write_tools().items() | selectattr('1.destination_deduplicates') | map('first') | list %}
+{% set tools = workaudit.write_tools() %}
+{% set deduplicating = tools.items() | selectattr('1.destination_deduplicates') | map('first') | list %}
 
 with
 
@@ -35,7 +36,7 @@ suspects as (
     where calls.may_have_effect
 
     union all
-    select *, case when problem = 'field_absent' then absent_fields end, problem
+    select *, case when problem = 'field_absent' then absent_fields end as finding, problem as unjudged_for
     from calls
     where may_have_effect and problem is not null
 ),

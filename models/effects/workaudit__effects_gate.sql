@@ -26,7 +26,7 @@ findings as (
     group by source, tool_name, verdict, reason, absent_fields, next_step
 
     union all
-    select source, tool_name, verdict, field_kind, field_name, count(*), next_step
+    select source, tool_name, verdict, field_kind, field_name, count(*) as occurrences, next_step
     from {{ ref('workaudit', 'workaudit__unstable_keys') }}
     where not is_acknowledged
     group by source, tool_name, verdict, field_kind, field_name, next_step
@@ -35,28 +35,37 @@ findings as (
 -- Ways to find nothing because nothing was looked at.
 blind_spots as (
     select {{ no_text }} as tool_name, 'no_calls' as reason, {{ no_text }} as detail
-    where not exists (select 1 from tools where call_count > 0)
+    where not (select coalesce(sum(call_count), 0) > 0 from tools)
 
     {% if not write_tools %}
         -- Only the guard's keys are known to come from the identifying fields.
         union all
-        select {{ no_text }}, 'no_write_tools', {{ no_text }}
+        select {{ no_text }} as tool_name, 'no_write_tools' as reason, {{ no_text }} as detail
         where exists (select 1 from tools where call_count > guarded_count)
     {% endif %}
 
     union all
-    select tool_name, 'tool_never_called', {{ no_text }} from tools
+    select tool_name, 'tool_never_called' as reason, {{ no_text }} as detail
+    from tools
     where call_count = 0 {{ 'and tool_name not in (' ~ workaudit.literals(idle) ~ ')' if idle }}
 
     union all
-    select tool_name, 'field_never_occurs', fields_never_seen from tools
+    select tool_name, 'field_never_occurs' as reason, fields_never_seen as detail
+    from tools
     where fields_never_seen is not null
 ),
 
 raised as (
     select * from findings
     union all
-    select {{ no_text }}, tool_name, 'UNVERIFIABLE', reason, detail, 1, {{ workaudit.effects_next_step('reason') }}
+    select
+        {{ no_text }} as source,
+        tool_name,
+        'UNVERIFIABLE' as verdict,
+        reason,
+        detail,
+        1 as occurrences,
+        {{ workaudit.effects_next_step('reason') }} as next_step
     from blind_spots
 )
 

@@ -22,7 +22,7 @@ named as (
 tallied as (
     select
         tool_name,
-        absent_fields,
+        ', ' || absent_fields || ',' as absent,
         count(*) as call_count,
         count(case when from_guard then 1 end) as guarded_count,
         count(case when is_write and problem is null then 1 end) as judged_count,
@@ -47,9 +47,7 @@ select
                 case
                     when
                         max(named.tool_name) = {{ workaudit.literal(name) }}
-                        and min(
-                            position({{ workaudit.literal(', ' ~ field ~ ',') }} in ', ' || tallied.absent_fields || ',')
-                        ) > 0
+                        and min(position({{ workaudit.literal(', ' ~ field ~ ',') }} in tallied.absent)) > 0
                         then {{ workaudit.literal(field) }}
                 end,
             {% endfor %}

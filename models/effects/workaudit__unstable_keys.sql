@@ -7,6 +7,10 @@
 
 with
 
+staged as (
+    {{ workaudit.staged_calls() }}
+),
+
 -- After a call that did nothing, the next may rightly change its arguments.
 calls as (
     select * from {{ workaudit.whole(ref('workaudit', 'int_workaudit__calls')) }}
@@ -15,11 +19,9 @@ calls as (
 
 -- Each way to group calls that may show a fault.
 memberships as (
-    select source, tool_name, scope, call_id, started_at, idempotency_key, 'UNSTABLE_KEY' as verdict, intent as shared
-    from calls
+    select *, 'UNSTABLE_KEY' as verdict, intent as shared from calls
     union all
-    select source, tool_name, scope, call_id, started_at, idempotency_key, 'REUSED_KEY', idempotency_key
-    from calls
+    select *, 'REUSED_KEY' as verdict, idempotency_key as shared from calls
 ),
 
 repeated as (
@@ -37,7 +39,7 @@ members as (
             partition by source, tool_name, scope, verdict, shared order by started_at nulls last, call_id
         ) as place
     from memberships
-    inner join repeated using (source, tool_name, scope, verdict, shared)
+    inner join repeated using (source, tool_name, scope, verdict, shared)  -- noqa: ST07
 ),
 
 findings as (
@@ -59,38 +61,57 @@ findings as (
     having verdict = 'REUSED_KEY' or count(distinct idempotency_key) > 1
 ),
 
+-- One copy of each call, however often it was exported.
+member_arguments as (
+    select
+        members.finding,
+        max(staged.arguments) as arguments,
+        bool_or(staged.arguments_digested) as arguments_digested
+    from members
+    inner join staged
+        on members.source = staged.source and members.tool_name = staged.tool_name and members.call_id = staged.call_id
+    group by members.finding, members.call_id
+),
+
+readable as (
+    select *, count(*) over (partition by finding) as readable_calls
+    from member_arguments
+    where {{ workaudit.is_json_object('arguments') }}
+),
+
 member_fields as (
     select
         finding,
-        call_id,
+        readable_calls,
         {{ workaudit.each(workaudit.call_fields()) }} as field
-    from members
-    inner join {{ ref('workaudit', 'stg_workaudit__tool_calls') }} as exported using (source, tool_name, call_id)
+    from readable
 ),
 
-calls_with_fields as (
+compared as (
     select
         finding,
-        count(distinct call_id) as call_count
+        split_part(field, chr(31), 1) as field_name,
+        min(field) as any_field,
+        min(case split_part(split_part(field, chr(31), 2), ':', 1)
+            {% for kind in kinds %}
+                when '{{ kind }}' then {{ loop.index }}
+            {% endfor %}
+        end) as kind_number
     from member_fields
-    group by finding
+    group by finding, split_part(field, chr(31), 1)
+    having min(field) <> max(field) or count(*) < max(readable_calls)
 ),
 
 differing as (
     select
-        member_fields.finding,
-        split_part(field, chr(31), 1) as field_name,
-        min(field) as field,
-        case
+        *,
+        case kind_number
             {% for kind in kinds %}
-                when count(case when position(chr(31) || '{{ kind }}:' in field) > 0 then 1 end) > 0 then '{{ kind }}'
+                when {{ loop.index }} then '{{ kind }}'
             {% endfor %}
             else 'other'
         end as field_kind
-    from member_fields
-    inner join calls_with_fields on member_fields.finding = calls_with_fields.finding
-    group by member_fields.finding, split_part(field, chr(31), 1)
-    having min(field) <> max(field) or count(distinct call_id) < max(calls_with_fields.call_count)
+    from compared
 )
 
 select
@@ -112,13 +133,14 @@ select
     current_timestamp as audited_at
 from findings
 left join differing on findings.finding = differing.finding
-where case
-    when findings.verdict = 'UNSTABLE_KEY' then true
-    {% for name, tool in tools.items() %}
-        {% set is_tool = 'findings.tool_name = ' ~ workaudit.literal(name) %}
-        when {{ is_tool }} and {{ workaudit.is_within('differing.field', tool.fields) }} then true
-        when {{ is_tool }} and {{ workaudit.is_within('differing.field', tool.ignore) }} then false
-    {% endfor %}
-    -- A new time or new wording under the same key is a retry, keyed as it should be.
-    else differing.field_kind not in ('timestamp', 'free_text')
-end
+where
+    case
+        when findings.verdict = 'UNSTABLE_KEY' then true
+        {% for name, tool in tools.items() %}
+            {% set is_tool = 'findings.tool_name = ' ~ workaudit.literal(name) %}
+            when {{ is_tool }} and {{ workaudit.is_within('differing.any_field', tool.fields) }} then true
+            when {{ is_tool }} and {{ workaudit.is_within('differing.any_field', tool.ignore) }} then false
+        {% endfor %}
+        -- A new time or new wording under the same key is a retry, keyed as it should be.
+        else differing.field_kind not in ('timestamp', 'free_text')
+    end

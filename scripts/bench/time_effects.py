@@ -5,8 +5,6 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-import duckdb
-
 from bench.measure import WORKAUDIT, Comparison, timed
 from workaudit.text import sql_string
 
@@ -35,6 +33,7 @@ TRACES = """
         ]
     }})}}]}}] as "resourceSpans"
     from ({calls}) group by intent // 512"""
+WRITE = "import sys, duckdb; duckdb.execute(sys.argv[1])"
 BARE = """
 import sys, duckdb
 print(duckdb.execute('''select count(*) from (
@@ -46,13 +45,13 @@ def run(folder: Path, large: bool) -> Iterator[Comparison]:
     count = 1_000_000 if large else 1_000
     shapes = [("Parquet", "calls.parquet", 100), ("OTLP JSON", "traces.jsonl", 100)]
     if large:
-        shapes += [("JSON Lines", "calls.jsonl", 100), ("Parquet, every call retried", "storm.parquet", 2)]
+        shapes += [("Parquet, every call retried", "storm.parquet", 2)]
     for number, (shape, name, every) in enumerate(shapes):
         path, is_table = folder / name, shape != "OTLP JSON"
         calls = CALLS.format(count=count, every=every)
         rows = f"select * exclude (intent) from ({calls})" if is_table else TRACES.format(calls=calls)
-        with duckdb.connect() as db:
-            db.execute(f"copy ({rows}) to {sql_string(path)}")
+        # In a process of its own: a child's peak memory starts from its parent's.
+        timed(sys.executable, "-c", WRITE, f"copy ({rows}) to {sql_string(path)}")
         audit = (WORKAUDIT, "effects", path, TOOL, "--json", "--warehouse", folder / f"effects-{count}-{number}.duckdb")
         if not large and number == 0:
             timed(*audit, exit_code=1)  # dbt parses the project once for these settings.

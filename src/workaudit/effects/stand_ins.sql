@@ -30,11 +30,10 @@ select
         when arguments is null or arguments in ('', 'null', 'NULL', '\N') then null
         when not is_readable then 'unreadable'
         when from_guard then arguments
-        -- Not through a map, which would refuse a name that stands twice.
-        else concat('{', array_to_string(list_transform(
-            {{ workaudit.json_fields('arguments', salt) }},
-            lambda field: replace(cast(to_json(field) as text), '\u001F', '":"')
-        ), ','), '}')
+        -- ["a\u001Fb"] becomes {"a":"b"}. A map would refuse a name that stands twice.
+        else concat('{', trim(
+            replace(cast(to_json({{ workaudit.json_fields('arguments', salt) }}) as text), '\u001F', '":"'), '[]'
+        ), '}')
     end as arguments,
     true as arguments_digested,
     from_guard,
