@@ -82,7 +82,7 @@ def _sort(found: CallFiles, path: Path, *, is_named: bool) -> None:
     else:
         if traces.is_otlp(opening):
             found.traces.append(path)
-        elif not opening and name.endswith((".json", ".jsonl")):
+        elif not opening and not is_named and name.endswith((".json", ".jsonl")):
             pass  # An exporter opens its next file before it has a span for it.
         elif name.endswith(_TABLE_SUFFIXES):
             found.tables.append(path)

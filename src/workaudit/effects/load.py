@@ -55,7 +55,7 @@ def load_calls(warehouse: Warehouse, found: CallFiles, *, needs_one: bool = Fals
 def _select(db: duckdb.DuckDBPyConnection, paths: Sequence[Path]) -> str:
     for path in paths:
         if readers.has_no_bytes(path):
-            raise EvidenceError(path, "is empty. An export with no calls still needs its header")
+            raise EvidenceError(path, "is empty, as an export that failed leaves it")
     too_long = f"'is longer than the limit of {cells.MAX_ID_BYTES} bytes'"
     bounded = ", ".join(
         f"if(strlen({name}) > {cells.MAX_ID_BYTES}, refuse('{name}', {name}, {too_long}), {name}) as {name}"

@@ -53,7 +53,7 @@ select
     coalesce(
         text_of(pairs, 'gen_ai.operation.name') = 'execute_tool', text_of(pairs, 'gen_ai.tool.name') is not null
     ) as is_call,
-    coalesce(kind in ('2', 'SPAN_KIND_SERVER'), false) as is_server,
+    coalesce(kind in ('2', '2.0', 'SPAN_KIND_SERVER'), false) as is_server,
     coalesce(text_of(pairs, 'gen_ai.tool.name'), case when name ^@ 'execute_tool ' then name[14:] end) as tool_name,
     text_of(pairs, 'gen_ai.tool.call.id') as request_id,
     span_time(startTimeUnixNano) as started_at,
@@ -70,7 +70,7 @@ select
         when text_of(pairs, 'pydantic_ai.tool.failure_stage') = 'validation' then 'no_effect'
         when text_of(pairs, 'pydantic_ai.tool.deferral.name') = 'ApprovalRequired' then 'no_effect'
         when text_of(pairs, 'pydantic_ai.tool.deferral.name') is not null then 'unknown'
-        when status.code in ('2', 'STATUS_CODE_ERROR') or text_of(pairs, 'error.type') is not null
+        when status.code in ('2', '2.0', 'STATUS_CODE_ERROR') or text_of(pairs, 'error.type') is not null
             then if(
                 regexp_matches(concat(text_of(pairs, 'error.type'), status.message), '(?i)time(d )?out'),
                 'timeout',

@@ -75,7 +75,8 @@ def test_audit_takes_the_guards_calls_and_then_forgets_them(duck, tmp_path):
 
     assert "Tool calls were loaded too" in duck.run("load", evidence).out
     assert duck.rows(EFFECT_TABLES) == [("workaudit_raw__tool_calls",)]
-    assert duck.run("load", write_snapshot(tmp_path / "ledgers", "s1")).code == 0
+    assert duck.run("effects", evidence, TOOL).code == 1
+    assert duck.audit(write_snapshot(tmp_path / "ledgers", "s1"), "--json", expect=0).json()["effects"] is None
     assert duck.rows(EFFECT_TABLES) == []
 
 

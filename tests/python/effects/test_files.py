@@ -41,6 +41,11 @@ def test_formats_agree(load, tmp_path):
     assert rows[0]["arguments"] != load(tmp_path)[0][0]["arguments"], "each load has a salt of its own"
 
 
+def test_an_empty_file_that_was_asked_for_is_an_error(load, tmp_path):
+    (tmp_path / "traces.jsonl").touch()
+    assert "is empty" in load(tmp_path / "traces.jsonl")[1][0]
+
+
 def test_a_key_may_be_an_argument(load, tmp_path):
     (tmp_path / "a.csv").write_text(HEADER + ROW.replace("password", "idempotency_key"))
     [row], _ = load(tmp_path)

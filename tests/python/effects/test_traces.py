@@ -181,6 +181,7 @@ def indented(data):
         ("windows.jsonl", lambda data: codecs.BOM_UTF8 + data.replace(b"\n", b"\r\n\r\n")),
         ("traces.json.gz", gzip.compress),
         ("indented.json", indented),
+        ("floats.json", lambda data: data.replace(b'"code":2', b'"code":2.0')),
         ("all-signals", lambda data: b'{"resourceMetrics":[]}\n{}\n' + data),
     ],
 )
