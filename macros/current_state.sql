@@ -25,34 +25,3 @@
     ) as ranked
     where precedence = 1
 {%- endmacro %}
-
-
-{# The counts of ids that history has for a snapshot, and that the BI tables have for a namespace too. #}
-{% macro id_counts() %}
-    {% set names = [] %}
-    {% for name in ['queued', 'leased', 'terminal', 'attention'] + workaudit.finding_verdicts() %}
-        {% do names.append(name | lower ~ '_count') %}
-    {% endfor %}
-    {{ return(names) }}
-{% endmacro %}
-
-
-{# Keeps int_workaudit__namespace_counts at one snapshot for each source. #}
-{% macro sweep_namespace_counts() %}
-    {{ return(adapter.dispatch('sweep_namespace_counts', 'workaudit')()) }}
-{% endmacro %}
-
-{% macro default__sweep_namespace_counts() %}
-    delete from {{ this }} as kept
-    where not exists (
-        select 1 from ({{ workaudit.speaking_snapshots(workaudit.stored('snapshots')) }}) as speaking
-        where
-            speaking.rows_audit_id = kept.audit_id
-            and speaking.source = kept.source
-            and speaking.snapshot_id = kept.snapshot_id
-    )
-{% endmacro %}
-
-{# Parquet tables cannot delete. Older counts stay, unread. #}
-{% macro spark__sweep_namespace_counts() %}
-{% endmacro %}

@@ -1,5 +1,5 @@
 {#
-    History is three append-only tables. An audit appends findings and their evidence rows under a new
+    History is four append-only tables. An audit appends findings, their rows and its counts under a new
     audit_id, then appends its snapshots. Only rows that a snapshot points at count, so that last insert
     is the commit: an audit that dies before it changes nothing, even on an engine without transactions.
 
@@ -12,6 +12,7 @@
 
 {% macro history_columns(name) %}
     {% set key = {'audit_id': 'count', 'source': 'text', 'snapshot_id': 'text'} %}
+    {% set id_counts = {}.fromkeys(workaudit.id_counts(), 'count') %}
     {{ return({
         'findings': dict(key,
             namespace='text', work_id='text', verdict='text', reason='text',
@@ -20,17 +21,26 @@
             namespace='text', work_id='text', ledger='text', counted_as='text', attempt_id='text',
             happened_at='instant', available_at='instant', worker_id='text', lease_expires_at='instant',
             outcome='text', authorized_by='text', reopened_at='instant'),
+        'namespaces': dict(key, namespace='text', **id_counts),
         'snapshots': dict(key,
             format_version='count', rows_audit_id='count', cutoff_at='instant', watermark='text', note='text',
             verdict='text', reason='text', detail='text', is_coherent='boolean',
             skew_seconds='seconds', max_skew_seconds='seconds',
             accepted_rows='count', queued_rows='count', leased_rows='count', terminal_rows='count',
             rows_without_work_id='count', rows_of_unknown_snapshot='count',
-            queued_count='count', leased_count='count', terminal_count='count', attention_count='count',
-            missing_count='count', duplicate_state_count='count', phantom_count='count',
-            expired_lease_count='count', unverifiable_count='count',
-            open_count='count', pending_count='count', acknowledged_count='count', oldest_open_at='instant'),
+            open_count='count', pending_count='count', acknowledged_count='count', oldest_open_at='instant',
+            **id_counts),
     }[name]) }}
+{% endmacro %}
+
+
+{# The counts of ids that history has for a snapshot and for a namespace. #}
+{% macro id_counts() %}
+    {% set names = [] %}
+    {% for name in ['queued', 'leased', 'terminal', 'attention'] + workaudit.finding_verdicts() %}
+        {% do names.append(name | lower ~ '_count') %}
+    {% endfor %}
+    {{ return(names) }}
 {% endmacro %}
 
 
@@ -82,6 +92,18 @@
             later.source = {{ alias }}.source
             and later.snapshot_id = {{ alias }}.snapshot_id
             and later.{{ by }} > {{ alias }}.{{ by }}
+    )
+{%- endmacro %}
+
+
+{# True for a row, under the alias `kept`, that none of these snapshots points at. #}
+{% macro is_not_in(snapshots_query, audit_id) -%}
+    not exists (
+        select 1 from ({{ snapshots_query }}) as needed
+        where
+            needed.{{ audit_id }} = kept.audit_id
+            and needed.source = kept.source
+            and needed.snapshot_id = kept.snapshot_id
     )
 {%- endmacro %}
 

@@ -57,6 +57,10 @@
                 and {{ workaudit.is_replaced('replaced', snapshots, by=audit_id) }}
         {% endcall %}
     {% endfor %}
+    {% call statement('sweep') %}
+        delete from {{ workaudit.history_relation('namespaces') }} as kept
+        where {{ workaudit.is_not_in(workaudit.speaking_snapshots(snapshots), 'rows_audit_id') }}
+    {% endcall %}
 {% endmacro %}
 
 {# Parquet tables cannot delete. Replaced rows stay, unread, until a prune. #}

@@ -44,10 +44,12 @@
     {% endif %}
     {% set delete = adapter.dispatch('delete_history', 'workaudit') %}
     {% do delete(snapshots, workaudit.is_replaced('kept', snapshots) ~ ' or (' ~ condition ~ ')') %}
-    {% for name, audit_id in [('findings', 'audit_id'), ('rows', 'rows_audit_id')] %}
-        {% do delete(workaudit.history_relation(name), 'not exists (select 1 from ' ~ snapshots ~ ' as snapshots
-            where snapshots.' ~ audit_id ~ ' = kept.audit_id
-            and snapshots.source = kept.source and snapshots.snapshot_id = kept.snapshot_id)') %}
+    {% for name, needed_by, audit_id in [
+        ('findings', 'select * from ' ~ snapshots, 'audit_id'),
+        ('rows', 'select * from ' ~ snapshots, 'rows_audit_id'),
+        ('namespaces', workaudit.speaking_snapshots(snapshots), 'rows_audit_id'),
+    ] %}
+        {% do delete(workaudit.history_relation(name), workaudit.is_not_in(needed_by, audit_id)) %}
     {% endfor %}
     {% do adapter.commit() %}
 {% endmacro %}

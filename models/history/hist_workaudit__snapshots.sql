@@ -1,3 +1,5 @@
+-- This insert commits the audit, so it comes last.
+-- depends_on: {{ ref('workaudit', 'hist_workaudit__namespaces') }}
 {% set verdicts = workaudit.finding_verdicts() %}
 {% set of_findings = ['open_count', 'pending_count', 'acknowledged_count', 'oldest_open_at'] %}
 {% set of_snapshot = workaudit.history_columns('snapshots') | reject('in', ['audit_id'] + of_findings) | list %}

@@ -28,7 +28,7 @@ ledger_rows as (
 audit as (
     select max(audit_id) + 1 as audit_id
     from (
-        {% for name in ['snapshots', 'findings', 'rows'] %}
+        {% for name in ['snapshots', 'findings', 'rows', 'namespaces'] %}
             select max(audit_id) as audit_id from {{ workaudit.stored(name) }} as stored
             union all
         {% endfor %}

@@ -5,7 +5,7 @@ snapshots as (
 ),
 
 counts as (
-    select * from {{ workaudit.whole(ref('workaudit', 'int_workaudit__namespace_counts')) }}
+    select * from {{ workaudit.whole(ref('workaudit', 'hist_workaudit__namespaces')) }}
 ),
 
 findings as (

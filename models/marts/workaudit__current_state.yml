@@ -79,8 +79,3 @@ models:
       - name: oldest_open_seconds
         data_type: decimal(18,6)
         description: How long the oldest open finding had lasted at the cutoff; null with none open.
-
-  - name: int_workaudit__namespace_counts
-    description: >
-      One row for each namespace in a source's newest snapshot, kept from run to run. Read
-      workaudit__current_state instead.

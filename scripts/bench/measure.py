@@ -1,9 +1,8 @@
 """Time whole processes, with their peak memory."""
 
-import os
+import resource
 import subprocess
 import sys
-import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,14 +28,17 @@ class Comparison:
 
 
 def timed(*command: str | Path, exit_code: int = 0, cwd: Path | None = None) -> Timing:
-    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, stdout=stdout, stderr=stderr, cwd=cwd)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        stdout.seek(0)
-        stderr.seek(0)
-        if process.returncode != exit_code:
-            raise RuntimeError(f"{command} exited {process.returncode}:\n{stdout.read()}{stderr.read()}")
-        return Timing(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), stdout.read())
+    # A process starts with its parent's peak memory as its own, so a small one in between starts it.
+    done = subprocess.run([sys.executable, "-S", __file__, *command], capture_output=True, text=True, cwd=cwd)
+    if done.returncode != exit_code:
+        raise RuntimeError(f"{command} exited {done.returncode}:\n{done.stdout}{done.stderr}")
+    seconds, peak_bytes = done.stderr.split()[-2:]
+    return Timing(float(seconds), int(peak_bytes), done.stdout)
+
+
+if __name__ == "__main__":
+    started = time.perf_counter()
+    code = subprocess.call(sys.argv[1:])
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(f"\n{time.perf_counter() - started} {peak}", file=sys.stderr)
+    sys.exit(code)

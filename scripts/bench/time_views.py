@@ -3,8 +3,6 @@
 import json
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -76,9 +74,7 @@ def _verify(folder: Path, warehouse: Path) -> Comparison:
 
 
 def _audited(evidence: Path, ids: int, shape: str) -> Path:
-    # In a process of its own: on Linux, a child's peak memory starts from its parent's.
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        pool.submit(write_snapshot, evidence, ids, shape).result()
+    write_snapshot(evidence, ids, shape)
     _ours(warehouse := evidence.with_suffix(".duckdb"), "audit", evidence, exit_code=1)
     return warehouse
 

@@ -8,7 +8,6 @@ from workaudit import tables
 from workaudit.errors import WorkauditError
 from workaudit.text import sql_name, sql_string
 from workaudit.warehouse import Warehouse
-from workaudit.warehouse.pulling import pull
 
 # What a spreadsheet would take for a formula. An apostrophe gets one too, so that dropping the first is exact.
 _FORMULA = sql_string(r"^(?:['\x00-\x1f]|[\s\pZ]*[-=+@\x{ff0d}\x{ff1d}\x{ff0b}\x{ff20}])")
@@ -42,7 +41,7 @@ def export_tables(warehouse: Warehouse, folder: Path, file_format: str, wanted: 
 
 def _write(warehouse: Warehouse, name: str, path: Path, file_format: str) -> int:
     kept = tables.is_remembered(warehouse) if name in tables.OF_DELIVERABLES else "true"
-    rows = pull(warehouse, f"select * from {warehouse.table(name)} where {kept}", name)
+    rows = warehouse.pull(f"select * from {warehouse.table(name)} where {kept}", name)
     types = {sql_name(row[0]): row[1] for row in warehouse.workbench.execute(f"describe from {rows}").fetchall()}
     cells = ", ".join(f"{_cell(column, kind, file_format)} as {column}" for column, kind in types.items())
     # Unquoted, `a;=1` would become a formula where the list separator is a semicolon.

@@ -76,7 +76,9 @@ def _invoke(
 
     def on_event(event: Any) -> None:
         if event.info.name == "NodeStart":
-            on_model(event.data.node_info.node_name)
+            name = event.data.node_info.node_name
+            warehouse.compress(is_kept=name != "int_workaudit__disjoint_union")
+            on_model(name)
         elif event.info.name == "CatchableExceptionOnRun":
             logged.append(event.data.exc)
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from importlib.resources import files
 from typing import Any
 
@@ -31,20 +30,6 @@ PUBLIC = (*OF_AUDIT, *OF_EFFECTS, *OF_DELIVERABLES)
 def statement(warehouse: Warehouse, package: str, name: str, **parts: object) -> str:
     """The SQL in a package's file of that name, with its tables and parts filled in."""
     return warehouse.fill(files(package).joinpath(f"{name}.sql").read_text(encoding="utf-8"), **parts)
-
-
-def evidence_rows(warehouse: Warehouse, sql: str) -> list[Row]:
-    """As `query`, for rows whose times may be infinite. DuckDB gives those with no zone, and they cannot shift."""
-    if not warehouse.is_workbench:
-        return warehouse.query(sql)
-    names, rows = warehouse.fetch(sql)
-    return [
-        {
-            n: v.replace(tzinfo=v.tzinfo or UTC) if isinstance(v, datetime) else v
-            for n, v in zip(names, row, strict=True)
-        }
-        for row in rows
-    ]
 
 
 def is_remembered(warehouse: Warehouse) -> str:

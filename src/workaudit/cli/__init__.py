@@ -57,6 +57,14 @@ def workaudit() -> None:
     """
 
 
+class _WithoutPandas:
+    """Where pandas is installed, pyarrow and DuckDB spend most of a second importing it, to check types."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name in ("pandas", "numpy"):
+            raise ModuleNotFoundError(name=name)
+
+
 def complain(message: object) -> None:
     lines = (printable(line) for line in str(message).split("\n"))
     click.echo("error: " + "\n".join(lines), err=True)
@@ -72,7 +80,7 @@ def run(arguments: list[str] | None = None) -> int:
         complain("interrupted")
     except (WorkauditError, OSError) as error:
         complain(error)
-    except Exception:
+    except (Exception, SystemExit):  # A library's own exit must not pass for an all-clear either.
         traceback.print_exc()
     return BROKE
 
@@ -82,6 +90,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # cron's locale may not hold every id.
+    if sys.argv[1:2] != ["verify"]:
+        sys.meta_path.insert(0, _WithoutPandas())
     code = run()
     gc.freeze()  # Spares the exit half a second of walking dbt's objects.
     sys.exit(code)

@@ -1,6 +1,5 @@
 """`workaudit collect KIND URL --out DIR`. To add a kind, add a command to the group."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -32,14 +31,6 @@ class _Number(click.FloatRange):
         return number
 
 
-class _WithoutPandas:
-    """Where pandas is installed, pyarrow and DuckDB spend most of a second importing it, to check types."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name in ("pandas", "numpy"):
-            raise ModuleNotFoundError(name=name)
-
-
 SECONDS = _Number(0, 1e6, min_open=True)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -58,9 +49,6 @@ source_option = click.option(
 @click.group()
 def collect() -> None:
     """Add a read-only snapshot of a live queue to an evidence folder."""
-    # Only in a process that is this command: a caller of run() may want pandas.
-    if sys.argv[1:2] == ["collect"]:
-        sys.meta_path.insert(0, _WithoutPandas())
 
 
 def summarise(folder: "SnapshotFolder", cut: "Cut") -> None:

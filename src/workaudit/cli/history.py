@@ -91,6 +91,7 @@ def reset(location: "Location") -> int:
 
 def _forget(location: "Location", macro: str, arguments: dict[str, str]) -> int:
     from workaudit import project
+    from workaudit.verify.store import forget_pruned_sources
     from workaudit.warehouse import open_warehouse
 
     with open_warehouse(location, must_exist=True) as warehouse:
@@ -98,6 +99,7 @@ def _forget(location: "Location", macro: str, arguments: dict[str, str]) -> int:
         count = f"select count(*) as snapshots from {warehouse.table('workaudit__snapshots')}"
         before = warehouse.query(count)[0]["snapshots"]
         project.run_operation(warehouse, macro, **arguments)
+        forget_pruned_sources(warehouse)
         kept = warehouse.query(count)[0]["snapshots"]
     click.echo(f"Snapshots forgotten: {before - kept:,}. Kept: {kept:,}.")
     return 0

@@ -13,13 +13,13 @@ import psycopg
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from psycopg.conninfo import conninfo_to_dict
 
 from workaudit.collect.queries import HORIZON
 from workaudit.collect.reading import FINDINGS, Reading
 from workaudit.collect.snapshot import ARROW_TYPES, Cut, SnapshotFolder
 from workaudit.errors import WorkauditError
 from workaudit.evidence.schema import ACCEPTED, LEDGERS, Column, Relation
+from workaudit.postgres_url import parse_url
 from workaudit.text import sql_name
 
 Connection = psycopg.Connection[tuple[Any, ...]]
@@ -46,28 +46,15 @@ class Database:
     @property
     def name(self) -> str:
         """Host, port and database, without credentials."""
-        parts = self._parts()
+        parts = parse_url(self.url)
         return f"{parts.get('host', 'localhost')}:{parts.get('port', 5432)}/{parts.get('dbname', '')}"
-
-    def _parts(self) -> dict[str, Any]:
-        try:
-            parts: dict[str, Any] = conninfo_to_dict(self.url)
-        except psycopg.Error:
-            parts = {"port": "invalid"}
-        # An unescaped @ or / spills a password into these, and from there into libpq's messages.
-        spilled = "@" in f"{parts.get('host')}{parts.get('dbname')}"
-        if spilled or not str(parts.get("port", 0)).replace(",", "").isdigit():
-            raise WorkauditError(
-                "not a Postgres URL. Write postgresql://USER@HOST:PORT/DATABASE; percent-encode any password."
-            )
-        return parts
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         defaults = {"connect_timeout": 10, "keepalives_idle": 30, "application_name": "workaudit"}
         try:
             connection = psycopg.connect(
-                **{**defaults, **self._parts(), "client_encoding": "UTF8"}, prepare_threshold=None
+                **{**defaults, **parse_url(self.url), "client_encoding": "UTF8"}, prepare_threshold=None
             )
         except psycopg.Error as error:
             raise WorkauditError(f"cannot connect to Postgres at {self.name}: {error}") from None

@@ -77,7 +77,7 @@ def read_explanation(warehouse: Warehouse, work_id: str, namespace: str | None, 
     if last := [place.last_finding for place in shown if place.last_finding]:
         snapshot_ids = listed(finding["snapshot_id"] for finding in last)
         sql = tables.statement(warehouse, __package__, "rows", of_id=of_id, snapshot_ids=snapshot_ids)
-        rows = tables.grouped(tables.evidence_rows(warehouse, sql), *_PLACE, "snapshot_id")
+        rows = tables.grouped(warehouse.query(sql), *_PLACE, "snapshot_id")
         for finding in last:
             finding["rows"] = rows[finding["source"], finding["namespace"], finding["snapshot_id"]]
     return Explanation(work_id, shown, len(places) - len(shown))

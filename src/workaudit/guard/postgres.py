@@ -8,11 +8,10 @@ from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
 
-from workaudit.errors import WorkauditError
 from workaudit.guard.forks import start_now_and_after_fork
 from workaudit.guard.store import Parameters, Row, Store, statements
+from workaudit.postgres_url import parse_url
 
 MAX_CONNECTIONS = 4
 # A server that has gone silent must become an error. The URL may say otherwise.
@@ -48,7 +47,7 @@ class PostgresStore(Store):
 
     def __init__(self, url: str, *, create: bool) -> None:
         super().__init__(create=create)
-        self._settings: dict[str, Any] = _DEFAULTS | _parse(url) | {"client_encoding": "UTF8"}
+        self._settings: dict[str, Any] = _DEFAULTS | parse_url(url) | {"client_encoding": "UTF8"}
         host, port, database = (self._settings.get(part, "") for part in ("host", "port", "dbname"))
         self.name = f"postgresql://{host}{f':{port}' if port else ''}/{database}"
         self.sql = {name: _for_psycopg(sql) for name, sql in statements("postgres").items()}
@@ -107,15 +106,3 @@ class PostgresStore(Store):
     def _streaming_cursor(self, connection: Any) -> AbstractContextManager[Any]:
         cursor: AbstractContextManager[Any] = connection.cursor("workaudit")
         return cursor
-
-
-def _parse(url: str) -> dict[str, Any]:
-    """libpq's errors quote the URL, and an unescaped @ or / moves part of a password into other fields."""
-    try:
-        settings = conninfo_to_dict(url)
-    except psycopg.Error:
-        settings = {"host": "@"}
-    host, port, database = (str(settings.get(part, "")) for part in ("host", "port", "dbname"))
-    if "@" in host + database or not re.fullmatch(r"[\d,]*", port):
-        raise WorkauditError("the Postgres URL is not valid. In a password, write @ as %40, / as %2F, % as %25.")
-    return settings

@@ -47,7 +47,7 @@ class Report:
 
 def read_report(warehouse: Warehouse) -> Report:
     def query(name: str, **parts: object) -> list[Row]:
-        return tables.evidence_rows(warehouse, sql(f"sql/{name}", **parts))
+        return warehouse.query(sql(f"sql/{name}", **parts))
 
     def whole(name: str) -> list[Row]:
         return warehouse.query(f"select * from {warehouse.table(name)}") if warehouse.has(name) else []

@@ -13,7 +13,6 @@ from workaudit.evidence import cells, diagnose, headings, readers, text_files
 from workaudit.evidence.schema import Column, Relation
 from workaudit.text import sql_name, sql_string
 from workaudit.warehouse import Warehouse
-from workaudit.warehouse.pulling import pull
 
 TABLE = "given_deliverables"
 _KEY = Relation("deliverables", (Column("namespace"), Column("work_id", required=True)))
@@ -35,7 +34,7 @@ def load(warehouse: Warehouse, deliverables: Path | str, kinds: Kinds) -> bool:
     db = warehouse.workbench
     cells.prepare(db)
     if isinstance(deliverables, str):
-        rows = pull(warehouse, f"select * from {_table(warehouse, deliverables)}", "pulled_deliverables")
+        rows = warehouse.pull(f"select * from {_table(warehouse, deliverables)}", "pulled_deliverables")
         return _load_typed(db, Path(deliverables), rows, kinds)
     relation = _KEY
     try:

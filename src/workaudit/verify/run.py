@@ -16,7 +16,6 @@ from workaudit.text import sql_string
 from workaudit.verify import deliverables, store
 from workaudit.warehouse import Warehouse
 from workaudit.warehouse.base import Row
-from workaudit.warehouse.pulling import pull
 
 if TYPE_CHECKING:
     from workaudit.verify.suite import Failure, Suite
@@ -114,7 +113,7 @@ def _cuts(warehouse: Warehouse, scope: Scope) -> list[Row]:
 
 def _find_completed(warehouse: Warehouse, scope: Scope, in_scope: str) -> int:
     parts = {"outcome": warehouse.literal(scope.outcome), "in_scope": in_scope}
-    rows = pull(warehouse, tables.statement(warehouse, __package__, "completed", **parts), "pulled_completed")
+    rows = warehouse.pull(tables.statement(warehouse, __package__, "completed", **parts), "pulled_completed")
     [(count,)] = warehouse.workbench.execute(f"create temporary table completed as from {rows}").fetchall()
     if not count:
         ended = warehouse.query(f"""

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from workaudit import tables
 from workaudit.errors import WorkauditError
 from workaudit.warehouse import Warehouse
-from workaudit.warehouse.pulling import pull
 
 FORMAT_VERSION = 1
 
@@ -23,7 +22,7 @@ def store(warehouse: Warehouse, replaced: str, new_rows: Mapping[str, str]) -> N
     for name in tables.OF_DELIVERABLES:
         parts = [f"from {new_rows[name]}"] if new_rows else []
         if warehouse.has(name):
-            kept = pull(warehouse, f"select * from {warehouse.table(name)} where {is_kept}", f"kept_{name}")
+            kept = warehouse.pull(f"select * from {warehouse.table(name)} where {is_kept}", f"kept_{name}")
             parts.append(f"from {kept}")
         warehouse.workbench.execute(f"create temporary table next_{name} as {' union all '.join(parts)}")
     with warehouse.replacing() as replace:

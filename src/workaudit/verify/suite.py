@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import re
+import sys
 import warnings
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -16,6 +17,8 @@ from workaudit.verify.deliverables import Kind
 
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 logging.getLogger("great_expectations").setLevel(logging.CRITICAL)  # Its tracebacks can quote deliverables.
+# GX tries to import Spark Connect, which ends the process with exit 0 if it takes the caller for a doctest.
+sys.modules.setdefault("pyspark.sql.connect", None)  # type: ignore[arg-type]
 with warnings.catch_warnings(action="ignore"):
     import great_expectations as gx
     from great_expectations.core import RunIdentifier
@@ -27,6 +30,8 @@ with warnings.catch_warnings(action="ignore"):
     from great_expectations.execution_engine import pandas_execution_engine
     from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
+if sys.modules["pyspark.sql.connect"] is None:
+    del sys.modules["pyspark.sql.connect"]
 # GX would hash every cell, twice, for a fingerprint that nothing here reads. That takes longer than most suites.
 pandas_execution_engine.HASH_THRESHOLD = 0
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,13 @@ Row = dict[str, Any]
 
 def raw_name(relation: str) -> str:
     return f"workaudit_raw__{relation}"
+
+
+def _in_utc(value: Any) -> Any:
+    if not isinstance(value, datetime):
+        return value
+    # Drivers give an infinite time as the first or last datetime, which cannot shift.
+    return value.replace(tzinfo=UTC) if value.year in (MINYEAR, MAXYEAR) else value.astimezone(UTC)
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,7 @@ class Warehouse(ABC):
         self.workbench = workbench
         self.schema = schema
         self.dbt_options = dbt_options
+        self.compress(is_kept=True)
 
     @abstractmethod
     def fetch(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
@@ -55,6 +63,19 @@ class Warehouse(ABC):
     @abstractmethod
     def publish(self, names: list[str], *, append: bool) -> None:
         """Copy these tables of the workbench into the warehouse, in this order."""
+
+    @abstractmethod
+    def pull(self, sql: str, name: str) -> str:
+        """Bring a query's rows to the workbench, where `name` must be new. Return what to write after `from`."""
+
+    def compress(self, is_kept: bool) -> None:
+        """Say whether what DuckDB writes next is kept, or is replaced by the next run.
+
+        Looking for repeats among unique ids takes a quarter of a large audit, and saves little.
+        """
+        skipped = "fsst" if is_kept else "fsst,dictionary"
+        with suppress(duckdb.Error):  # If DuckDB has failed, the next write says why.
+            self.workbench.execute(f"set disabled_compression_methods = '{skipped}'")
 
     def has(self, name: str) -> bool:
         return bool(
@@ -82,10 +103,7 @@ class Warehouse(ABC):
 
     def query(self, sql: str) -> list[Row]:
         names, rows = self.fetch(sql)
-        return [
-            {n: v.astimezone(UTC) if isinstance(v, datetime) else v for n, v in zip(names, row, strict=True)}
-            for row in rows
-        ]
+        return [dict(zip(names, map(_in_utc, row), strict=True)) for row in rows]
 
     def audited_since(self, cutoff: datetime) -> set[tuple[str, str, datetime]]:
         if not self.has("hist_workaudit__snapshots"):
@@ -110,6 +128,7 @@ class Warehouse(ABC):
             self.workbench.execute(f"create {'view' if as_view else 'table'} {sql_name(name)} as {query}")
             names.append(name)
 
+        self.compress(is_kept=False)
         self.workbench.begin()
         try:
             yield replace
@@ -118,6 +137,7 @@ class Warehouse(ABC):
             with suppress(duckdb.Error):  # A failed commit has already rolled back.
                 self.workbench.rollback()
             raise
+        self.compress(is_kept=True)
         self.publish(names, append=False)
 
     def append(self, name: str, query: str) -> None:

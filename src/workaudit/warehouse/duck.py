@@ -28,11 +28,12 @@ class DuckWarehouse(Warehouse):
     def publish(self, names: list[str], *, append: bool) -> None:
         """The workbench is the warehouse."""
 
+    def pull(self, sql: str, name: str) -> str:
+        return f"({sql})"
+
 
 def tune(db: duckdb.DuckDBPyConnection, memory_limit: str | None) -> None:
     db.execute("set enable_progress_bar = false; set preserve_insertion_order = false")
-    # Finding repeats within ids takes a fifth of a large audit, to save a few bytes on each.
-    db.execute("set disabled_compression_methods = 'fsst'")
     db.execute("reset memory_limit")
     # DuckDB's own default follows the machine or the container, and may be lower than ours.
     [(is_roomy,)] = db.execute(

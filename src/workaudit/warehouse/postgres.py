@@ -13,6 +13,21 @@ from workaudit.errors import WorkauditError
 from workaudit.text import sql_name, sql_string
 from workaudit.warehouse.base import Warehouse
 
+MAX_ROW_BYTES = 32 * 2**20
+# By type oid. Any other type arrives as its text.
+_TYPES = {
+    16: "boolean",
+    20: "bigint",
+    21: "smallint",
+    23: "integer",
+    700: "float",
+    701: "double",
+    1082: "date",
+    1114: "timestamp",
+    1184: "timestamptz",
+    1700: "double",
+}
+
 
 class PostgresWarehouse(Warehouse):
     def __init__(self, handle: Any, workbench: duckdb.DuckDBPyConnection, schema: str, options: list[str]) -> None:
@@ -61,3 +76,30 @@ class PostgresWarehouse(Warehouse):
                 with path.open("rb") as text:
                     cursor.copy_expert(f"copy {table} ({listed}) from stdin ({options})", text, size=2**20)
                 cursor.execute(f"analyze {table}")
+
+    def pull(self, sql: str, name: str) -> str:
+        with self._connection, self._connection.cursor() as cursor, tempfile.TemporaryDirectory() as scratch:
+            cursor.execute("set local datestyle = 'ISO'; set local timezone = 'UTC'")
+            cursor.execute(f"select * from ({sql}) as q limit 0")
+            columns = ", ".join(f"{sql_string(c.name)}: '{_type_of(c)}'" for c in cursor.description)
+            with (path := Path(scratch, "rows.csv")).open("wb") as text:
+                cursor.copy_expert(f"copy ({sql}) to stdout (format csv, encoding 'utf8')", text, size=2**20)
+            # Postgres quotes empty text and leaves a null bare.
+            reading = f"""
+                read_csv({sql_string(path)}, columns = {{{columns}}}, auto_detect = false, header = false,
+                    quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false,
+                    max_line_size = {MAX_ROW_BYTES}, buffer_size = {2 * MAX_ROW_BYTES})"""
+            try:
+                self.workbench.execute(f"create table {sql_name(name)} as from {reading}")
+            except (duckdb.InvalidInputException, duckdb.ConversionException):  # These quote the row, payload and all.
+                limit = f"longer than {MAX_ROW_BYTES >> 20} MiB"
+                raise WorkauditError(
+                    f"A row from Postgres is {limit}, or has a value out of range for its type."
+                ) from None
+        return sql_name(name)
+
+
+def _type_of(column: Any) -> str:
+    if column.type_code == 1700 and 0 < (column.precision or 0) <= 38:
+        return f"decimal({column.precision}, {column.scale})"
+    return _TYPES.get(column.type_code, "varchar")

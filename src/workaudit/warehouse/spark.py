@@ -6,10 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 
 from workaudit.errors import WorkauditError
 from workaudit.text import sql_name, sql_string
 from workaudit.warehouse.base import Warehouse
+
+_TYPES = {"timestamp": "timestamptz", "timestamp_ntz": "timestamptz"}
 
 
 def _name(text: str) -> str:
@@ -70,3 +73,17 @@ class SparkWarehouse(Warehouse):
                     self.fetch(f"insert into {self.table(name)} {rows}")
                 else:
                     self.fetch(f"create table {self.table(name)} using parquet as {rows}")
+
+    def pull(self, sql: str, name: str) -> str:
+        rows = self.query(sql)
+        types = {row["col_name"]: row["data_type"] for row in self.query(f"describe query {sql}")}
+        # A column with no values shows no type of its own. Nested types, such as array<int>, stay as they come.
+        columns = ", ".join(
+            sql_name(column)
+            if "<" in kind
+            else f"cast({sql_name(column)} as {_TYPES.get(kind, kind)}) {sql_name(column)}"
+            for column, kind in types.items()
+        )
+        fetched = self.workbench.from_arrow(pa.table({column: [row[column] for row in rows] for column in types}))
+        fetched.project(columns).create(name)
+        return sql_name(name)

@@ -104,6 +104,7 @@ def test_help_imports_nothing_heavy():
     assert done.out.endswith("set()\n"), done.out + done.err
 
 
-def test_a_crash_is_not_mistaken_for_a_finding(monkeypatch, tmp_path):
-    monkeypatch.setitem(sys.modules, "workaudit.auditing", None)
+@pytest.mark.parametrize("crash", [lambda *_: 1 / 0, lambda *_: sys.exit(0)])
+def test_a_crash_is_neither_a_finding_nor_a_pass(monkeypatch, tmp_path, crash):
+    monkeypatch.setattr("workaudit.auditing.audited", crash)
     assert workaudit("audit", tmp_path).code == 2

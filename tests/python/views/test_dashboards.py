@@ -36,7 +36,7 @@ def test_current_state_has_every_source_and_namespace(story):
         ],
         key=str,
     )
-    kept = "select snapshot_id from {int_workaudit__namespace_counts} where source = 'billing'"
+    kept = "select snapshot_id from {hist_workaudit__namespaces} where source = 'billing'"
     assert story.rows(kept) == [("b5",)], "what is kept must not grow with history"
 
 

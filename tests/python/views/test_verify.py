@@ -7,7 +7,6 @@ import pytest
 
 from harness import ROOT, Site, at, cut, write_evidence, write_snapshot
 from workaudit import tables
-from workaudit.verify import store
 from workaudit.warehouse import open_warehouse
 
 EXAMPLE = ROOT / "examples" / "deliverables"
@@ -213,8 +212,6 @@ def test_a_pruned_source_takes_its_results_along(jobs):
     assert jobs.run("explain", "007").code == 2
     assert "deliverable" not in jobs.run("report", "--out", jobs.folder / "page.html").out
     assert jobs.run("export", "--out", jobs.folder, "--table=deliverable_faults").out.split()[0] == "0"
-    with open_warehouse(jobs.location) as warehouse:
-        store.forget_pruned_sources(warehouse)
     assert jobs.table(tables.FAULTS) == jobs.table(tables.CHECKS) == []
 
 
