@@ -31,7 +31,8 @@
         'EXPIRED_LEASE': 'Ask the broker whether the work is visible again. '
             ~ 'Lease it anew only when the old holder is fenced or proven dead.',
         'outcome_may_be_pruned': 'Look for the outcome elsewhere, and audit more often than the queue prunes.',
-        'incomplete_row': 'Find the row that lacks a required value, and mend the export that wrote it.',
+        'incomplete_row': 'Find the row that lacks a required value. A collector leaves one out on purpose '
+            ~ 'where it cannot know, and its note says why; otherwise mend the export.',
         'row_without_work_id': 'Find these rows in workaudit__finding_rows, and mend the export that wrote them.',
         'rows_of_unknown_snapshot': 'Give every ledger row a snapshot_id that the snapshots relation lists.',
         'no_cutoff': 'State the cut: add a snapshots file with cutoff_at and the four read times, '

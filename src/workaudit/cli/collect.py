@@ -295,4 +295,4 @@ class _Run:
 
 def _require(module: str, extra: str) -> None:
     if find_spec(module) is None:
-        raise WorkauditError(f"this needs the {module} package: pip install 'workaudit[{extra}]'")
+        raise WorkauditError(f"this needs the {module} package: install workaudit with its `{extra}` extra")

@@ -128,7 +128,7 @@ def store_at(location: str | os.PathLike[str], *, create: bool) -> Store:
         try:
             from workaudit.guard.postgres import PostgresStore
         except ImportError as error:
-            raise WorkauditError("a Postgres store needs: pip install 'workaudit[postgres]'") from error
+            raise WorkauditError("a Postgres store needs workaudit installed with its `postgres` extra") from error
         return PostgresStore(url, create=create)
 
     from workaudit.guard.sqlite import SqliteStore

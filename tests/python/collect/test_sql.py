@@ -192,4 +192,4 @@ def test_the_installed_command_carries_over(db, sql, evidence):
 @pytest.mark.parametrize(("kind", "module", "extra"), [("pgqueuer", "psycopg", "postgres"), ("rq", "redis", "redis")])
 def test_an_absent_extra_is_named(evidence, monkeypatch, kind, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
-    assert f"pip install 'workaudit[{extra}]'" in evidence.refuse(kind, "unused")
+    assert f"its `{extra}` extra" in evidence.refuse(kind, "unused")
