@@ -9,8 +9,9 @@ from typing import Any
 
 from workaudit.errors import WorkauditError
 from workaudit.guard.call import Call, Setting, Step
-from workaudit.guard.errors import CallRefused
+from workaudit.guard.errors import CallRefused, OutcomeUnknown
 from workaudit.guard.tool import Tool
+from workaudit.guard.tracing import mark_span
 
 _key: ContextVar[str] = ContextVar("workaudit_key")
 
@@ -43,6 +44,8 @@ def wrap(setting: Setting, tool: Tool, scope: Callable[[], str]) -> Callable[...
 
 
 def _tell(tool: Tool, refusal: CallRefused) -> object:
+    # An unknown outcome may be this call's own. Every other refusal did nothing.
+    mark_span(tool.name, "unknown" if isinstance(refusal, OutcomeUnknown) else "no_effect")
     if tool.on_refusal is None:
         raise refusal
     answer = tool.on_refusal(str(refusal))
@@ -62,6 +65,7 @@ def _drive(call: Call, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]
     try:
         while (step := call.advance()) is not Step.RUN:
             if step is Step.REPLAY:
+                mark_span(tool.name, "replayed")
                 return call.result
             if step is Step.WAIT:
                 time.sleep(call.pause())
@@ -106,6 +110,7 @@ async def _drive_async(call: Call, setting: Setting, tool: Tool, args: tuple[Any
     try:
         while (step := await advance()) is not Step.RUN:
             if step is Step.REPLAY:
+                mark_span(tool.name, "replayed")
                 return call.result
             if step is Step.WAIT:
                 await asyncio.sleep(call.pause())

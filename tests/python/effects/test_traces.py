@@ -145,7 +145,7 @@ def test_a_guarded_tool_under_pydantic_ai(load, tmp_path):
     asyncio.run(agent.run("Bill them."))
 
     rows, _ = load(otel.write(tmp_path / "traces.jsonl"))
-    assert [row["status"] for row in rows] == ["no_effect", "completed", "completed", "no_effect", "unknown"]
+    assert [row["status"] for row in rows] == ["no_effect", "completed", "replayed", "no_effect", "unknown"]
     assert rows[1]["result_digest"] == rows[2]["result_digest"] is not None
     assert list(json.loads(rows[1]["arguments"])) == ["invoice", "amount"]
 
