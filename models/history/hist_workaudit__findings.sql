@@ -60,7 +60,7 @@ runs as (
     from numbered
     -- Most runs add one snapshot to a source, and need not sort an outage's findings.
     union all
-    select place, namespace, work_id, verdict, reason, place, cutoff_at
+    select place, namespace, work_id, verdict, reason, place as first_place, cutoff_at as first_cutoff_at
     from appearances
     where is_alone
 ),

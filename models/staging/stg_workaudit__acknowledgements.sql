@@ -26,16 +26,17 @@ with
 in_force as (
     select by_command.*
     from by_command
-    where not exists (
-        select 1
-        from by_command as later
-        where
-            later.source = by_command.source
-            and later.namespace = by_command.namespace
-            and later.work_id = by_command.work_id
-            and later.verdict = by_command.verdict
-            and later.acknowledged_at > by_command.acknowledged_at
-    )
+    where
+        not exists (
+            select 1
+            from by_command as later
+            where
+                later.source = by_command.source
+                and later.namespace = by_command.namespace
+                and later.work_id = by_command.work_id
+                and later.verdict = by_command.verdict
+                and later.acknowledged_at > by_command.acknowledged_at
+        )
     union all
     select * from by_relation
 )
