@@ -14,6 +14,14 @@ actual as (
     select call_ids, verdict, field_name || ': ' || field_kind from {{ ref('workaudit', 'workaudit__unstable_keys') }}
 )
 
-select 'not found' as fault, * from (select * from expected except all select * from actual) as absent
+select 'not found' as fault, * from (
+    select * from expected
+    except all
+    select * from actual
+) as absent
 union all
-select 'not expected' as fault, * from (select * from actual except all select * from expected) as surplus
+select 'not expected' as fault, * from (
+    select * from actual
+    except all
+    select * from expected
+) as surplus
