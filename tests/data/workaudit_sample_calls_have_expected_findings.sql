@@ -12,16 +12,20 @@ actual as (
     select call_ids, verdict, reason from {{ ref('workaudit', 'workaudit__duplicate_effects') }}
     union all
     select call_ids, verdict, field_name || ': ' || field_kind from {{ ref('workaudit', 'workaudit__unstable_keys') }}
+),
+
+absent as (
+    select * from expected
+    except all
+    select * from actual
+),
+
+surplus as (
+    select * from actual
+    except all
+    select * from expected
 )
 
-select 'not found' as fault, * from (
-    select * from expected
-    except all
-    select * from actual
-) as absent
+select 'not found' as fault, * from absent
 union all
-select 'not expected' as fault, * from (
-    select * from actual
-    except all
-    select * from expected
-) as surplus
+select 'not expected' as fault, * from surplus
