@@ -95,7 +95,7 @@
 {% endmacro %}
 
 {% macro duckdb__one_of(column, words) -%}
-    cast({{ column }} as enum({{ workaudit.literals(words | unique) }}))
+    cast({{ column }} as enum({{ workaudit.literals(words | unique(case_sensitive=true)) }}))
 {%- endmacro %}
 
 

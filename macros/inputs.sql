@@ -47,6 +47,7 @@
 
 {% macro described(relation, label, required) %}
     {% do workaudit.whole(this) %}
+    {% do workaudit.refuse_unknown_vars() %}
     {% set columns = {} %}
     {% if workaudit.is_running() %}
         {% if '__dbt__cte__' in relation | string %}

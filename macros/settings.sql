@@ -1,6 +1,6 @@
 {# Every setting and its default. The var is the name with `workaudit_` in front. #}
-{% macro setting(name) %}
-    {% set defaults = {
+{% macro defaults() %}
+    {{ return({
         'snapshots': none,
         'accepted': none,
         'queued': none,
@@ -20,8 +20,23 @@
         'write_tools': none,
         'effects_since': none,
         'effects_strict': false,
-    } %}
-    {{ return(var('workaudit_' ~ name, defaults[name])) }}
+    }) }}
+{% endmacro %}
+
+
+{% macro setting(name) %}
+    {{ return(var('workaudit_' ~ name, workaudit.defaults()[name])) }}
+{% endmacro %}
+
+
+{# A misspelt limit would never fire. dbt can list only the vars that were given on the command line. #}
+{% macro refuse_unknown_vars() %}
+    {% for name in invocation_args_dict.get('vars') or {} if name.startswith('workaudit_') %}
+        {% if name | replace('workaudit_', '', 1) not in workaudit.defaults() %}
+            {{ workaudit.refuse('There is no var ' ~ name ~ '. These exist, each with workaudit_ in front: '
+                ~ workaudit.defaults() | join(', ')) }}
+        {% endif %}
+    {% endfor %}
 {% endmacro %}
 
 

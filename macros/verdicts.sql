@@ -43,6 +43,7 @@
         'row_count_differs': 'The export is cut short or was changed. Take it again.',
         'skew_above_bound': 'Read the ledgers in one transaction, or state a max_skew_seconds that covers the gap.',
         'no_snapshot': 'Check that the collector ran, and that the audit reads what it wrote.',
+        'unreadable_evidence': 'Mend the folders that the load named: one may hold the newest snapshot.',
         'not_recorded': 'Run every workaudit model in one build, and only one build at a time.',
         'too_old': 'Check that the collector for this source runs and that its clock is right. '
             ~ 'If the source is retired, prune it.',

@@ -24,7 +24,7 @@
         'namespaces': dict(key, namespace='text', **id_counts),
         'snapshots': dict(key,
             format_version='count', rows_audit_id='count', cutoff_at='instant', watermark='text', note='text',
-            verdict='text', reason='text', detail='text', is_coherent='boolean',
+            verdict='text', reason='text', detail='text', is_coherent='boolean', is_ahead='boolean',
             skew_seconds='seconds', max_skew_seconds='seconds',
             accepted_rows='count', queued_rows='count', leased_rows='count', terminal_rows='count',
             rows_without_work_id='count', rows_of_unknown_snapshot='count',

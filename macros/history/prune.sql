@@ -2,16 +2,17 @@
     dbt run-operation workaudit.prune_history --args '{before: "2026-01-01T00:00:00Z"}'
 
     `before` forgets earlier snapshots, but never a source's newest or newest coherent one: the next audit
-    continues from those. `source` alone forgets that source; with `before`, it narrows the prune.
+    continues from those. `source` alone forgets that source, and `snapshot_id` alone that snapshot.
+    Together they narrow each other.
 #}
-{% macro prune_history(before=none, source=none) %}
-    {% if before is none and source is none %}
-        {{ workaudit.refuse('Say what to prune: before, source or both.') }}
+{% macro prune_history(before=none, source=none, snapshot_id=none) %}
+    {% if before is none and source is none and snapshot_id is none %}
+        {{ workaudit.refuse('Say what to prune: before, source or snapshot_id.') }}
     {% endif %}
     {% set conditions = ['true'] %}
-    {% if source is not none %}
-        {% do conditions.append('kept.source = ' ~ workaudit.literal(source | string)) %}
-    {% endif %}
+    {% for column, value in {'source': source, 'snapshot_id': snapshot_id}.items() if value is not none %}
+        {% do conditions.append('kept.' ~ column ~ ' = ' ~ workaudit.literal(value | string)) %}
+    {% endfor %}
     {% if before is not none %}
         {% set time = workaudit.as_instant(workaudit.literal(before | string), 'text') %}
         {% do conditions.append('(kept.cutoff_at is null or kept.cutoff_at < ' ~ time ~ ')') %}
@@ -25,11 +26,20 @@
 {# dbt run-operation workaudit.reset_history #}
 {% macro reset_history() %}
     {% do workaudit.forget_snapshots('true') %}
+    {% for name in ['int_workaudit__disjoint_union', 'workaudit__gate'] %}
+        {% set last_run = load_relation(ref('workaudit', name)) %}
+        {% do adapter.truncate_relation(last_run) if last_run else none %}
+    {% endfor %}
+    {% do adapter.commit() %}
 {% endmacro %}
 
 
 {% macro newest_coherent_cutoffs() -%}
-    select source, coalesce(max(case when is_coherent then cutoff_at end), max(cutoff_at)) as cutoff_at
+    select source, coalesce(
+        max(case when is_coherent and not is_ahead then cutoff_at end),
+        max(case when not is_ahead then cutoff_at end),
+        max(cutoff_at)
+    ) as cutoff_at
     from ({{ workaudit.current_snapshots(workaudit.stored('snapshots')) }}) as snapshots
     group by source
 {%- endmacro %}

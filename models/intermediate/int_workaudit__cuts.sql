@@ -5,7 +5,11 @@
 with
 
 stated as (
-    select * from {{ ref('workaudit', 'stg_workaudit__snapshots') }}
+    select
+        *,
+        -- A wrong clock or a typing error. It is judged as any other, but does not make real snapshots look old.
+        coalesce({{ workaudit.seconds_between('current_timestamp', 'cutoff_at') }} > 24 * 3600, false) as is_ahead
+    from {{ ref('workaudit', 'stg_workaudit__snapshots') }}
 ),
 
 audited_before as (
@@ -67,7 +71,7 @@ ranked as (
         count(*) over (partition by snapshot_id) > 1 as is_conflicting,
         row_number() over (partition by source, snapshot_id order by cutoff_at desc nulls last) as copy_number,
         -- A snapshot with no cutoff, or a tied one, may be the newest.
-        coalesce(cutoff_at = max(cutoff_at) over (partition by source), true) as is_newest
+        coalesce(cutoff_at = max(cutoff_at) over (partition by source, is_ahead), true) as is_newest
     from stated
 ),
 
@@ -140,6 +144,8 @@ select
     judged.skew_seconds,
     judged.max_skew_seconds,
     judged.is_newest,
+    judged.is_ahead,
+    judged.unreadable_folders,
     judged.incoherence,
     {% for ledger in ledgers %}
         judged.{{ ledger }}_rows,

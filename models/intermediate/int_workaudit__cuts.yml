@@ -16,7 +16,7 @@ unit_tests:
               to_timestamp(logs_read) as accepted_read_at, to_timestamp(logs_read) as terminal_read_at,
               to_timestamp(queue_read) as queued_read_at, to_timestamp(queue_read) as leased_read_at,
               stated_accepted_rows, 0 as stated_queued_rows, 0 as stated_leased_rows, 0 as stated_terminal_rows,
-              null as watermark, null as note, null as terminal_complete_since
+              0 as unreadable_folders, null as watermark, null as note, null as terminal_complete_since
           from (values
               ('one_instant',      100,  0, 100, 100,  0),
               ('logs_read_later',  100,  0, 109, 100,  0),

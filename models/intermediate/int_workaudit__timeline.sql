@@ -9,7 +9,8 @@ cuts as (
 stored as (
     select
         snapshots.*,
-        cuts.snapshot_id is not null as is_audited_again
+        cuts.snapshot_id is not null as is_audited_again,
+        case when cuts.incoherence is null then cuts.cutoff_at end as new_cutoff_at
     from ({{ workaudit.current_snapshots(workaudit.stored('snapshots')) }}) as snapshots
     left join cuts on snapshots.source = cuts.source and snapshots.snapshot_id = cuts.snapshot_id
     where snapshots.is_coherent
@@ -31,19 +32,27 @@ changes as (
 
 neighbours as (
     select
-        stored.source,
-        stored.snapshot_id,
-        stored.cutoff_at,
-        stored.max_skew_seconds,
-        stored.audit_id as stored_audit_id,
-        changes.audit_id,
-        stored.cutoff_at >= changes.earliest_cutoff_at as is_restated,
-        lead(stored.cutoff_at) over (
-            partition by stored.source order by stored.cutoff_at, stored.snapshot_id
-        ) < changes.earliest_cutoff_at as is_settled
+        stored.*,
+        changes.audit_id as new_audit_id,
+        not stored.is_audited_again and stored.cutoff_at >= changes.earliest_cutoff_at as is_restated,
+        -- Which one the findings continue from. A snapshot's own last audit can: first if its id came back
+        -- with a later cutoff, and last if it is unchanged and those before it were pruned.
+        case
+            when stored.cutoff_at = changes.earliest_cutoff_at and stored.cutoff_at < stored.new_cutoff_at then 1
+            when stored.cutoff_at < changes.earliest_cutoff_at then 2
+            when stored.cutoff_at = changes.earliest_cutoff_at and stored.cutoff_at = stored.new_cutoff_at then 3
+        end as preference
     from stored
     inner join changes on stored.source = changes.source
-    where not stored.is_audited_again
+),
+
+ranked as (
+    select
+        *,
+        preference is not null and row_number() over (
+            partition by source order by preference asc nulls last, cutoff_at desc, snapshot_id desc
+        ) = 1 as is_previous
+    from neighbours
 ),
 
 involved as (
@@ -60,23 +69,23 @@ involved as (
     where incoherence is null
     union all
     select
-        audit_id,
+        new_audit_id,
         source,
         snapshot_id,
         cutoff_at,
         max_skew_seconds,
         case when is_restated then 'restated' else 'previous' end as part,
         cast(null as integer) as cut_number,
-        stored_audit_id
-    from neighbours
-    where not coalesce(is_settled, false)
+        audit_id as stored_audit_id
+    from ranked
+    where is_restated or is_previous
 ),
 
 placed as (
     select
         *,
         cast(dense_rank() over (order by source) as integer) as source_number,
-        cast(row_number() over (order by source, cutoff_at, snapshot_id) as integer) as place,
+        cast(row_number() over (order by source, part <> 'previous', cutoff_at, snapshot_id) as integer) as place,
         count(case when part <> 'previous' then 1 end) over (partition by source) = 1 as is_alone
     from involved
 )

@@ -20,7 +20,7 @@ snapshots as (
 newest_in_evidence as (
     select
         source,
-        max(cutoff_at) as cutoff_at
+        coalesce(max(case when not is_ahead then cutoff_at end), max(cutoff_at)) as cutoff_at
     from cuts
     group by source
 ),
@@ -71,14 +71,22 @@ failures as (
     select {{ no_text }}, {{ no_text }}, 'UNVERIFIABLE', 'no_snapshot', 1
     where not exists (select 1 from cuts)
 
+    union all
+    select {{ no_text }}, {{ no_text }}, 'UNVERIFIABLE', 'unreadable_evidence', max(unreadable_folders) from cuts
+    having max(unreadable_folders) > 0
+
     {% if workaudit.setting('max_age_seconds') is not none %}
-        -- Every source ever audited: a dead collector's evidence may be gone too. A cutoff far ahead would
-        -- pass for the newest until then.
+        -- Every source ever audited, since a dead collector's evidence may be gone too.
         union all
-        select source, snapshot_id, 'UNVERIFIABLE', 'too_old', 1 from snapshots
+        select source, snapshot_id, 'UNVERIFIABLE', 'too_old', 1
+        from (
+            select source, snapshot_id, cutoff_at from snapshots
+            where is_newest
+            union distinct
+            select source, snapshot_id, cutoff_at from deciding
+        ) as latest
         where
-            is_newest
-            and abs({{ workaudit.seconds_between('cutoff_at', 'current_timestamp') }})
+            abs({{ workaudit.seconds_between('cutoff_at', 'current_timestamp') }})
             > {{ workaudit.seconds_setting('max_age_seconds') }}
     {% endif %}
 ),

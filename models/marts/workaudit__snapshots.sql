@@ -13,7 +13,7 @@ select
     detail,
     {{ workaudit.next_step('verdict', 'reason') }} as next_step,
     is_coherent,
-    rank() over (partition by source order by cutoff_at desc nulls last) = 1 as is_newest,
+    rank() over (partition by source order by is_ahead asc, cutoff_at desc nulls last) = 1 as is_newest,
     skew_seconds,
     max_skew_seconds,
     max(skew_seconds) over (partition by source order by cutoff_at nulls first) as largest_skew_seconds,

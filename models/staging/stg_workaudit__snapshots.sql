@@ -7,6 +7,8 @@ select distinct
     {{ workaudit.column(input, 'watermark') }} as watermark,
     {{ workaudit.column(input, 'note') }} as note,
     coalesce({{ workaudit.column(input, 'max_skew_seconds', 'seconds') }}, 0) as max_skew_seconds,
+    -- `workaudit load` says how many folders it had to leave out.
+    coalesce({{ workaudit.column(input, 'unreadable_folders', 'count') }}, 0) as unreadable_folders,
     {% for ledger in workaudit.ledgers() %}
         {{ workaudit.column(input, ledger ~ '_read_at', 'instant') }} as {{ ledger }}_read_at,
         {{ workaudit.column(input, ledger ~ '_rows', 'count') }} as stated_{{ ledger }}_rows,

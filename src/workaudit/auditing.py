@@ -42,10 +42,12 @@ def audited(
         on_step("Reading the evidence")
         with _importing_dbt(location):
             warehouse = stack.enter_context(open_warehouse(location))
-            loaded, has_calls = load_evidence(warehouse, folder, cut, may_link=True)
-        drop_findings(warehouse)
-        if has_calls:
+            loaded = load_evidence(warehouse, folder, cut, may_link=True)
+        if loaded.has_calls:
             variables = {**_LOADED_CALLS, **variables}
+        if variables.get("workaudit_tool_calls"):
+            drop_findings(warehouse)
+            loaded = replace(loaded, has_calls=True)
         project.build(warehouse, variables, _announcing(on_step), *dbt_options)
         yield warehouse, loaded
 
@@ -66,15 +68,21 @@ def effects_audited(
         yield warehouse, problems
 
 
-def load_evidence(warehouse: Warehouse, folder: Path, cut: StatedCut, *, may_link: bool) -> tuple[Loaded, bool]:
-    """Load the ledgers, and the tool calls beside them. Also say whether there are files of those."""
+def load_evidence(warehouse: Warehouse, folder: Path, cut: StatedCut, *, may_link: bool) -> Loaded:
+    """Load the ledgers, and the tool calls beside them."""
     loaded = load(warehouse, folder, cut, may_link=may_link)
     if found := files.in_evidence(folder):
-        loaded = replace(loaded, problems=[*loaded.problems, *load_calls(warehouse, found)])
+        return replace(loaded, problems=[*loaded.problems, *load_calls(warehouse, found)], has_calls=True)
+    return loaded
+
+
+def load_for_dbt(warehouse: Warehouse, folder: Path, cut: StatedCut) -> Loaded:
+    """The user's own dbt run comes next, and must not take an earlier load's calls for these."""
+    loaded = load_evidence(warehouse, folder, cut, may_link=not warehouse.is_workbench)
     # With no calls loaded now or before, any findings are from the user's own table, and stay.
-    if found or drop_calls(warehouse):
+    if loaded.has_calls or drop_calls(warehouse):
         drop_findings(warehouse)
-    return loaded, bool(found)
+    return loaded
 
 
 def _importing_dbt(location: Location) -> AbstractContextManager[None]:

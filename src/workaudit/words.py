@@ -29,6 +29,7 @@ MEANINGS = {
     "row_count_differs": "A ledger does not have as many rows as the snapshot states.",
     "skew_above_bound": "The ledgers were read too far apart to describe one instant.",
     "no_snapshot": "The last audit was given no snapshot.",
+    "unreadable_evidence": "The last audit could not read some of its evidence, which may be the newest.",
     "not_recorded": "The last audit did not reach the history, so what is shown is older.",
     "too_old": "At the last audit, the cutoff was further from the clock than the maximum age.",
     "in_queue": "It is in the queue, and nowhere else.",

@@ -110,7 +110,7 @@ def audit(
         variables["workaudit_max_age_seconds"] = max_age
     cut = _stated_cut(cutoff, source)
     with progress() as on_step, audited(location, folder, cut, variables, on_step) as (warehouse, loaded):
-        summary = read_summary(warehouse, loaded.problems, JSON_IDS_PER_VERDICT if as_json else show.IDS_PER_VERDICT)
+        summary = read_summary(warehouse, loaded, JSON_IDS_PER_VERDICT if as_json else show.IDS_PER_VERDICT)
     for problem in loaded.problems:
         complain(problem)
     click.echo(show.as_json(summary) if as_json else show.as_text(summary))
@@ -121,15 +121,15 @@ def audit(
 @_with_evidence
 def load(folder: Path, cutoff: str | None, source: str | None, location: "Location") -> int:
     """Load the evidence in DIR, for a job that runs dbt itself."""
-    from workaudit.auditing import load_evidence
+    from workaudit.auditing import load_for_dbt
     from workaudit.warehouse import open_warehouse
 
     cut = _stated_cut(cutoff, source)
     with open_warehouse(location) as warehouse:
-        loaded, has_calls = load_evidence(warehouse, folder, cut, may_link=not warehouse.is_workbench)
+        loaded = load_for_dbt(warehouse, folder, cut)
     for problem in loaded.problems:
         complain(problem)
     click.echo(f"Snapshots loaded: {loaded.snapshots:,}. Folders audited before: {loaded.skipped_folders:,}.")
-    if has_calls:
+    if loaded.has_calls:
         click.echo("Tool calls were loaded too. To audit them, give dbt the var workaudit_tool_calls: loaded.")
     return BROKE if loaded.problems else 0

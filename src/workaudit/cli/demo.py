@@ -17,9 +17,9 @@ def demo() -> int:
 
     with (
         progress() as on_step,
-        audited(Location(IN_MEMORY), scenarios.EVIDENCE, StatedCut(), {}, on_step) as (warehouse, _),
+        audited(Location(IN_MEMORY), scenarios.EVIDENCE, StatedCut(), {}, on_step) as (warehouse, loaded),
     ):
-        summary = read_summary(warehouse, [], show.IDS_PER_VERDICT)
+        summary = read_summary(warehouse, loaded, show.IDS_PER_VERDICT)
         passed, table = scenarios.compare(warehouse)
     result = "PASS: all six were classified as expected." if passed else "FAIL"
     click.echo(f"{show.snapshots_as_text(summary)}\n{table}\n\n{result}")

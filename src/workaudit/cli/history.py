@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from workaudit.cli.options import seconds, with_warehouse
+from workaudit.errors import WorkauditError
 from workaudit.text import printable, utc
 
 if TYPE_CHECKING:
@@ -64,20 +65,23 @@ def acknowledge(
 @click.option("--before", metavar="TIME", help="Forget snapshots with an earlier cutoff.")
 @click.option("--older-than", metavar="SPAN", callback=seconds, help="Or those older than this: 90d.")
 @click.option("--source", help="Only this source. With no time, all of it.")
+@click.option("--snapshot", metavar="ID", help="Only this snapshot, such as one with a mistyped cutoff.")
 @with_warehouse
-def prune(before: str | None, older_than: float | None, source: str | None, location: "Location") -> int:
+def prune(
+    before: str | None, older_than: float | None, source: str | None, snapshot: str | None, location: "Location"
+) -> int:
     """Forget old snapshots with their findings, or a retired source. A time spares each source's newest."""
     from workaudit.evidence.cells import parse_instant
 
     if before is not None and older_than:
         raise click.UsageError("Give --before or --older-than, not both.")
-    arguments = {} if source is None else {"source": source}
+    arguments = {name: value for name, value in (("source", source), ("snapshot_id", snapshot)) if value is not None}
     if before is not None:
         arguments["before"] = utc(parse_instant("--before", before))
     elif older_than:
         arguments["before"] = utc(datetime.now(UTC) - timedelta(seconds=older_than))
     if not arguments:
-        raise click.UsageError("Say what to prune: --before, --older-than or --source.")
+        raise click.UsageError("Say what to prune: --before, --older-than, --source or --snapshot.")
     return _forget(location, "prune_history", arguments)
 
 
@@ -101,5 +105,7 @@ def _forget(location: "Location", macro: str, arguments: dict[str, str]) -> int:
         project.run_operation(warehouse, macro, **arguments)
         forget_pruned_sources(warehouse)
         kept = warehouse.query(count)[0]["snapshots"]
+    if before == kept and arguments and "before" not in arguments:
+        raise WorkauditError("No snapshot in the history matches. workaudit__snapshots lists them.")
     click.echo(f"Snapshots forgotten: {before - kept:,}. Kept: {kept:,}.")
     return 0

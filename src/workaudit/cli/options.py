@@ -19,6 +19,7 @@ def with_warehouse(command: Command) -> Command:
         "file",
         type=click.Path(dir_okay=False, path_type=Path),
         envvar="WORKAUDIT_WAREHOUSE",
+        show_envvar=True,
         help="The DuckDB file that holds the history.  [default: workaudit.duckdb]",
     )
     @click.option("--profiles-dir", type=_FOLDER, help="Use a target in this folder's profiles.yml instead.")

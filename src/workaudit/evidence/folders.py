@@ -10,7 +10,9 @@ from workaudit.errors import EvidenceError
 from workaudit.evidence.schema import Relation
 
 MAX_DEPTH = 4
-_FILE_NAME = re.compile(r"(?P<relation>\w+)\.(?:(?:csv|tsv|jsonl)(?:\.gz)?|parquet)")
+_FILE_NAME = re.compile(
+    r"(?P<relation>[a-z_]+?)(?P<part>[-_. ]*(?:part)?[-_ (]*\d{1,5}\)?)?\.(?:(?:csv|tsv|jsonl)(?:\.gz)?|parquet)"
+)
 _SYSTEM_FOLDERS = {"lost+found", "__MACOSX"}
 
 
@@ -64,6 +66,8 @@ def _list(path: Path, names: Sequence[str]) -> tuple[dict[str, Path], list[Path]
         for entry in sorted(entries, key=lambda entry: entry.name):
             match = _FILE_NAME.fullmatch(entry.name.lower())
             if match and (name := match["relation"]) in names:
+                if match["part"]:
+                    raise EvidenceError(path / entry.name, f"looks like a part or a copy of {name}. Keep one file")
                 if name in files:
                     raise EvidenceError(path, f"holds {name} twice: {files[name].name} and {entry.name}")
                 if not entry.is_file():

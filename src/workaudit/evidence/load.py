@@ -12,7 +12,7 @@ from workaudit.evidence import cells, diagnose, readers, snapshots
 from workaudit.evidence.folders import Folder, find_folders
 from workaudit.evidence.schema import LEDGERS, SNAPSHOTS, Relation
 from workaudit.evidence.snapshots import Declared, StatedCut
-from workaudit.text import sql_string
+from workaudit.text import sql_string, utc
 from workaudit.warehouse import Warehouse, raw_name
 
 # From this size on, copying a ledger costs more than opening its files for each pass over it.
@@ -24,6 +24,7 @@ class Loaded:
     snapshots: int
     skipped_folders: int
     problems: list[EvidenceError]
+    has_calls: bool = False
 
 
 def load(warehouse: Warehouse, root: Path, cut: StatedCut, *, may_link: bool) -> Loaded:
@@ -41,7 +42,7 @@ def load(warehouse: Warehouse, root: Path, cut: StatedCut, *, may_link: bool) ->
     while wanted:
         ledgers = [_Ledger(db, relation, wanted) for relation in LEDGERS]
         try:
-            _write(warehouse, ledgers, wanted, may_link)
+            _write(warehouse, ledgers, wanted, may_link, len(problems))
         except diagnose.READ_ERRORS:
             faults = [fault for ledger in ledgers for fault in ledger.faults()]
             if not faults:
@@ -105,7 +106,7 @@ class _Ledger:
         return diagnose.unreadable(self.db, self.relation, list(self.snapshot_ids), read)
 
 
-def _write(warehouse: Warehouse, ledgers: list[_Ledger], wanted: Declared, may_link: bool) -> None:
+def _write(warehouse: Warehouse, ledgers: list[_Ledger], wanted: Declared, may_link: bool, unreadable: int) -> None:
     with warehouse.replacing() as replace:
         filled: set[Path] = set()
         for ledger in ledgers:
@@ -115,9 +116,23 @@ def _write(warehouse: Warehouse, ledgers: list[_Ledger], wanted: Declared, may_l
             replace(name, selection.sql, may_link and selection.stands_alone and is_large)
             ledger.check(name, paths)
             filled.update(paths)
+        _check_stated_cutoffs(warehouse.workbench, wanted)
 
         def is_read(folder: Folder, ledger: str) -> bool | None:
             return ledger in folder.files and (folder.files[ledger] in filled or None)
 
         # Last, for engines without transactions: until it is there, the ledgers name no snapshot.
-        replace(raw_name(SNAPSHOTS.name), snapshots.as_sql(wanted, is_read), False)
+        replace(raw_name(SNAPSHOTS.name), snapshots.as_sql(wanted, is_read, unreadable), False)
+
+
+def _check_stated_cutoffs(db: duckdb.DuckDBPyConnection, wanted: Declared) -> None:
+    """A --cutoff in the wrong zone, or with no time of day, would leave every id out and pass."""
+    for folder, [snapshot, *_] in wanted.items():
+        if SNAPSHOTS.name not in folder.files and snapshot["cutoff_at"]:
+            [(first,)] = db.execute(f"""
+                select min(accepted_at) from {raw_name("accepted")}
+                where snapshot_id = {sql_string(snapshot["snapshot_id"])}
+            """).fetchall()
+            if first and first.timestamp() > snapshot["cutoff_at"].timestamp():
+                problem = f"--cutoff {utc(snapshot['cutoff_at'])} is before the first acceptance, {utc(first)}"
+                raise EvidenceError(folder.path, f"{problem}, so nothing would be judged")

@@ -1,11 +1,13 @@
 """Which snapshots each folder declares, and which folders this run has to read."""
 
+import hashlib
 import json
+import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from workaudit.errors import EvidenceError
 from workaudit.evidence import cells, diagnose, readers
 from workaudit.evidence.folders import Folder
 from workaudit.evidence.schema import FORMAT_VERSION, LEDGERS, SNAPSHOTS
-from workaudit.text import sql_string
+from workaudit.text import sql_string, utc
 
 Snapshot = dict[str, Any]
 Declared = dict[Folder, list[Snapshot]]
@@ -76,6 +78,8 @@ def _check(path: Path, snapshots: list[Snapshot]) -> None:
     for snapshot in snapshots:
         if (snapshot["format_version"] or 0) > FORMAT_VERSION:
             raise EvidenceError(path, f"has format {snapshot['format_version']}, from a later workaudit. Upgrade")
+        if snapshot["cutoff_at"] and snapshot["cutoff_at"].year in (MINYEAR, MAXYEAR):
+            raise EvidenceError(path, "is not a real instant", column="cutoff_at")
         if not snapshot["snapshot_id"]:
             raise EvidenceError(path, "a snapshot has no id", column="snapshot_id")
         for name in ("snapshot_id", "source"):
@@ -86,7 +90,8 @@ def _check(path: Path, snapshots: list[Snapshot]) -> None:
 def _from_the_user(db: duckdb.DuckDBPyConnection, folder: Folder, cut: StatedCut) -> Snapshot:
     # Named after the folder, so that two unrelated exports do not pass for one system's history.
     source = cut.source or folder.path.resolve().name
-    label = f"{folder.path.resolve().name}@{cut.cutoff.isoformat() if cut.cutoff else 'no-cutoff'}"
+    place = hashlib.sha256(os.fsencode(folder.path.resolve())).hexdigest()[:6]
+    label = f"{utc(cut.cutoff) if cut.cutoff else 'no-cutoff'}-{place}"
     for ledger in LEDGERS:
         # Ledgers may name their snapshot themselves. A fault in one is reported when it is loaded.
         with suppress(KeyError, *diagnose.READ_ERRORS):
@@ -100,19 +105,21 @@ def _from_the_user(db: duckdb.DuckDBPyConnection, folder: Folder, cut: StatedCut
 
 def to_read(found: Declared, audited_since: Callable[[datetime], set[Identity]]) -> Declared:
     """Drop the folders that int_workaudit__cuts would pass over whole: older, and audited before."""
+    far_ahead = datetime.now(UTC) + timedelta(days=1)
+    identities = {
+        folder: [(s["source"] or "default", s["snapshot_id"], s["cutoff_at"]) for s in snapshots]
+        for folder, snapshots in found.items()
+    }
+    dated = [one for all_ in identities.values() for one in all_ if one[2] and one[2] <= far_ahead]
     newest: dict[str, datetime] = {}
-    identities: dict[Folder, list[Identity]] = {}
-    for folder, snapshots in found.items():
-        identities[folder] = [(s["source"] or "default", s["snapshot_id"], s["cutoff_at"]) for s in snapshots]
-        for source, _, cutoff in identities[folder]:
-            if cutoff:
-                newest[source] = max(cutoff, newest.get(source, cutoff))
-    older = {one for all_ in identities.values() for one in all_ if one[2] and one[2] < newest[one[0]]}
+    for source, _, cutoff in dated:
+        newest[source] = max(cutoff, newest.get(source, cutoff))
+    older = {one for one in dated if one[2] < newest[one[0]]}
     done = older & audited_since(min(cutoff for _, _, cutoff in older)) if older else set()
     return {folder: found[folder] for folder in found if not done.issuperset(identities[folder])}
 
 
-def as_sql(found: Declared, is_read: Callable[[Folder, str], bool | None]) -> str:
+def as_sql(found: Declared, is_read: Callable[[Folder, str], bool | None], unreadable_folders: int) -> str:
     """The snapshots relation. `is_read` is None for a file of no bytes, which is read only if it should be empty."""
     rows = []
     for folder, snapshots in found.items():
@@ -125,4 +132,5 @@ def as_sql(found: Declared, is_read: Callable[[Folder, str], bool | None]) -> st
             rows.append(row)
     shape = {column.name: cells.SQL_TYPES[column.kind] for column in SNAPSHOTS.columns}
     listed = sql_string(json.dumps(rows, default=str))
-    return f"select unnest(from_json_strict({listed}, {sql_string(json.dumps([shape]))}), recursive := true)"
+    columns = f"unnest(from_json_strict({listed}, {sql_string(json.dumps([shape]))}), recursive := true)"
+    return f"select {columns}, {unreadable_folders} as unreadable_folders"

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -70,12 +71,28 @@ def find_header(path: Path, relation: Relation) -> Header:
         cells = splits[separator]
         found = headings.known(relation, cells)
         if required <= {name for name, _ in found}:
-            return Header(number, offset, separator, cells, headings.positions(path, relation, cells, number))
+            header = Header(number, offset, separator, cells, headings.positions(path, relation, cells, number))
+            _refuse_rows_above(path, header)
+            return header
         if len(found) > len(headings.known(relation, nearest[1])):
             nearest = (number, cells)
         offset += len(line.encode())
     absent = required - {name for name, _ in headings.known(relation, nearest[1])}
     raise EvidenceError(path, "this required column is not in the header", nearest[0], min(absent))
+
+
+def _refuse_rows_above(path: Path, header: Header) -> None:
+    """A sorted file can have its header in the middle, and rows dropped as a title would hide lost work."""
+    if (at := header.positions.get("work_id")) is None:
+        return
+    for number, line in enumerate(islice(lines(path), header.line - 1), start=1):
+        cells = next(csv.reader([line], delimiter=header.separator), [])
+        if (
+            len(cells) == len(header.cells)
+            and re.fullmatch(r"\S*\d\S*", cells[at].strip())
+            and all(cell.strip() for cell in cells[:2])
+        ):
+            raise EvidenceError(path, f"looks like a row, but the header is below it, on line {header.line}", number)
 
 
 def records(path: Path, header: Header) -> Iterator[tuple[int, list[str]]]:

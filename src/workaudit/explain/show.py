@@ -15,7 +15,7 @@ _NO_FINDING = "no finding"
 _STATES = {
     "open": "It is confirmed, and fails the job.",
     "pending": "It is pending: skew could still account for it.",
-    "acknowledged": "It is acknowledged, and does not fail the job for now.",
+    "acknowledged": "It was acknowledged at that audit, so it did not fail the job.",
 }
 
 

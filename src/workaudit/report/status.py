@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from workaudit.report.read import Report
 
 # What the gate can hold against a source although its stored snapshot is sound.
-_OF_THE_RUN = ("too_old", "not_recorded", "no_snapshot")
+_OF_THE_RUN = ("too_old", "not_recorded", "no_snapshot", "unreadable_evidence")
 _UNPLACED_ROWS = {"row_without_work_id": "rows_without_work_id", "rows_of_unknown_snapshot": "rows_of_unknown_snapshot"}
 
 
@@ -69,7 +69,7 @@ def _of_sources(sources: list[Row], gate: list[Row]) -> Iterator[Line]:
         yield Line(min(row["tone"] for row in failing), text, "findings")
     if doubted := sum(bool(row["doubts"]) or row["verdict"] == "UNVERIFIABLE" for row in sources):
         yield Line(Tone.doubt, f"{share(doubted)} cannot be verified", "sources")
-    for reason in sorted({row["reason"] for row in gate} & {"no_snapshot", "not_recorded"}):
+    for reason in sorted({row["reason"] for row in gate} & {"no_snapshot", "not_recorded", "unreadable_evidence"}):
         yield Line(Tone.doubt, words.meaning(reason).rstrip("."), "")
     for state in ("pending", "acknowledged"):
         if count := total(f"{state}_count"):

@@ -2,13 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
-from importlib.resources import files
+from typing import TYPE_CHECKING
 
+from workaudit import tables
 from workaudit.warehouse import Warehouse
 from workaudit.warehouse.base import Row
+
+if TYPE_CHECKING:
+    from workaudit.evidence.load import Loaded
 
 ACCOUNTED_FOR, FINDINGS, BROKE, UNVERIFIABLE = 0, 1, 2, 3
 VERDICTS = ("MISSING", "DUPLICATE_STATE", "PHANTOM", "EXPIRED_LEASE", "UNVERIFIABLE", "CONSERVED")
@@ -33,10 +37,12 @@ class Summary:
     unreadable: list[str]
     # None where the run had no tool calls to audit.
     effects: Effects | None = None
+    # Snapshots that this run audited and found not conserved, but that a newer one has superseded.
+    older_with_findings: int = 0
     format_version: int = 1
 
 
-def read_summary(warehouse: Warehouse, unreadable: Sequence[object], ids_per_verdict: int) -> Summary:
+def read_summary(warehouse: Warehouse, loaded: "Loaded", ids_per_verdict: int) -> Summary:
     sql = partial(_sql, warehouse)
     gate = warehouse.query(f"select * from {warehouse.table('workaudit__gate')} order by 1, 2, 3, 4")
     snapshots = warehouse.query(sql("snapshots"))
@@ -62,9 +68,9 @@ def read_summary(warehouse: Warehouse, unreadable: Sequence[object], ids_per_ver
             row["snapshot_id"],
         )
     )
-    # A run with no tool calls has dropped the tables of the last one that had some.
-    effects = _read_effects(warehouse, ids_per_verdict) if warehouse.has("workaudit__effects_gate") else None
-    return _summary(snapshots, gate, unreadable, effects)
+    effects = _read_effects(warehouse, ids_per_verdict) if loaded.has_calls else None
+    [older] = warehouse.query(sql("older"))
+    return replace(_summary(snapshots, gate, loaded.problems, effects), older_with_findings=older["snapshots"])
 
 
 def read_effects_summary(warehouse: Warehouse, unreadable: Sequence[object], ids_per_verdict: int) -> Summary:
@@ -92,7 +98,7 @@ def _read_effects(warehouse: Warehouse, limit: int) -> Effects:
 
 
 def _sql(warehouse: Warehouse, name: str, **parts: object) -> str:
-    return warehouse.fill(files(__package__).joinpath(f"{name}.sql").read_text(), **parts)
+    return tables.statement(warehouse, __package__, name, **parts)
 
 
 def _exit_code(gate: list[Row]) -> int:

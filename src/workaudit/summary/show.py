@@ -46,6 +46,11 @@ def snapshots_as_text(summary: Summary) -> str:
     if rest := summary.snapshots[MAX_SNAPSHOTS:]:
         counts = [f"{n:,} {v}" for v in VERDICTS if (n := sum(row["verdict"] == v for row in rest))]
         lines += [f"{len(rest):,} more snapshots ({', '.join(counts)}) are in workaudit__snapshots.", ""]
+    if count := summary.older_with_findings:
+        lines += [
+            f"Older snapshots in this run that were not conserved: {count:,}. Only a source's newest decides.",
+            "",
+        ]
     return "\n".join(lines)
 
 
@@ -81,7 +86,7 @@ def _snapshot(row: Row, raised: list[Row]) -> Iterator[str]:
         yield f"  cutoff {utc(row['cutoff_at'])} ({age}){skew}"
     if not row["is_in_evidence"]:
         yield "  This is the source's newest snapshot, from an earlier run."
-    elif not row["is_newest"] and row["cutoff_at"]:
+    elif not row["is_newest"] and row["cutoff_at"] and row["age_seconds"] >= 0:
         yield "  A later snapshot of this source was audited before."
 
     if row["is_coherent"]:
@@ -104,8 +109,10 @@ def _snapshot(row: Row, raised: list[Row]) -> Iterator[str]:
 def _counts(row: Row) -> Iterator[str]:
     buckets = ", ".join(f"{row[f'{bucket}_count']:,} {bucket}" for bucket in ("queued", "leased", "terminal"))
     yield f"  {row['conserved_count']:,} conserved: {buckets}"
+    if row["left_out_count"]:
+        yield f"  {row['left_out_count']:,} left out: they come after the cutoff, or were never acknowledged."
     if row["totals_balance"] and row["findings"]:
-        yield f"  Totals balance ({row['accepted_rows']:,} rows accepted, as many placed), but the ids do not."
+        yield f"  Totals balance ({row['accepted_rows']:,} accepted, as many placed), but the ids do not."
     for pair in row["lookalikes"]:
         yield f"  Missing ids that differ from a phantom only by {pair['difference']}: {pair['missing_ids']:,}."
 

@@ -34,12 +34,14 @@ def test_the_summary_is_short_safe_and_spots_lookalikes(duck, tmp_path):
     folder = write_evidence(
         tmp_path / "e",
         [cut("s")],
-        accepted=[{"work_id": work_id, "accepted_at": at(-1)} for work_id in missing],
+        accepted=[{"work_id": work_id, "accepted_at": at(-1)} for work_id in missing]
+        + [{"work_id": "later", "accepted_at": at(1)}],
         queued=[{"work_id": "job"}, {"work_id": "7.0"}, {"work_id": "here", "namespace": "other"}],
     )
     out = duck.audit(folder, expect=1).out
     assert r"\x1b[2Jx\nExit 0  (no_claim)" in out
     assert "and 24 more" in out
+    assert "1 left out" in out
     for difference in ("letter case", "namespace", "a trailing .0"):
         assert f"only by {difference}: 1." in out
 
@@ -50,6 +52,8 @@ def test_four_files_need_a_stated_cut(duck, tmp_path):
     assert "--cutoff TIME" in " ".join(duck.audit(folder, expect=3).out.split())
     assert "1 conserved: 1 queued" in duck.audit(folder, "--cutoff", "2026-07-27 05:30+05:30", expect=0).out
     assert duck.rows("select source, cutoff_at from {workaudit__snapshots} where is_newest") == [("export", at(0))]
+
+    assert "before the first acceptance" in duck.audit(folder, "--cutoff", "2026-07-26", expect=2).err
 
     (folder / "queued.csv").write_text("snapshot_id,work_id\nnamed,ok\n")
     assert duck.run("load", folder, "--cutoff", at(0), "--source", "shop").code == 0

@@ -200,6 +200,8 @@ MALFORMED = {
     "two-way date": ("accepted.csv", CLEAN + "x,03/04/2026\n", "line 4, column accepted_at: .* day/month or month/day"),
     "bad boolean": ("accepted.csv", "work_id,accepted_at,acknowledged\nx,,maybe\n", "line 2, column acknowledged"),
     "no such column": ("accepted.csv", CLEAN.replace("accepted_at", "at"), "line 1, column accepted_at: this required"),
+    "row above the header": ("accepted.csv", "1,2026-07-26T23:50:00Z\n" + CLEAN, "line 1: looks like a row"),
+    "numbered part": ("accepted (1).csv", CLEAN, "looks like a part or a copy"),
     "column twice": ("accepted.csv", "work_id,Work ID,accepted_at\n", "line 1, column work_id: two headings"),
     "cut in a row": ("accepted.csv", CLEAN + "SECRET", "line 4, column accepted_at: has 1 cells"),
     "extra cell": ("accepted.csv", CLEAN + "x,,SECRET\n", "line 4, column accepted_at: has 3 cells"),
@@ -240,7 +242,7 @@ def test_a_malformed_file_is_named_and_changes_nothing(duck, folder, tmp_path, f
     save(folder, name, content)
     refused = duck.run("load", folder)
     assert refused.code == 2
-    assert re.search(f"{name}(, |: ){message}", refused.err), refused.err
+    assert re.search(f"{re.escape(name)}(, |: ){message}", refused.err), refused.err
     assert "SECRET" not in refused.err
     assert duck.rows("select snapshot_id, work_id from {workaudit_raw__accepted}") == [("before", "ok")]
 

@@ -1,6 +1,7 @@
 """History, confirmation and acknowledgement across runs."""
 
 import random
+import shutil
 
 from harness import CASES, Site, at, write_snapshot
 
@@ -62,6 +63,21 @@ def test_a_finding_is_pending_until_it_outlasts_the_bound(duck, tmp_path):
     ]
 
 
+def test_a_finding_keeps_its_age_under_a_fixed_id_and_through_a_prune(duck, tmp_path):
+    root = tmp_path / "all"
+    for seconds, exit_code in ((0, 0), (9, 1)):
+        write_snapshot(root, "live", seconds, missing=["lost"], max_skew_seconds=5, source="fixed id")
+        write_snapshot(root, f"s{seconds}", seconds, missing=["lost"], max_skew_seconds=5)
+        duck.audit(root, expect=exit_code)
+    shutil.rmtree(root / "s0")
+    assert duck.run("prune", "--older-than=1d").code == 0
+    duck.audit(root, expect=1)
+    assert duck.rows("select snapshot_id, first_seen_at, is_confirmed from {workaudit__findings} order by 1") == [
+        ("live", at(0), True),
+        ("s9", at(0), True),
+    ]
+
+
 def test_an_acknowledgement_covers_one_verdict_for_a_time(duck, tmp_path):
     def acknowledge(work_id, verdict, *options):
         return duck.run("acknowledge", work_id, "--verdict", verdict, "--by=ops", "--why=a test order", *options)
@@ -105,6 +121,7 @@ def test_forgetting_is_explicit(duck, tmp_path):
     assert duck.rows("select distinct first_seen_at from {workaudit__findings}") == [(at(0),)]
 
     assert duck.run("reset", "--yes").code == 0
+    assert duck.table("workaudit__verdicts") == []
     assert [duck.table(name) for name in ("hist_workaudit__findings", "hist_workaudit__rows", *HISTORY)] == [[]] * 5
 
 

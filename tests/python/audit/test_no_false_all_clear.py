@@ -64,6 +64,29 @@ def test_unreadable_folders_do_not_stop_the_others(duck, tmp_path):
     for name in ("two_formats", "malformed", "names_another", "one_id_too", "never_written"):
         assert name in result.err
     assert duck.rows("select snapshot_id, work_id, verdict from {workaudit__verdicts}") == [("good", "ok", "CONSERVED")]
+    assert duck.rows("select reason, occurrences from {workaudit__gate}") == [("unreadable_evidence", 5)]
+    assert "could not read some" in duck.run("report", "--out", tmp_path / "report.html").out
+
+
+def test_a_mistyped_year_hides_no_real_snapshot(duck, tmp_path):
+    root, century = tmp_path / "all", 100 * 365 * 86400
+    write_snapshot(root, "typo", century)
+    write_snapshot(root, "real", missing=["lost"])
+    write_snapshot(root, "REAL", source="Default")  # Names that differ only in letter case are different.
+    duck.audit(root, expect=1)
+    state = "select source, snapshot_id, is_failing from {workaudit__current_state} order by 1"
+    assert duck.rows(state) == [("Default", "REAL", False), ("default", "real", True)]
+
+    assert "forgotten: 1." in duck.run("prune", "--snapshot=typo").out
+    assert "No snapshot in the history matches" in duck.run("prune", "--snapshot=typo").err
+
+    duck.audit(write_snapshot(tmp_path, "late", -5, missing=["lost"], source="Default"), expect=1)
+    assert duck.rows(state)[0] == ("Default", "late", True)
+
+
+def test_a_misspelt_var_is_refused(duck, tmp_path):
+    refused = duck.audit(write_snapshot(tmp_path, "s"), "--vars", "workaudit_max_age_second: 60", expect=2)
+    assert "There is no var workaudit_max_age_second." in refused.err
 
 
 def test_damage_inside_a_parquet_file_is_found_before_anything_changes(duck, tmp_path, monkeypatch):

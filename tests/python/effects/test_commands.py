@@ -51,7 +51,7 @@ def test_finding_nothing_passes_only_if_something_was_judged(duck, tmp_path):
     assert duck.rows("select call_count from {workaudit__tools}") == [(2,)], "bad input loses nothing"
 
 
-def test_audit_takes_the_guards_calls_and_then_forgets_them(duck, tmp_path):
+def test_audit_takes_the_guards_calls_and_spares_an_earlier_result(duck, tmp_path):
     store, evidence = tmp_path / "guard.db", tmp_path / "evidence"
 
     @Guard(str(store)).idempotent(key=["customer_id", "invoice_id", "request"], harmless=[ConnectionRefusedError])
@@ -77,6 +77,8 @@ def test_audit_takes_the_guards_calls_and_then_forgets_them(duck, tmp_path):
     assert duck.rows(EFFECT_TABLES) == [("workaudit_raw__tool_calls",)]
     assert duck.run("effects", evidence, TOOL).code == 1
     assert duck.audit(write_snapshot(tmp_path / "ledgers", "s1"), "--json", expect=0).json()["effects"] is None
+    assert duck.rows("select verdict from {workaudit__duplicate_effects}") == [("CONFIRMED",)]
+    assert duck.run("load", tmp_path / "ledgers").code == 0
     assert duck.rows(EFFECT_TABLES) == []
 
 
