@@ -29,7 +29,7 @@
         {%- for kind in (['acceptance'] + bits | list) | unique %}
         when {{ workaudit.literal(kind) }} then {{ bits[kind] }}
         {%- endfor %}
-    end as bigint))
+    end as {{ 'integer' if bits | length < 32 else 'bigint' }}))
 {%- endmacro %}
 
 

@@ -10,7 +10,15 @@
 with
 
 cuts as (
-    select * from {{ cuts }}
+    select
+        audit_id,
+        cut_number,
+        {{ workaudit.one_of_those_in('source', cuts) }} as source,  -- noqa: AL09
+        {{ workaudit.one_of_those_in('snapshot_id', cuts) }} as snapshot_id,  -- noqa: AL09
+        cutoff_at,
+        is_newest,
+        incoherence
+    from {{ cuts }}
 ),
 
 evidence as (
@@ -143,8 +151,8 @@ explained as (
 select
     audit_id,
     cut_number,
-    {{ workaudit.one_of_those_in('source', cuts) }} as source,  -- noqa: AL09
-    {{ workaudit.one_of_those_in('snapshot_id', cuts) }} as snapshot_id,  -- noqa: AL09
+    source,
+    snapshot_id,
     cutoff_at,
     is_newest,
     namespace,

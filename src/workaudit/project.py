@@ -1,6 +1,5 @@
 """Run the dbt project that ships with this package."""
 
-import gc
 import hashlib
 import json
 import os
@@ -42,11 +41,8 @@ def importing_dbt() -> Iterator[None]:
     """Import dbt, which takes seconds of one core, while the block loads evidence on another."""
 
     def import_dbt() -> None:
-        gc.disable()  # Nearly all that an import makes stays alive, so collecting only costs time.
-        import_module("dbt.cli.main")
-        import_module("dbt.task.build")
-        gc.freeze()
-        gc.enable()
+        for name in ("dbt.cli.main", "dbt.task.build", "dbt.adapters.duckdb"):
+            import_module(name)
 
     thread = threading.Thread(target=import_dbt)
     thread.start()

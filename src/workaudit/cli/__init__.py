@@ -92,6 +92,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # cron's locale may not hold every id.
     if sys.argv[1:2] != ["verify"]:
         sys.meta_path.insert(0, _WithoutPandas())
+    gc.set_threshold(1_000_000)  # Nearly all that dbt makes stays alive, so collecting early only costs time.
     code = run()
     gc.freeze()  # Spares the exit half a second of walking dbt's objects.
     sys.exit(code)

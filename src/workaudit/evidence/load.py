@@ -51,6 +51,7 @@ def load(warehouse: Warehouse, root: Path, cut: StatedCut, *, may_link: bool) ->
             faulty = {fault.path.parent for fault in faults}
             wanted = {folder: rows for folder, rows in wanted.items() if folder.path not in faulty}
         else:
+            readers.release_memory()
             return Loaded(sum(map(len, wanted.values())), skipped, problems)
     raise WorkauditError("\n".join(map(str, problems)))
 

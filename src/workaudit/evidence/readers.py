@@ -54,6 +54,11 @@ def select(db: duckdb.DuckDBPyConnection, relation: Relation, paths: Sequence[Pa
     return Selection(" union all ".join(part.sql for part in parts), all(part.stands_alone for part in parts))
 
 
+def release_memory() -> None:
+    """Arrow keeps the buffers that it streamed text through, and the audit needs the room."""
+    pa.default_memory_pool().release_unused()
+
+
 def _typed(relation: Relation, file_number: str, found: dict[str, tuple[str, str]], rows: str) -> Selection:
     """`found` has the SQL and the type of each column that is there."""
     columns = [

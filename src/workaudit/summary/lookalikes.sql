@@ -1,29 +1,12 @@
 -- A missing id and a phantom that are probably one id, spelled two ways.
 with
 
-suspects as (
-    select
-        findings.source,
-        findings.snapshot_id,
-        findings.verdict,
-        findings.namespace,
-        findings.work_id,
-        lower(case
-            when findings.work_id like '%.0' then left(findings.work_id, length(findings.work_id) - 2)
-            else findings.work_id
-        end) as plain_id
-    from {workaudit__findings} as findings
-    inner join ({snapshots}) as shown
-        on findings.source = shown.source and findings.snapshot_id = shown.snapshot_id
-    where findings.verdict in ('MISSING', 'PHANTOM')
-),
-
 -- One phantom for each spelling, or ids that repeat in every namespace would pair with each other.
 phantoms as (
     select
         *,
         row_number() over (partition by source, snapshot_id, plain_id order by namespace, work_id) as place
-    from suspects
+    from ({suspects}) as suspects
     where verdict = 'PHANTOM'
 ),
 
@@ -36,7 +19,7 @@ pairs as (
             when lower(missing.work_id) = lower(phantoms.work_id) then 'letter case'
             else 'a trailing .0'
         end as difference
-    from suspects as missing
+    from ({suspects}) as missing
     inner join phantoms
         on
             missing.source = phantoms.source

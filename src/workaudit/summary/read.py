@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 ACCOUNTED_FOR, FINDINGS, BROKE, UNVERIFIABLE = 0, 1, 2, 3
 VERDICTS = ("MISSING", "DUPLICATE_STATE", "PHANTOM", "EXPIRED_LEASE", "UNVERIFIABLE", "CONSERVED")
+CROWDED = 100_000
 EFFECT_VERDICTS = ("CONFIRMED", "POSSIBLE", "UNVERIFIABLE", "UNSTABLE_KEY", "REUSED_KEY")
 
 
@@ -46,10 +47,10 @@ def read_summary(warehouse: Warehouse, loaded: "Loaded", ids_per_verdict: int) -
     sql = partial(_sql, warehouse)
     gate = warehouse.query(f"select * from {warehouse.table('workaudit__gate')} order by 1, 2, 3, 4")
     snapshots = warehouse.query(sql("snapshots"))
-    parts = {"snapshots": sql("snapshots"), "limit": ids_per_verdict}
     has_pairs = any(row["missing_count"] and row["phantom_count"] for row in snapshots)
-    findings = _by_snapshot(warehouse.query(sql("findings", **parts)))
-    lookalikes = _by_snapshot(warehouse.query(sql("lookalikes", **parts)) if has_pairs else [])
+    findings = _by_snapshot(_first_findings(warehouse, snapshots, ids_per_verdict))
+    suspects = sql("suspects", snapshots=sql("snapshots"))
+    lookalikes = _by_snapshot(warehouse.query(sql("lookalikes", suspects=suspects)) if has_pairs else [])
 
     for row in snapshots:
         key = (row["source"], row["snapshot_id"])
@@ -71,6 +72,27 @@ def read_summary(warehouse: Warehouse, loaded: "Loaded", ids_per_verdict: int) -
     effects = _read_effects(warehouse, ids_per_verdict) if loaded.has_calls else None
     [older] = warehouse.query(sql("older"))
     return replace(_summary(snapshots, gate, loaded.problems, effects), older_with_findings=older["snapshots"])
+
+
+def _first_findings(warehouse: Warehouse, snapshots: list[Row], limit: int) -> list[Row]:
+    """Ranking sorts every row, so each verdict with a great many gets a query that keeps only its first."""
+    order = "is_acknowledged, is_confirmed desc, namespace, length(work_id), work_id"  # 9 comes before 10.
+
+    def first(condition: str, shortlist: str) -> list[Row]:
+        parts = {"snapshots": _sql(warehouse, "snapshots"), "order": order, "limit": limit}
+        return warehouse.query(_sql(warehouse, "findings", condition=condition, shortlist=shortlist, **parts))
+
+    crowded = [
+        " and ".join(
+            f"findings.{name} = {warehouse.literal(value)}"
+            for name, value in (("source", row["source"]), ("snapshot_id", row["snapshot_id"]), ("verdict", verdict))
+        )
+        for row in snapshots
+        for verdict in VERDICTS[:-1]
+        if row[f"{verdict.lower()}_count"] > CROWDED
+    ]
+    rows = first(" and ".join(["true", *(f"not ({condition})" for condition in crowded)]), "")
+    return rows + [row for condition in crowded for row in first(condition, f"order by {order} limit {limit}")]
 
 
 def read_effects_summary(warehouse: Warehouse, unreadable: Sequence[object], ids_per_verdict: int) -> Summary:

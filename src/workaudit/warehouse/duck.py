@@ -14,8 +14,8 @@ from workaudit.text import sql_name, sql_string
 from workaudit.warehouse.base import LOCK_WAIT_SECONDS, Warehouse
 
 IN_MEMORY = Path(":memory:")
-# Leaves room for dbt under 4 GB. What does not fit is spilled beside the file.
-DEFAULT_MEMORY_BYTES = 3_400_000_000
+# DuckDB spills before it gets this far, which leaves room for dbt. The spill goes beside the file.
+DEFAULT_MEMORY_BYTES = 4_000_000_000
 
 
 class DuckWarehouse(Warehouse):

@@ -85,9 +85,11 @@ def test_the_policy_and_the_attention_limits_are_settings(duck, tmp_path):
 @pytest.mark.parametrize("shape", ["outage", "retry storm"])
 def test_parquet_read_where_it_lies(duck, tmp_path, monkeypatch, shape):
     monkeypatch.setattr(load, "LINK_FROM_BYTES", 0)
+    monkeypatch.setattr("workaudit.summary.read.CROWDED", 5000)
     generate(tmp_path / "e", 20_000, shape)
     [snapshot] = duck.audit(tmp_path / "e", "--json", expect=1).json()["snapshots"]
     assert expected_counts(20_000, shape).items() <= snapshot.items()
+    assert len(snapshot["findings"]) == 6 + min(snapshot["missing_count"], 1000)
 
     # The tables need neither the evidence nor the warehouse's first name.
     shutil.rmtree(tmp_path / "e")
