@@ -148,3 +148,31 @@
     {% set is_few = workaudit.is_running() and (run_query(count_query)[0][0] or 0) <= 500000 %}
     {{ return(workaudit.small(alias) if is_few else '') }}
 {% endmacro %}
+
+
+{# Postgres would copy a step's expressions into each later use of them, and work them out each time. #}
+{% macro computed_once() %}
+    {{ return(adapter.dispatch('computed_once', 'workaudit')()) }}
+{% endmacro %}
+
+{% macro default__computed_once() %}
+    {{ return('') }}
+{% endmacro %}
+
+{% macro postgres__computed_once() %}
+    {{ return('offset 0') }}
+{% endmacro %}
+
+
+{# Postgres would spend longer compiling these long expressions to machine code than that saves. #}
+{% macro without_compiling() %}
+    {{ return(adapter.dispatch('without_compiling', 'workaudit')()) }}
+{% endmacro %}
+
+{% macro default__without_compiling() %}
+    {{ return('') }}
+{% endmacro %}
+
+{% macro postgres__without_compiling() %}
+    {{ return('set local jit = off;') }}
+{% endmacro %}

@@ -10,11 +10,12 @@
             {{ adapter.dispatch('create_history', 'workaudit')(relation, workaudit.no_history(name)) }}
         {% endcall %}
     {% endif %}
+    {% set audited = adapter.dispatch('audited_rows', 'workaudit')(sql) %}
     {% call statement('main') %}
         insert into {{ relation }}
         select {{ workaudit.history_columns(name) | join(', ') }}
         from (
-            {{ sql }}
+            {{ audited }}
         ) as audited
         where audit_id > (select coalesce(max(audit_id), 0) from {{ relation }})
     {% endcall %}
@@ -41,6 +42,24 @@
 
 {% macro spark__create_history(relation, no_rows) %}
     create table {{ relation }} {{ file_format_clause() }} as {{ no_rows }}
+{% endmacro %}
+
+
+{% macro default__audited_rows(sql) %}
+    {{ return(sql) }}
+{% endmacro %}
+
+{#
+    Postgres runs `create table as` in parallel, and `insert` not. This run's tables have no statistics yet,
+    so it would also expect a few rows, and join millions in a loop.
+#}
+{% macro postgres__audited_rows(sql) %}
+    {% call statement('audited') %}
+        set local enable_nestloop = off;
+        {{ workaudit.without_compiling() }}
+        create temporary table workaudit_audited on commit drop as {{ sql }}
+    {% endcall %}
+    {{ return('select * from workaudit_audited') }}
 {% endmacro %}
 
 

@@ -1,5 +1,6 @@
 -- A = Q ⊎ L ⊎ T: an accepted id is conserved when it has exactly one claim, in exactly one of the three.
 -- Every verdict on an id is decided in `judged`, below.
+{{ config(sql_header=workaudit.without_compiling()) }}
 {% set cuts = workaudit.whole(ref('workaudit', 'int_workaudit__cuts')) %}
 {% set has = workaudit.has %}
 {% set policy = workaudit.terminal_policy() %}
@@ -43,7 +44,8 @@ ids as (
         {{ workaudit.set_of_kinds('counted_as') }} as kinds,
         min(claiming_attempt) <> max(claiming_attempt) as has_two_attempts
     from evidence
-    group by cut_number, namespace, work_id
+    -- The id comes first because an engine that sorts then rarely needs to compare the rest.
+    group by work_id, namespace, cut_number
 ),
 
 membership as (
@@ -88,6 +90,7 @@ judged as (
             else 'MISSING'
         end as verdict
     from counted
+    {{ workaudit.computed_once() }}
 ),
 
 explained as (

@@ -23,7 +23,7 @@ def bare_query(table: Callable[[str], str], cutoff: str) -> str:
             union all select namespace, work_id, 0, {live}, 1 - {live} from {table("leased")}
             union all select namespace, work_id, 0, 1, 0 from {table("terminal")}
         ) as evidence
-        group by namespace, work_id"""
+        group by work_id, namespace"""
 
 
 def bare_duckdb(folder: Path, warehouse: str) -> None:

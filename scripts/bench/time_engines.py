@@ -20,13 +20,15 @@ def run(folder: Path, large: bool) -> Iterator[Comparison]:
     ids, label = (10_000_000, "10M") if large else (1_000_000, "1M")
     write_snapshot(folder / "evidence", ids)
     with local_servers.postgres("work_mem=256MB", "shared_buffers=2GB", "max_wal_size=8GB") as port:
-        yield from _compare(folder, f"Postgres, {label} ids", ids, local_servers.postgres_target(port), "")
+        yield from _compare(folder, f"Postgres, {label} ids", ids, local_servers.postgres_target(port), "", turns=1)
     local_servers.keep_spark_local(folder)
     spark = local_servers.spark_target(folder, 3072, **{"spark.sql.shuffle.partitions": "16"})
-    yield from _compare(folder, f"Spark, {label} ids", ids, spark, "using parquet")
+    yield from _compare(folder, f"Spark, {label} ids", ids, spark, "using parquet", turns=2)
 
 
-def _compare(folder: Path, label: str, ids: int, target: dict[str, object], storage: str) -> Iterator[Comparison]:
+def _compare(
+    folder: Path, label: str, ids: int, target: dict[str, object], storage: str, turns: int
+) -> Iterator[Comparison]:
     profiles = {"workaudit": {"target": "bench", "outputs": {"bench": target | {"schema": "bench"}}}}
     (folder / "profiles.yml").write_text(yaml.safe_dump(profiles))
     with open_warehouse(Location(profiles_dir=folder)) as warehouse:
@@ -38,8 +40,8 @@ def _compare(folder: Path, label: str, ids: int, target: dict[str, object], stor
         query = bare_query(
             lambda name: warehouse.table(raw_name(name)), f"cast('{CUTOFF}' as {warehouse.instant_type})"
         )
-        # The second turn counts, for both: the first warms caches and the JVM.
-        for turn in range(2):
+        # The last turn counts, for both. On Spark, an earlier one warms the JVM.
+        for turn in range(turns):
             started = time.perf_counter()
             warehouse.fetch(f"create table {warehouse.table(f'bare_{turn}')} {storage} as {query}")
             bare = Timing(time.perf_counter() - started)

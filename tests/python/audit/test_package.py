@@ -88,7 +88,7 @@ def test_the_worked_example(site, consumer):
 
     if site.engine == "spark":
         [shuffle] = spark_shuffles(site, "int_workaudit__disjoint_union")
-        assert re.match(r"hashpartitioning\(cut_number#\d+, namespace#\d+, work_id#\d+,", shuffle)
+        assert re.match(r"hashpartitioning\(work_id#\d+, namespace#\d+, cut_number#\d+,", shuffle)
         assert spark_shuffles(site, "hist_workaudit__rows") == []
 
 
