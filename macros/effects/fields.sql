@@ -61,12 +61,6 @@
 {% macro spark__each(items) -%} explode({{ items }}) {%- endmacro %}
 
 
-{# Ends a CTE. Postgres would otherwise work out its columns again at each mention. #}
-{% macro computed_once() -%} {{ adapter.dispatch('computed_once', 'workaudit')() }} {%- endmacro %}
-{% macro default__computed_once() -%} {%- endmacro %}
-{% macro postgres__computed_once() -%} offset 0 {%- endmacro %}
-
-
 {# An aggregate: the column's values in the rows whose `place` is 1 to 10, in that order. #}
 {% macro first_ten(column) -%}
     nullif(concat_ws(', '{% for n in range(1, 11) %}, max(case when place = {{ n }} then {{ column }} end){% endfor %}), '')
