@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from workaudit.errors import EvidenceError
 from workaudit.evidence.schema import Relation
 
 
+@lru_cache(maxsize=1024)
 def plain(heading: str) -> str:
     """`Work ID`, `workId` and `work_id` are one heading."""
     return re.sub(r"[\W_]", "", heading).lower()

@@ -1,7 +1,6 @@
 """One DuckDB query over any number of a relation's files, in any mix of formats."""
 
 import glob
-from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -94,13 +93,18 @@ def _parquet(db: duckdb.DuckDBPyConnection, relation: Relation, files: Files) ->
 def _delimited(db: duckdb.DuckDBPyConnection, relation: Relation, files: Files) -> Iterator[Selection]:
     names = [column.name for column in relation.columns]
     view = f"delimited_{relation.name}"
-    db.register(view, _Stream(files, names, partial(text_files.delimited_columns, relation=relation)))
+    db.register(view, _Stream(names, partial(text_files.pooled_columns, files, relation)))
     yield _typed(relation, "file_number", {name: (f"cells.{name}", "VARCHAR") for name in names}, f"{view} as cells")
 
 
 def _jsonl(db: duckdb.DuckDBPyConnection, relation: Relation, files: Files) -> Iterator[Selection]:
     view = f"jsonl_{relation.name}"
-    db.register(view, _Stream(files, ["line"], text_files.json_lines))
+
+    def numbered_lines() -> Iterator[list[pa.Array]]:
+        for number, path in files.items():
+            yield from text_files.numbered(text_files.json_lines(path), number)
+
+    db.register(view, _Stream(["line"], numbered_lines))
     filled = f"{view} where line[1] = '{{' or regexp_matches(line, '\\S')"
     # A key may first appear on the last line, so all are seen before any is read.
     shapes = db.execute(f"""
@@ -126,20 +130,11 @@ def _jsonl(db: duckdb.DuckDBPyConnection, relation: Relation, files: Files) -> I
 class _Stream:
     """Text files as one Arrow stream, which starts again each time DuckDB asks for it."""
 
-    files: Files
     names: list[str]
-    read: Callable[[Path], Iterator[list[pa.Array]]]
+    # Yields those columns, and then file_number.
+    read: Callable[[], Iterator[list[pa.Array]]]
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         schema = pa.schema([*((name, pa.string()) for name in self.names), ("file_number", pa.int32())])
-        batches = (
-            pa.RecordBatch.from_arrays([*columns, _repeat(number, len(columns[0]))], schema=schema)
-            for number, path in self.files.items()
-            for columns in self.read(path)
-        )
+        batches = (pa.RecordBatch.from_arrays(columns, schema=schema) for columns in self.read())
         return pa.RecordBatchReader.from_batches(schema, batches).__arrow_c_stream__(requested_schema)
-
-
-def _repeat(number: int, length: int) -> pa.Array:
-    # pa.repeat() would import pandas where that is installed, which takes longer than a small load.
-    return pa.Array.from_buffers(pa.int32(), length, [None, pa.py_buffer(array("i", [number]) * length)])

@@ -3,8 +3,10 @@
 import csv
 import gzip
 import re
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -19,6 +21,7 @@ from workaudit.evidence.schema import Relation
 
 MAX_LINE_BYTES = 8 * 2**20
 MAX_TITLE_LINES = 100
+_POOLED_BELOW_BYTES = 4096
 _SEPARATORS = ",;\t|"
 
 
@@ -55,6 +58,16 @@ def is_blank(path: Path) -> bool:
     return all(not line.strip("\ufeff \t\r\n") for line in lines(path))
 
 
+@lru_cache(maxsize=16)  # Thousands of folders have the same header.
+def _split(line: str, relation: Relation, is_tsv: bool) -> tuple[str, list[str], list[tuple[str, int]]]:
+    """The separator that finds most of the relation's columns in a line, its cells, and those columns."""
+    splits = {s: next(csv.reader([line.lstrip("\ufeff")], delimiter=s), []) for s in _SEPARATORS}
+    # With one column there is no separator to see, and the file's name decides.
+    named = "\t" if is_tsv else ","
+    separator = max(splits, key=lambda s: (len(headings.known(relation, splits[s])), len(splits[s]), s == named))
+    return separator, splits[separator], headings.known(relation, splits[separator])
+
+
 def find_header(path: Path, relation: Relation) -> Header:
     """The first line that names every required column. What stands above it is a title."""
     csv.field_size_limit(MAX_LINE_BYTES)
@@ -62,14 +75,7 @@ def find_header(path: Path, relation: Relation) -> Header:
     nearest: tuple[int, list[str]] = (1, [])
     offset = 0
     for number, line in enumerate(islice(lines(path), MAX_TITLE_LINES + 1), start=1):
-        splits = {
-            separator: next(csv.reader([line.lstrip("\ufeff")], delimiter=separator), []) for separator in _SEPARATORS
-        }
-        # With one column there is no separator to see, and the file's name decides.
-        named = "\t" if ".tsv" in path.name.lower() else ","
-        separator = max(splits, key=lambda s: (len(headings.known(relation, splits[s])), len(splits[s]), s == named))
-        cells = splits[separator]
-        found = headings.known(relation, cells)
+        separator, cells, found = _split(line, relation, ".tsv" in path.name.lower())
         if required <= {name for name, _ in found}:
             header = Header(number, offset, separator, cells, headings.positions(path, relation, cells, number))
             _refuse_rows_above(path, header)
@@ -111,16 +117,20 @@ def records(path: Path, header: Header) -> Iterator[tuple[int, list[str]]]:
         raise EvidenceError(path, f"has a quote that is not closed properly ({error})", number) from None
 
 
-def _read(path: Path, offset: int, width: int, parsing: arrow_csv.ParseOptions) -> Iterator[pa.RecordBatch]:
+def _open(stream: pa.NativeFile, width: int, parsing: arrow_csv.ParseOptions) -> pa.RecordBatchReader:
     names = [str(position) for position in range(width)]
+    return arrow_csv.open_csv(
+        stream,
+        arrow_csv.ReadOptions(column_names=names, block_size=MAX_LINE_BYTES),
+        parsing,
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+
+
+def _read(path: Path, offset: int, width: int, parsing: arrow_csv.ParseOptions) -> Iterator[pa.RecordBatch]:
     with pa.input_stream(str(path), compression="gzip" if _is_gzipped(path) else None) as stream:
         stream.read(offset)
-        yield from arrow_csv.open_csv(
-            stream,
-            arrow_csv.ReadOptions(column_names=names, block_size=MAX_LINE_BYTES),
-            parsing,
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
+        yield from _open(stream, width, parsing)
 
 
 def json_lines(path: Path) -> Iterator[list[pa.Array]]:
@@ -143,8 +153,44 @@ def delimited_columns(path: Path, relation: Relation) -> Iterator[list[pa.Array]
         if not quotes_checked and any(map(_has_line_break, batch.columns)):
             quotes_checked = all(records(path, header))
         cells = _without_empty_rows([_trimmed(column) for column in batch.slice(number == 0).columns])
-        absent = pa.nulls(len(cells[0]), pa.string())
-        yield [cells[header.positions[c.name]] if c.name in header.positions else absent for c in relation.columns]
+        yield _in_order(relation, header, cells)
+
+
+def pooled_columns(files: dict[int, Path], relation: Relation) -> Iterator[list[pa.Array]]:
+    """As `delimited_columns`, with file numbers last. Tiny files of one shape are parsed together."""
+    pools: dict[tuple[str, ...], tuple[Header, list[str], array[int]]] = {}
+    for number, path in files.items():
+        is_tiny = not _is_gzipped(path) and path.stat().st_size < _POOLED_BELOW_BYTES
+        text = list(lines(path)) if is_tiny else []
+        if not is_tiny or any('"' in line for line in text):  # Without quotes, a line is a row.
+            yield from numbered(delimited_columns(path, relation), number)
+            continue
+        header = find_header(path, relation)
+        _, rows, numbers = pools.setdefault((header.separator, *header.cells), (header, [], array("i")))
+        for line in text[header.line :]:
+            if line.replace(header.separator, "").strip():
+                rows.append(line.rstrip("\r\n"))
+                numbers.append(number)
+    for header, rows, numbers in pools.values():
+        if rows:
+            text_of_all = pa.BufferReader("\n".join(rows).encode())
+            parsing = arrow_csv.ParseOptions(delimiter=header.separator)
+            [batch] = _open(text_of_all, len(header.cells), parsing).read_all().combine_chunks().to_batches()
+            yield [*_in_order(relation, header, list(map(_trimmed, batch.columns))), _integers(numbers)]
+
+
+def numbered(batches: Iterator[list[pa.Array]], number: int) -> Iterator[list[pa.Array]]:
+    return ([*columns, _integers(array("i", [number]) * len(columns[0]))] for columns in batches)
+
+
+def _integers(numbers: "array[int]") -> pa.Array:
+    # pa.array() would import pandas where that is installed, which takes longer than a small load.
+    return pa.Array.from_buffers(pa.int32(), len(numbers), [None, pa.py_buffer(numbers)])
+
+
+def _in_order(relation: Relation, header: Header, cells: list[pa.Array]) -> list[pa.Array]:
+    absent = pa.nulls(len(cells[0]), pa.string())
+    return [cells[header.positions[c.name]] if c.name in header.positions else absent for c in relation.columns]
 
 
 def _has_line_break(column: pa.Array) -> bool:

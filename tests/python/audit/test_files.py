@@ -26,8 +26,10 @@ JSONL = "".join(json.dumps({"work_id": name, "accepted_at": time.isoformat()}) +
 ACCEPTED = "select work_id, accepted_at from {workaudit_raw__accepted} order by 1"
 
 
-@pytest.fixture
-def folder(tmp_path):
+@pytest.fixture(params=["pooled", "streamed"])
+def folder(tmp_path, request, monkeypatch):
+    if request.param == "streamed":
+        monkeypatch.setattr(text_files, "_POOLED_BELOW_BYTES", 0)
     folder = write_snapshot(tmp_path, "s")
     (folder / "accepted.csv").unlink()
     return folder
