@@ -18,7 +18,7 @@ stored as (
             findings.audit_id = timeline.stored_audit_id
             and findings.source = timeline.source
             and findings.snapshot_id = timeline.snapshot_id
-    where findings.audit_id >= (select min(timeline.stored_audit_id) from timeline)
+    where findings.audit_id >= (select min(oldest.stored_audit_id) from timeline as oldest)
 ),
 
 appearances as (

@@ -25,7 +25,7 @@ def with_warehouse(command: Command) -> Command:
     @click.option("--profiles-dir", type=_FOLDER, help="Use a target in this folder's profiles.yml instead.")
     @click.option("--profile", help="The dbt profile.  [default: workaudit]")
     @click.option("--target", help="The dbt target.")
-    @click.option("--memory-limit", metavar="SIZE", help="DuckDB spills to disk past this.  [default: 4GB]")
+    @click.option("--memory-limit", metavar="SIZE", help="DuckDB spills to disk past this.  [default: 3-4GB]")
     @click.option("--staging-dir", type=_FOLDER, help="For Spark: a folder that its executors can read.")
     @functools.wraps(command)
     def with_location(**options: Any) -> int:

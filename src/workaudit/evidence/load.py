@@ -77,15 +77,15 @@ class _Ledger:
                   from ({selection.sql})"""
         return readers.Selection(sql, selection.stands_alone), filled
 
-    def check(self, rows: str, paths: Sequence[Path]) -> None:
-        """Read every cell of `rows`, and hold each file to its own folder's snapshots."""
+    def check(self, rows: str, paths: Sequence[Path]) -> int:
+        """Read every cell of `rows`, and hold each file to its own folder's snapshots. Return how many there are."""
         overlong = cells.overlong_ids(self.relation.columns)
         longest = " ".join(f"when bool_or({test}) then '{name}'" for name, test in overlong.items())
         others = [f"max({c.name})" for c in self.relation.columns if c.name not in overlong]
         found = self.db.execute(f"""
-            select file_number, snapshot_id, case {longest} end, hash({", ".join(others)})
+            select file_number, snapshot_id, case {longest} end, count(*), hash({", ".join(others)})
             from {rows} group by file_number, snapshot_id""").fetchall()
-        for number, snapshot_id, overlong_column, _ in found:
+        for number, snapshot_id, overlong_column, *_ in found:
             locate = partial(diagnose.find_cell, self.db, self.relation, path := paths[number])
             if overlong_column:
                 line = locate(overlong_column, lambda cell: len(cell.encode()) > cells.MAX_ID_BYTES)
@@ -98,6 +98,7 @@ class _Ledger:
                     else "has no snapshot_id, and this folder has several snapshots"
                 )
                 raise EvidenceError(path, problem, locate("snapshot_id", (snapshot_id or "").__eq__), "snapshot_id")
+        return sum(row[3] for row in found)
 
     def faults(self) -> list[EvidenceError]:
         def read(paths: Sequence[Path]) -> None:
@@ -110,12 +111,13 @@ class _Ledger:
 def _write(warehouse: Warehouse, ledgers: list[_Ledger], wanted: Declared, may_link: bool, unreadable: int) -> None:
     with warehouse.replacing() as replace:
         filled: set[Path] = set()
+        rows = 0
         for ledger in ledgers:
             selection, paths = ledger.select(list(ledger.snapshot_ids))
             is_large = sum(path.stat().st_size for path in paths) >= LINK_FROM_BYTES * max(len(paths), 1)
             name = raw_name(ledger.relation.name)
             replace(name, selection.sql, may_link and selection.stands_alone and is_large)
-            ledger.check(name, paths)
+            rows += ledger.check(name, paths)
             filled.update(paths)
         _check_stated_cutoffs(warehouse.workbench, wanted)
 
@@ -124,6 +126,7 @@ def _write(warehouse: Warehouse, ledgers: list[_Ledger], wanted: Declared, may_l
 
         # Last, for engines without transactions: until it is there, the ledgers name no snapshot.
         replace(raw_name(SNAPSHOTS.name), snapshots.as_sql(wanted, is_read, unreadable), False)
+    warehouse.expect_rows(rows)
 
 
 def _check_stated_cutoffs(db: duckdb.DuckDBPyConnection, wanted: Declared) -> None:

@@ -16,10 +16,17 @@ from workaudit.warehouse.base import LOCK_WAIT_SECONDS, Warehouse
 IN_MEMORY = Path(":memory:")
 # DuckDB spills before it gets this far, which leaves room for dbt. The spill goes beside the file.
 DEFAULT_MEMORY_BYTES = 4_000_000_000
+# More rows than this spill anyway. DuckDB then overshoots its limit, and needs the lower one to stay in 4 GB.
+SPILLING_ROWS, SPILLING_MEMORY_BYTES = 25_000_000, 3_000_000_000
 
 
 class DuckWarehouse(Warehouse):
     is_workbench = True
+    memory_limit: str | None = None
+
+    def expect_rows(self, rows: int) -> None:
+        if rows > SPILLING_ROWS:
+            tune(self.workbench, self.memory_limit, SPILLING_MEMORY_BYTES)
 
     def fetch(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
         result = self.workbench.execute(sql)
@@ -32,15 +39,13 @@ class DuckWarehouse(Warehouse):
         return f"({sql})"
 
 
-def tune(db: duckdb.DuckDBPyConnection, memory_limit: str | None) -> None:
+def tune(db: duckdb.DuckDBPyConnection, memory_limit: str | None, default: int = DEFAULT_MEMORY_BYTES) -> None:
     db.execute("set enable_progress_bar = false; set preserve_insertion_order = false")
     db.execute("reset memory_limit")
     # DuckDB's own default follows the machine or the container, and may be lower than ours.
-    [(is_roomy,)] = db.execute(
-        f"select parse_formatted_bytes(current_setting('memory_limit')) > {DEFAULT_MEMORY_BYTES}"
-    ).fetchall()
+    [(is_roomy,)] = db.execute(f"select parse_formatted_bytes(current_setting('memory_limit')) > {default}").fetchall()
     if memory_limit or is_roomy:
-        db.execute(f"set memory_limit = {sql_string(memory_limit or f'{DEFAULT_MEMORY_BYTES}B')}")
+        db.execute(f"set memory_limit = {sql_string(memory_limit or f'{default}B')}")
 
 
 @contextmanager
@@ -70,7 +75,9 @@ def open_duckdb(path: Path, schema: str, memory_limit: str | None, *, read_only:
                 "--target",
                 "file",
             ]
-            yield DuckWarehouse(db, schema, profile)
+            warehouse = DuckWarehouse(db, schema, profile)
+            warehouse.memory_limit = memory_limit
+            yield warehouse
         finally:
             db.execute("use memory; detach warehouse")
 
