@@ -51,11 +51,12 @@
 
 {#
     Postgres runs `create table as` in parallel, and `insert` not. This run's tables have no statistics yet,
-    so it would also expect a few rows, and join millions in a loop.
+    so it would also join millions of rows in a loop, or sort them all to pick out a few. That leaves hash joins.
 #}
 {% macro postgres__audited_rows(sql) %}
     {% call statement('audited') %}
         set local enable_nestloop = off;
+        set local enable_mergejoin = off;
         {{ workaudit.without_compiling() }}
         create temporary table workaudit_audited on commit drop as {{ sql }}
     {% endcall %}
