@@ -150,6 +150,12 @@
 {% endmacro %}
 
 
+{# A hint. An id's rows lie in different files, so Spark gains nothing by grouping each file before the shuffle. #}
+{% macro shuffled_by() %}
+    {{ return('/*+ repartition(' ~ varargs | join(', ') ~ ') */') }}
+{% endmacro %}
+
+
 {# Postgres would copy a step's expressions into each later use of them, and work them out each time. #}
 {% macro computed_once() %}
     {{ return(adapter.dispatch('computed_once', 'workaudit')()) }}

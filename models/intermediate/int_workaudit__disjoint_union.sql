@@ -23,7 +23,7 @@ cuts as (
 ),
 
 evidence as (
-    select
+    select {{ workaudit.shuffled_by('work_id', 'namespace', 'cut_number') }}
         cut_number,
         namespace,
         work_id,

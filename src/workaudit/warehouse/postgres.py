@@ -1,7 +1,8 @@
 """PostgreSQL, loaded by COPY in one transaction."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -39,6 +40,8 @@ class PostgresWarehouse(Warehouse):
         """Keep other workaudit commands out of this schema until the connection closes."""
         lock = "pg_advisory_lock_shared" if read_only else "pg_advisory_lock"
         try:
+            # What an audit has just written has no statistics, and a loop over an outage's findings takes hours.
+            self.fetch("set enable_nestloop = off; set jit = off")
             self.fetch(f"select {lock}(hashtext('workaudit'), hashtext({self.literal(self.schema)}))")
             yield self
         except psycopg2.errors.LockNotAvailable:
@@ -50,7 +53,7 @@ class PostgresWarehouse(Warehouse):
 
     def fetch(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
         with self._connection, self._connection.cursor() as cursor:
-            cursor.execute(sql)
+            self._until_interrupted(cursor.execute, sql)
             if cursor.description is None:
                 return [], []
             return [column.name for column in cursor.description], cursor.fetchall()
@@ -83,7 +86,8 @@ class PostgresWarehouse(Warehouse):
             cursor.execute(f"select * from ({sql}) as q limit 0")
             columns = ", ".join(f"{sql_string(c.name)}: '{_type_of(c)}'" for c in cursor.description)
             with (path := Path(scratch, "rows.csv")).open("wb") as text:
-                cursor.copy_expert(f"copy ({sql}) to stdout (format csv, encoding 'utf8')", text, size=2**20)
+                copying = f"copy ({sql}) to stdout (format csv, encoding 'utf8')"
+                self._until_interrupted(cursor.copy_expert, copying, text, 2**20)
             # Postgres quotes empty text and leaves a null bare.
             reading = f"""
                 read_csv({sql_string(path)}, columns = {{{columns}}}, auto_detect = false, header = false,
@@ -97,6 +101,15 @@ class PostgresWarehouse(Warehouse):
                     f"A row from Postgres is {limit}, or has a value out of range for its type."
                 ) from None
         return sql_name(name)
+
+    def _until_interrupted(self, query: Callable[..., object], *arguments: object) -> None:
+        """While psycopg2 waits for the server, its thread hears neither Ctrl-C nor a scheduler's stop."""
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                pool.submit(query, *arguments).result()
+            except KeyboardInterrupt:
+                self._connection.cancel()
+                raise
 
 
 def _type_of(column: Any) -> str:

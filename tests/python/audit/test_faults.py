@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 
 from harness import BIN, process, write_snapshot
+from workaudit.warehouse import open_warehouse
+from workaudit.warehouse.postgres import PostgresWarehouse
 
 TABLES = ["workaudit__snapshots", "workaudit__findings", "workaudit__finding_rows", "workaudit__verdicts"]
 
@@ -95,3 +97,39 @@ def test_two_audits_at_once(duck, run):
     assert any(audit.code == 1 for audit in both)
     assert all(audit.code == 1 or "still locked" in audit.err for audit in both)
     assert tables(duck) == run.after
+
+
+def test_a_stop_ends_a_query_that_waits_on_postgres(pg, postgres_port, tmp_path):
+    import psycopg
+
+    command = [BIN / "workaudit", "audit", write_snapshot(tmp_path, "s"), *pg.options]
+    waiting = "select count(*) from pg_stat_activity where wait_event = 'advisory'"
+    with (
+        open_warehouse(pg.location),
+        psycopg.connect(f"postgresql://postgres@127.0.0.1:{postgres_port}", autocommit=True) as server,
+    ):
+        for_ever = os.environ | {"PGOPTIONS": "-c lock_timeout=0"}
+        audit = subprocess.Popen(command, env=for_ever, stderr=subprocess.PIPE, text=True)
+        while server.execute(waiting).fetchone() == (0,) and audit.poll() is None:
+            time.sleep(0.05)
+        audit.terminate()
+        assert "interrupted" in audit.communicate(timeout=60)[1]
+        assert audit.returncode == 2
+        assert server.execute(waiting).fetchone() == (0,)
+
+
+def test_an_outage_on_postgres_is_summarised_without_a_loop_over_its_findings(pg, tmp_path, monkeypatch):
+    plans, fetch = [], PostgresWarehouse.fetch
+
+    def explaining(warehouse, sql):
+        if "workaudit__findings" in sql:
+            plans.append(str(fetch(warehouse, f"explain {sql}")))
+        return fetch(warehouse, sql)
+
+    monkeypatch.setattr(PostgresWarehouse, "fetch", explaining)
+    ids = [f"job-{n}" for n in range(2000)]
+    audit = pg.audit(write_snapshot(tmp_path, "s", missing=ids, phantom=[*map(str.upper, ids)]), expect=1)
+
+    assert "only by letter case: 2,000" in audit.out
+    assert plans
+    assert not [plan for plan in plans if "Nested Loop" in plan]
