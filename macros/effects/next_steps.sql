@@ -19,6 +19,7 @@
             ~ 'In traces, a call is a span whose gen_ai.operation.name is execute_tool.',
         'no_write_tools': 'Name each tool that changes something, with the arguments that identify one action: '
             ~ '--tool send_invoice=customer_id,invoice_id, or the var workaudit_write_tools.',
+        'since_is_ahead': 'Set --since, or the var workaudit_effects_since, to a time that has passed.',
         'tool_never_called': 'Compare its name with those in workaudit__tools. If it is rightly idle, set may_be_idle.',
         'field_never_occurs': 'Check the spelling and letter case of the field. Name a nested one by its path: order.id.',
     } -%}

@@ -44,6 +44,11 @@ blind_spots as (
         where exists (select 1 from tools where call_count > guarded_count)
     {% endif %}
 
+    -- A mistyped year or zone would excuse duplicates that have not happened yet. Five minutes allow for clocks.
+    union all
+    select {{ no_text }} as tool_name, 'since_is_ahead' as reason, {{ no_text }} as detail
+    where {{ workaudit.is_before_since("current_timestamp + interval '5' minute") }}
+
     union all
     select tool_name, 'tool_never_called' as reason, {{ no_text }} as detail
     from tools

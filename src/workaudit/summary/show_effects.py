@@ -19,6 +19,7 @@ _TITLES = {
 _BLIND_SPOTS = {
     "no_calls": "the evidence holds no tool calls",
     "no_write_tools": "no write tool is named",
+    "since_is_ahead": "--since is in the future, which would excuse every duplicate",
     "tool_never_called": "no call is to the write tool {tool_name}",
     "field_never_occurs": "no call to {tool_name} has the field {detail}",
 }

@@ -45,6 +45,8 @@ def test_finding_nothing_passes_only_if_something_was_judged(duck, tmp_path):
     assert (code, "POSSIBLE" in said, "need a look" in said) == (0, True, True)
     code, said = run("completed", "completed", options=())
     assert (code, "no write tool is named" in said) == (3, True)
+    code, said = run("completed", "completed", options=(TOOL, "--since=2999-01-01"))
+    assert (code, "--since is in the future" in said) == (3, True)
 
     (tmp_path / "calls.csv").write_text("nonsense\n")
     assert duck.run("effects", tmp_path / "calls.csv", TOOL).code == 2
