@@ -95,6 +95,8 @@ def _among(warehouse: Warehouse, column: str, values: Sequence[str]) -> str:
 
 def _cuts(warehouse: Warehouse, scope: Scope) -> list[Row]:
     """The snapshots to check. A name that matches nothing is refused: checking nothing would pass."""
+    if warehouse.query(tables.statement(warehouse, __package__, "unfinished")):
+        raise WorkauditError("The last audit did not finish, or was reset. Run `workaudit audit` first.")
     cuts = warehouse.query(f"""
         select source, snapshot_id, incoherence as reason from {warehouse.table("int_workaudit__cuts")}
         where is_newest and {tables.is_remembered(warehouse)}

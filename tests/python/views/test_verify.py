@@ -220,3 +220,12 @@ def test_the_example(own_story, tmp_path):
     result = own_story.run("verify", EXAMPLE / "summaries.csv", *options).json()
     assert result["completed_count"] == 400, "17 is a finding, and completed too"
     assert [[row["work_id"] for row in fault["ids"]] for fault in result["faults"]] == [["23"], ["101"], ["250"]]
+
+
+def test_verdicts_left_by_an_earlier_audit_are_not_verified(jobs, tmp_path):
+    jobs.run("load", write_snapshot(tmp_path, "s3", 60, source="jobs"))
+    assert jobs.dbt("run", "--select", "int_workaudit__cuts").code == 0
+
+    result = verify(jobs, HEADER + ROWS)
+
+    assert (result.code, "The last audit did not finish" in result.err) == (2, True)
