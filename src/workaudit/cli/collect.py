@@ -1,24 +1,14 @@
 """`workaudit collect KIND URL --out DIR`. To add a kind, add a command to the group."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import timedelta
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from workaudit.errors import WorkauditError
-from workaudit.evidence.schema import LEDGERS
-from workaudit.text import printable, sql_name
-
-if TYPE_CHECKING:
-    from workaudit.collect.postgres import Database
-    from workaudit.collect.reading import Reader
-    from workaudit.collect.redis_server import Server
-    from workaudit.collect.snapshot import Cut, SnapshotFolder
+from workaudit.cli.collect_run import Run, summarise
+from workaudit.text import sql_name
 
 Command = Callable[..., None]
 
@@ -49,14 +39,6 @@ source_option = click.option(
 @click.group()
 def collect() -> None:
     """Add a read-only snapshot of a live queue to an evidence folder."""
-
-
-def summarise(folder: "SnapshotFolder", cut: "Cut") -> None:
-    """Print what a published snapshot holds."""
-    counts = ", ".join(f"{folder.rows[x.name]:,} {x.name}" for x in LEDGERS if x.name in folder.rows)
-    click.echo(printable(folder.path))
-    for line in (f"{folder.source} at {cut.cutoff_at:%Y-%m-%d %H:%M:%S} UTC: {counts}", *cut.notes):
-        click.echo(f"  {printable(line)}")
 
 
 @collect.command()
@@ -142,7 +124,7 @@ def sql(queries_file: Path, schema: str | None, **shared: Any) -> None:
     """Any Postgres job tables, through four queries of your own."""
     from workaudit.collect import queries
 
-    _Run(**shared).on_postgres(f"sql:{queries_file.stem}", schema, queries.from_file(queries_file), reveals=None)
+    Run(**shared).on_postgres(f"sql:{queries_file.stem}", schema, queries.from_file(queries_file), reveals=None)
 
 
 @_kind
@@ -159,7 +141,7 @@ def pgqueuer(schema: str | None, prefix: str, lease_seconds: float, **shared: An
     ledgers = queries.bundled(
         "pgqueuer", jobs=sql_name(jobs), log=sql_name(f"{jobs}_log"), lease_seconds=str(lease_seconds)
     )
-    _Run(**shared).on_postgres(jobs, schema, ledgers, set(FINDINGS))
+    Run(**shared).on_postgres(jobs, schema, ledgers, set(FINDINGS))
 
 
 @_kind
@@ -170,7 +152,7 @@ def procrastinate(schema: str | None, lease_seconds: float, **shared: Any) -> No
     from workaudit.collect import queries
 
     ledgers = queries.bundled("procrastinate", lease_seconds=str(lease_seconds))
-    _Run(**shared).on_postgres("procrastinate", schema, ledgers, {"DUPLICATE_STATE", "EXPIRED_LEASE"})
+    Run(**shared).on_postgres("procrastinate", schema, ledgers, {"DUPLICATE_STATE", "EXPIRED_LEASE"})
 
 
 @_kind
@@ -178,7 +160,7 @@ def procrastinate(schema: str | None, lease_seconds: float, **shared: Any) -> No
 @_block_option
 def rq(prefix: str, max_block_ms: int, **shared: Any) -> None:
     """RQ's keys in Redis."""
-    run = _Run(**shared)
+    run = Run(**shared)
     server = run.redis(run.url, max_block_ms)
     from workaudit.collect.rq import read
 
@@ -221,78 +203,10 @@ def celery(
     **shared: Any,
 ) -> None:
     """A Celery app's Redis broker and result backend."""
-    run = _Run(**shared)
+    run = Run(**shared)
     broker = run.redis(run.url, max_block_ms)
     backend = run.redis(result_backend, max_block_ms) if result_backend else None
     from workaudit.collect.celery import App, read
 
     app = App(broker, backend, prefix, result_prefix, separator, queues, visibility_timeout, shows_running)
     run.collect(f"celery{prefix and ':' + prefix}@{broker.name}", partial(read, app))
-
-
-@dataclass(frozen=True)
-class _Run:
-    """The options that all kinds of queue share, put to work."""
-
-    url: str
-    out: Path
-    source: str | None
-    accepted_query: Path | None
-    accepted_url: str | None
-    retention: float | None
-    remember: float
-    max_skew: float
-    once: bool
-    timeout: float
-
-    def on_postgres(self, kind: str, schema: str | None, ledgers: dict[str, str], reveals: set[str] | None) -> None:
-        database = self._postgres(self.url, schema)
-        from workaudit.collect import postgres, queries
-
-        if self.accepted_query and not self.accepted_url:
-            ledgers["accepted"] = queries.single(self.accepted_query)
-            reveals = reveals and reveals | {"MISSING", "PHANTOM"}
-        name = f"{kind}@{database.name}{f'/{schema}' if schema else ''}"
-        read = partial(postgres.read_queue, database, ledgers, reveals)
-        self.collect(name, read, in_one_transaction=not self.accepted_url)
-
-    def redis(self, url: str, max_block_ms: int) -> "Server":
-        _require("redis", extra="redis")
-        from workaudit.collect.redis_server import Server
-
-        return Server(url, self.timeout, max_block_ms)
-
-    def collect(self, default_source: str, read_queue: "Reader", in_one_transaction: bool = False) -> None:
-        from workaudit.collect import queries
-        from workaudit.collect.run import Collection
-
-        read_acceptance = None
-        if not in_one_transaction and (self.accepted_query or self.accepted_url):
-            if not (self.accepted_query and self.accepted_url):
-                raise WorkauditError("give both --accepted-query and --accepted-url")
-            application = self._postgres(self.accepted_url)
-            from workaudit.collect import postgres
-
-            read_acceptance = partial(postgres.read_acceptance, application, queries.single(self.accepted_query))
-        collection = Collection(
-            read_queue,
-            self.out,
-            self.source or default_source,
-            timedelta(hours=self.remember),
-            self.retention,
-            0 if in_one_transaction else self.max_skew,
-            read_acceptance,
-        )
-        for folder, cut in collection.cuts(self.once):
-            summarise(folder, cut)
-
-    def _postgres(self, url: str, schema: str | None = None) -> "Database":
-        _require("psycopg", extra="postgres")
-        from workaudit.collect.postgres import Database
-
-        return Database(url, self.timeout, schema)
-
-
-def _require(module: str, extra: str) -> None:
-    if find_spec(module) is None:
-        raise WorkauditError(f"this needs the {module} package: install workaudit with its `{extra}` extra")
