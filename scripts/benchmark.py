@@ -3,7 +3,9 @@
 import argparse
 import pkgutil
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
+from multiprocessing import get_context
 from pathlib import Path
 
 import bench
@@ -24,6 +26,11 @@ def line(row: Comparison) -> str:
     return "| " + " | ".join([row.work, *cells(row.ours), row.peer_name, *cells(row.peer), ratio]) + " |"
 
 
+def print_part(name: str, folder: Path, large: bool) -> None:
+    for row in import_module(f"bench.time_{name}").run(folder, large=large):
+        print(line(row), flush=True)
+
+
 def main() -> None:
     names = [part.removeprefix("time_") for part in PARTS]
     parser = argparse.ArgumentParser(description=__doc__)
@@ -31,12 +38,15 @@ def main() -> None:
     parser.add_argument("--size", nargs="+", choices=["small", "large"], default=["small", "large"])
     arguments = parser.parse_args()
     print("| Work | Time | Peak memory | Beside | Its time | Its memory | Ratio |")
-    print("|---|--:|--:|---|--:|--:|--:|")
+    print("|---|--:|--:|---|--:|--:|--:|", flush=True)
     for name in arguments.only:
         for size in arguments.size:
-            with tempfile.TemporaryDirectory(prefix="workaudit-bench-") as folder:
-                for row in import_module(f"bench.time_{name}").run(Path(folder), large=size == "large"):
-                    print(line(row), flush=True)
+            # A process for each, since a Spark session lasts as long as its process and would outlive its folder.
+            with (
+                tempfile.TemporaryDirectory(prefix="workaudit-bench-") as folder,
+                ProcessPoolExecutor(1, get_context("spawn")) as process,
+            ):
+                process.submit(print_part, name, Path(folder), size == "large").result()
 
 
 if __name__ == "__main__":

@@ -92,7 +92,7 @@ def write_snapshot(
         for name, query in relations.items():
             db.execute(f"create or replace table jobs as from jobs order by hash(n, '{name}')")
             options = "(format json)" if suffix == "jsonl" else ""
-            total += db.execute(f"copy ({query}) to {sql_string(folder / f'{name}.{suffix}')} {options}").fetchall()[0][
-                0
-            ]
+            path = folder / f"{name}.{suffix}"
+            [(count,)] = db.execute(f"copy ({query}) to {sql_string(path)} {options}").fetchall()
+            total += count
     return total

@@ -79,6 +79,8 @@ class SqliteStore(Store):
         return line.cursor
 
     def _connect(self) -> sqlite3.Connection:
+        if not self._may_create() and not self._path.exists():
+            raise self._unavailable("there is no such file")
         connection = sqlite3.connect(
             f"{self._path.as_uri()}?mode={'rwc' if self._may_create() else 'rw'}",
             uri=True,

@@ -136,6 +136,7 @@ def test_no_command_makes_a_store_where_there_is_none(command, url, tmp_path):
         code, text = command(*arguments)
         assert code == 2
         assert "cannot use the guard's store" in text
+        assert "no such file" in text or "no guard tables" in text
     assert list(tmp_path.iterdir()) == []
 
 
