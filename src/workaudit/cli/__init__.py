@@ -9,6 +9,7 @@ from importlib import import_module
 
 import click
 
+from workaudit.cli import without_pandas
 from workaudit.errors import WorkauditError
 from workaudit.text import printable
 
@@ -57,14 +58,6 @@ def workaudit() -> None:
     """
 
 
-class _WithoutPandas:
-    """Where pandas is installed, pyarrow and DuckDB spend most of a second importing it, to check types."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name in ("pandas", "numpy"):
-            raise ModuleNotFoundError(name=name)
-
-
 def complain(message: object) -> None:
     lines = (printable(line) for line in str(message).split("\n"))
     click.echo("error: " + "\n".join(lines), err=True)
@@ -90,8 +83,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # cron's locale may not hold every id.
-    if sys.argv[1:2] != ["verify"]:
-        sys.meta_path.insert(0, _WithoutPandas())
+    without_pandas.hide()
     gc.set_threshold(1_000_000)  # Nearly all that dbt makes stays alive, so collecting early only costs time.
     code = run()
     gc.freeze()  # Spares the exit half a second of walking dbt's objects.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from workaudit.cli import without_pandas
 from workaudit.cli.options import with_warehouse
 from workaudit.errors import WorkauditError
 
@@ -46,6 +47,7 @@ def verify(
     deliverables = path or table
     if deliverables is None or (path and table):
         raise click.UsageError("Give a FILE of deliverables or --table, and not both.")
+    without_pandas.reveal()
     if find_spec("great_expectations") is None:
         raise WorkauditError("This command needs workaudit installed with its `gx` extra.")
     from workaudit.summary import show

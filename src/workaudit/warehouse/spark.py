@@ -40,7 +40,7 @@ class SparkWarehouse(Warehouse):
             cursor.execute(sql)
             return [column[0] for column in cursor.description], [tuple(row) for row in cursor.fetchall()]
         except Exception as error:  # Each of dbt-spark's connection methods has its own errors.
-            raise WorkauditError(f"Spark: {str(error)[:2000]}") from None
+            raise WorkauditError(f"Spark: {str(error)[:2000] or type(error).__name__}") from None
 
     def has(self, name: str) -> bool:
         return bool(

@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from harness import CASES, process
+from harness import CASES, ROOT, process
 
 
 def test_dbt_build_passes_in_a_fresh_clone(repository, tmp_path):
@@ -51,3 +51,24 @@ def test_an_install_works_outside_the_checkout(repository, tmp_path, origin):
     assert audited.code == 1, audited.err
     assert [path.name for path in job.iterdir()] == ["workaudit.duckdb"]
     assert sorted(installed.rglob("*")) == shipped
+
+
+def test_each_command_works_as_a_process_of_its_own(tmp_path):
+    """Most tests call the command in their own process, which has other modules loaded."""
+    example = ROOT / "examples"
+    for code, *arguments in (
+        (1, "audit", CASES / "pgqueuer"),
+        (0, "explain", "17"),
+        (0, "report", "--out=report.html"),
+        (0, "export", "--out=export"),
+        (1, "verify", example / "deliverables" / "summaries.csv", "--suite", example / "deliverables" / "suite.json"),
+    ):
+        done = process("workaudit", *arguments, cwd=tmp_path)
+        assert (done.code, "Traceback" in done.err) == (code, False), done.err
+
+
+def test_the_example_spark_target_works_as_a_process_of_its_own(spark_target, tmp_path):
+    shutil.copy(ROOT / "profiles.example.yml", tmp_path / "profiles.yml")
+    environment = os.environ | {"SPARK_MASTER": "local[1]"}
+    loaded = process("workaudit", "load", CASES / "pgqueuer", "--target=spark", cwd=tmp_path, env=environment)
+    assert (loaded.code, "Snapshots loaded: 1." in loaded.out) == (0, True), loaded.err
