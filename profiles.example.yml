@@ -30,4 +30,5 @@ workaudit:
       schema: workaudit
       server_side_parameters:
         spark.log.level: ERROR
+        spark.ui.showConsoleProgress: "false"
         spark.master: "{{ env_var('SPARK_MASTER', 'local[*]') }}"
