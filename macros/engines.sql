@@ -85,45 +85,13 @@
 {%- endmacro %}
 
 
-{# A column that holds one of a few words. DuckDB writes an enum several times as fast as text. #}
-{% macro one_of(column, words) %}
-    {{ return(adapter.dispatch('one_of', 'workaudit')(column, words)) }}
-{% endmacro %}
-
-{% macro default__one_of(column, words) %}
-    {{ return(column) }}
-{% endmacro %}
-
-{% macro duckdb__one_of(column, words) -%}
-    cast({{ column }} as enum({{ workaudit.literals(words | unique(case_sensitive=true)) }}))
-{%- endmacro %}
-
-
-{# The same, where the words are that column's values in a small table. #}
-{% macro one_of_those_in(column, relation) %}
-    {{ return(adapter.dispatch('one_of_those_in', 'workaudit')(column, relation)) }}
-{% endmacro %}
-
-{% macro default__one_of_those_in(column, relation) %}
-    {{ return(column) }}
-{% endmacro %}
-
-{% macro duckdb__one_of_those_in(column, relation) %}
-    {% if not workaudit.is_running() or model.resource_type != 'model' %}
-        {{ return(column) }}
-    {% endif %}
-    {% set words = run_query('select ' ~ column ~ ' from ' ~ relation).columns[0].values() | list %}
-    {{ return(workaudit.one_of(column, words or [''])) }}
-{% endmacro %}
-
-
 {% macro default__portable_name(relation) %}
     {{ return(relation) }}
 {% endmacro %}
 
 {# A DuckDB catalog is named after its file, so a view that named it would break in a renamed copy. #}
 {% macro duckdb__portable_name(relation) %}
-    {% set is_local = workaudit.is_running() and model.config.materialized == 'view'
+    {% set is_local = workaudit.is_running() and model.config.materialized in ['view', 'ephemeral']
         and relation.database == this.database == run_query('select current_database()')[0][0] %}
     {{ return(relation.include(database=false) if is_local else relation) }}
 {% endmacro %}

@@ -4,21 +4,6 @@
 {% endmacro %}
 
 
-{# Every reason that an id can have, besides a recognised outcome. docs/runbook.md explains each. #}
-{% macro reasons() %}
-    {{ return([
-        'in_queue', 'valid_lease',
-        'no_claim', 'unauthorized_cancellation', 'unrecognised_outcome', 'reopened_not_requeued',
-        'only_rows_after_cutoff',
-        'queued_leased_and_terminal', 'queued_and_leased', 'queued_and_terminal', 'leased_and_terminal',
-        'two_queue_entries', 'two_leases', 'two_outcomes', 'finished_twice',
-        'never_accepted', 'lease_expired',
-        'row_without_work_id', 'incomplete_row', 'outcome_may_be_pruned',
-        'conflicting_snapshots', 'no_cutoff', 'ledger_not_read', 'row_count_differs', 'skew_above_bound',
-    ]) }}
-{% endmacro %}
-
-
 {# What to do next: by reason for UNVERIFIABLE, by verdict for the rest. None repairs or deletes anything. #}
 {% macro next_step(verdict, reason) -%}
     {%- set steps = {

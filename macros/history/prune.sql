@@ -26,7 +26,7 @@
 {# dbt run-operation workaudit.reset_history #}
 {% macro reset_history() %}
     {% do workaudit.forget_snapshots('true') %}
-    {% for name in ['int_workaudit__disjoint_union', 'workaudit__gate'] %}
+    {% for name in ['int_workaudit__ids', 'int_workaudit__disjoint_union', 'workaudit__gate'] %}
         {% set last_run = load_relation(ref('workaudit', name)) %}
         {% do adapter.truncate_relation(last_run) if last_run else none %}
     {% endfor %}

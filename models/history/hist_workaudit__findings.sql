@@ -29,9 +29,9 @@ appearances as (
         timeline.cutoff_at,
         ids.namespace,
         ids.work_id,
-        cast(ids.verdict as {{ workaudit.sql_type('text') }}) as verdict,
-        cast(ids.reason as {{ workaudit.sql_type('text') }}) as reason
-    from {{ ref('workaudit', 'int_workaudit__disjoint_union') }} as ids
+        ids.verdict,
+        ids.reason
+    from {{ ref('workaudit', 'int_workaudit__placed') }} as ids
     inner join timeline on ids.audit_id = timeline.audit_id and ids.cut_number = timeline.cut_number
     where ids.is_finding
     union all

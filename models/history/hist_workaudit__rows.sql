@@ -1,5 +1,5 @@
 {% set finding_count %}
-    select sum(ids) from {{ ref('workaudit', 'int_workaudit__tallies') }} where verdict <> 'CONSERVED'
+    select sum(ids) from {{ workaudit.whole(ref('workaudit', 'int_workaudit__disjoint_union')) }} where verdict <> 'CONSERVED'
 {% endset %}
 
 with
@@ -11,8 +11,8 @@ to_keep as (
         cut_number,
         namespace,
         coalesce(work_id, '') as work_id
-    from {{ workaudit.whole(ref('workaudit', 'int_workaudit__disjoint_union')) }}
-    where is_finding or work_id is null
+    from {{ ref('workaudit', 'int_workaudit__placed') }}
+    where is_finding or lacks_work_id
 )
 
 select {{ workaudit.small('cuts') ~ ' ' ~ workaudit.small_if_few('to_keep', finding_count) }}

@@ -10,8 +10,8 @@ cuts as (
     select * from {{ workaudit.whole(ref('workaudit', 'int_workaudit__cuts')) }}
 ),
 
-tallies as (
-    select * from {{ ref('workaudit', 'int_workaudit__tallies') }}
+cases as (
+    select * from {{ ref('workaudit', 'int_workaudit__disjoint_union') }}
 ),
 
 timeline as (
@@ -53,7 +53,7 @@ counts as (
             sum(case when verdict = '{{ verdict }}' then ids end) as {{ verdict | lower }}_count,
         {% endfor %}
         sum(case when attention is not null then ids end) as attention_count
-    from tallies
+    from cases
     group by audit_id, cut_number
 ),
 
@@ -74,7 +74,7 @@ problems as (
                 sum(ids) desc,
                 reason asc
         ) as severity
-    from tallies
+    from cases
     where verdict <> 'CONSERVED'
     group by cut_number, verdict, reason
 ),

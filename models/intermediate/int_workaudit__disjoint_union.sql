@@ -1,69 +1,45 @@
 -- A = Q ⊎ L ⊎ T: an accepted id is conserved when it has exactly one claim, in exactly one of the three.
 -- Every verdict on an id is decided in `judged`, below.
-{{ config(sql_header=workaudit.without_compiling()) }}
-{% set cuts = workaudit.whole(ref('workaudit', 'int_workaudit__cuts')) %}
 {% set has = workaudit.has %}
 {% set policy = workaudit.terminal_policy() %}
 {% set outcomes = policy | list %}
-{% set claim_kinds = outcomes + ['queue_entry', 'starved_entry', 'valid_lease', 'overdue_lease'] %}
 {% set needing_attention = policy.items() | selectattr('1.needs_attention') | map('first') | list %}
 
 with
 
 cuts as (
+    select * from {{ workaudit.whole(ref('workaudit', 'int_workaudit__cuts')) }}
+),
+
+-- Ids that hold the same get the same verdict, so millions of them are judged as a few cases.
+cases as (
     select
         audit_id,
         cut_number,
-        {{ workaudit.one_of_those_in('source', cuts) }} as source,  -- noqa: AL09
-        {{ workaudit.one_of_those_in('snapshot_id', cuts) }} as snapshot_id,  -- noqa: AL09
-        cutoff_at,
-        is_newest,
-        incoherence
-    from {{ cuts }}
-),
-
-evidence as (
-    select {{ workaudit.shuffled_by('work_id', 'namespace', 'cut_number') }}
-        cut_number,
         namespace,
-        work_id,
-        counted_as,
-        case
-            when ledger <> 'accepted' and counted_as in ({{ workaudit.literals(claim_kinds) }})
-                then coalesce(attempt_id, '')
-        end as claiming_attempt
-    from {{ ref('workaudit', 'int_workaudit__claims') }}
-),
-
--- The one pass over all the evidence.
-ids as (
-    select
-        cut_number,
-        namespace,
-        work_id,
-        {{ workaudit.set_of_kinds('counted_as') }} as kinds,
-        min(claiming_attempt) <> max(claiming_attempt) as has_two_attempts
-    from evidence
-    -- The id comes first because an engine that sorts then rarely needs to compare the rest.
-    group by work_id, namespace, cut_number
+        kinds,
+        has_two_attempts,
+        work_id is null as lacks_work_id,
+        count(work_id) as ids
+    from {{ ref('workaudit', 'int_workaudit__ids') }}
+    group by audit_id, cut_number, namespace, kinds, has_two_attempts, work_id is null
 ),
 
 membership as (
     select {{ workaudit.small('cuts') }}
-        cuts.audit_id,
         cuts.source,
         cuts.snapshot_id,
         cuts.cutoff_at,
         cuts.is_newest,
         cuts.incoherence,
-        ids.*,
+        cases.*,
         {{ has('acceptance', 'old_acceptance', 'submission', 'old_submission') }} as in_accepted,
         {{ has('queue_entry', 'starved_entry') }} as in_queued,
         {{ has('valid_lease', 'overdue_lease') }} as in_leased,
         {{ has(*outcomes) }} as in_terminal,
         {{ workaudit.has_two(*outcomes) }} as has_two_outcomes
-    from ids
-    inner join cuts on ids.cut_number = cuts.cut_number
+    from cases
+    inner join cuts on cases.audit_id = cuts.audit_id and cases.cut_number = cuts.cut_number
 ),
 
 counted as (
@@ -78,7 +54,7 @@ judged as (
     select
         *,
         case
-            when incoherence is not null or work_id is null or {{ has('incomplete_row') }} then 'UNVERIFIABLE'
+            when incoherence is not null or lacks_work_id or {{ has('incomplete_row') }} then 'UNVERIFIABLE'
             when not in_accepted and {{ has('later_acceptance') }} then null
             when not in_accepted and {{ workaudit.has_only('after_cutoff') }} then null
             when not in_accepted then 'PHANTOM'
@@ -90,7 +66,6 @@ judged as (
             else 'MISSING'
         end as verdict
     from counted
-    {{ workaudit.computed_once() }}
 ),
 
 explained as (
@@ -133,7 +108,7 @@ explained as (
             when 'UNVERIFIABLE'
                 then case
                         when incoherence is not null then incoherence
-                        when work_id is null then 'row_without_work_id'
+                        when lacks_work_id then 'row_without_work_id'
                         when {{ has('incomplete_row') }} then 'incomplete_row'
                         else 'outcome_may_be_pruned'
                     end
@@ -159,10 +134,13 @@ select
     cutoff_at,
     is_newest,
     namespace,
-    work_id,
-    {{ workaudit.one_of('verdict', ['CONSERVED'] + workaudit.finding_verdicts()) }} as verdict,
-    {{ workaudit.one_of('bucket', ['queued', 'leased', 'terminal']) }} as bucket,
-    {{ workaudit.one_of('reason', workaudit.reasons() + outcomes) }} as reason,
-    {{ workaudit.one_of('attention', ['starved', 'overdue'] + needing_attention) }} as attention,
-    incoherence is null and verdict <> 'CONSERVED' and work_id is not null as is_finding
+    kinds,
+    has_two_attempts,
+    lacks_work_id,
+    ids,
+    verdict,
+    bucket,
+    reason,
+    attention,
+    incoherence is null and verdict <> 'CONSERVED' and not lacks_work_id as is_finding
 from explained

@@ -1,35 +1,40 @@
 models:
   - name: int_workaudit__disjoint_union
     description: >
-      One row for each id in each snapshot that this run audits, in its one bucket or with the reason why not.
-      The verdict is null where nothing is owed.
+      One row for each case: the ids of one snapshot and namespace that hold the same. It puts them in their one
+      bucket or gives the reason why not, and counts them. The verdict is null where nothing is owed.
 
 unit_tests:
   - name: each_id_gets_the_first_verdict_that_fits
-    description: Each case lists its rows as what they count as, with the attempt after a space.
+    description: The namespace names each case. Its kinds of row become bits, in the order of macros/row_kinds.sql.
     model: int_workaudit__disjoint_union
     config:
       enabled: "{{ (project_name == 'workaudit' and target.name == 'demo') | as_bool }}"
     given:
       - input: ref('int_workaudit__cuts')
         rows:
-          - {cut_number: 1, incoherence: null}
-          - {cut_number: 2, incoherence: ledger_not_read}
-      - input: ref('int_workaudit__claims')
+          - {audit_id: 1, cut_number: 1, incoherence: null}
+          - {audit_id: 1, cut_number: 2, incoherence: ledger_not_read}
+      - input: ref('int_workaudit__ids')
         format: sql
         rows: |
-          select cut_number, 'n' as namespace, work_id, 'any' as ledger,
-              split_part(held, ' ', 1) as counted_as, split_part(held, ' ', 2) as attempt_id
+          select 1 as audit_id, cut_number, namespace, 'id' as work_id, 'two_attempts' in held as has_two_attempts,
+              list_bit_or([1 << (list_position([
+                  'completed', 'cancelled', 'dead_lettered', 'failed', 'acceptance', 'queue_entry', 'valid_lease',
+                  'expired_lease', 'reopened_outcome', 'starved_entry', 'overdue_lease', 'old_acceptance',
+                  'submission', 'old_submission', 'later_acceptance', 'after_cutoff', 'unauthorized_outcome',
+                  'unrecognised_outcome', 'incomplete_row'
+              ], kind) - 1) for kind in held]) as kinds
           from (values
               (1, 'waiting',          ['acceptance', 'queue_entry']),
-              (1, 'renewed',          ['acceptance', 'valid_lease 1', 'valid_lease 1']),
-              (1, 'retried',          ['acceptance', 'expired_lease 1', 'completed 2']),
+              (1, 'running',          ['acceptance', 'valid_lease']),
+              (1, 'retried',          ['acceptance', 'expired_lease', 'completed']),
               (1, 'gave_up',          ['acceptance', 'failed']),
               (1, 'starving',         ['acceptance', 'starved_entry']),
               (1, 'stranger',         ['completed']),
-              (1, 'put_back',         ['acceptance', 'completed 1', 'queue_entry 2']),
-              (1, 'two_holders',      ['acceptance', 'valid_lease 1', 'valid_lease 2']),
-              (1, 'two_endings',      ['acceptance', 'completed 1', 'failed 1']),
+              (1, 'put_back',         ['acceptance', 'completed', 'queue_entry', 'two_attempts']),
+              (1, 'two_holders',      ['acceptance', 'valid_lease', 'two_attempts']),
+              (1, 'two_endings',      ['acceptance', 'completed', 'failed']),
               (1, 'dropped',          ['acceptance', 'expired_lease']),
               (1, 'vanished',         ['acceptance']),
               (1, 'withdrawn',        ['acceptance', 'unauthorized_outcome']),
@@ -38,13 +43,13 @@ unit_tests:
               (1, 'never_promised',   ['submission']),
               (1, 'not_yet_accepted', ['later_acceptance', 'queue_entry']),
               (2, 'in_a_bad_cut',     ['acceptance', 'queue_entry'])
-          ) as cases (cut_number, work_id, all_held), unnest(all_held) as each_row (held)
+          ) as cases (cut_number, namespace, held)
     expect:
       format: csv
       rows: |
-        work_id,verdict,bucket,reason,attention
+        namespace,verdict,bucket,reason,attention
         waiting,CONSERVED,queued,in_queue,
-        renewed,CONSERVED,leased,valid_lease,
+        running,CONSERVED,leased,valid_lease,
         retried,CONSERVED,terminal,completed,
         gave_up,CONSERVED,terminal,failed,failed
         starving,CONSERVED,queued,in_queue,starved

@@ -95,13 +95,13 @@ warnings as (
     select
         cuts.source,
         cuts.snapshot_id,
-        tallies.verdict,
-        tallies.attention as reason,
-        sum(tallies.ids) as occurrences
-    from {{ ref('workaudit', 'int_workaudit__tallies') }} as tallies
-    inner join cuts on tallies.cut_number = cuts.cut_number
-    where cuts.is_newest and tallies.attention is not null
-    group by cuts.source, cuts.snapshot_id, tallies.verdict, tallies.attention
+        cases.verdict,
+        cases.attention as reason,
+        sum(cases.ids) as occurrences
+    from {{ ref('workaudit', 'int_workaudit__disjoint_union') }} as cases
+    inner join cuts on cases.cut_number = cuts.cut_number
+    where cuts.is_newest and cases.attention is not null
+    group by cuts.source, cuts.snapshot_id, cases.verdict, cases.attention
 ),
 
 raised as (

@@ -16,7 +16,7 @@ from workaudit.warehouse import Location, Warehouse, open_warehouse
 
 _STEPS = {
     "int_workaudit__cuts": "Checking each cut",
-    "int_workaudit__disjoint_union": "Placing every id",
+    "int_workaudit__ids": "Placing every id",
     "hist_workaudit__findings": "Recording findings",
     "hist_workaudit__rows": "Keeping the rows behind them",
     "workaudit__gate": "Deciding the result",

@@ -73,7 +73,7 @@ def _invoke(
     def on_event(event: Any) -> None:
         if event.info.name == "NodeStart":
             name = event.data.node_info.node_name
-            warehouse.compress(is_kept=name != "int_workaudit__disjoint_union")
+            warehouse.compress(is_kept=name != "int_workaudit__ids")
             on_model(name)
         elif event.info.name == "CatchableExceptionOnRun":
             logged.append(event.data.exc)

@@ -107,7 +107,7 @@ def _cuts(warehouse: Warehouse, scope: Scope) -> list[Row]:
     if not cuts:
         raise WorkauditError("The last audit left no snapshot to check. Run `workaudit audit` first.")
     if scope.namespaces:
-        known = warehouse.query(f"select distinct namespace from {warehouse.table('int_workaudit__tallies')}")
+        known = warehouse.query(f"select distinct namespace from {warehouse.table('int_workaudit__disjoint_union')}")
         if unknown := set(scope.namespaces) - {row["namespace"] for row in known}:
             raise WorkauditError(f'The namespace "{min(unknown)}" has no id in the last audit.')
     return [cut for cut in cuts if cut["source"] in (scope.sources or audited)]

@@ -114,7 +114,12 @@ def test_partial_builds_change_nothing(duck, tmp_path):
     assert [duck.table(name) for name in PUBLIC] == before
 
     duck.run("load", write_snapshot(tmp_path, "next", 5, missing=["lost"]))
-    for left_out in ("int_workaudit__disjoint_union", "hist_workaudit__findings"):
+    assert duck.dbt("run", "--select", "+int_workaudit__ids").code == 0
+    assert duck.rows("select work_id, verdict, reason from {workaudit__verdicts} order by 1") == [
+        ("lost", "UNVERIFIABLE", "not_recorded"),
+        ("ok", "UNVERIFIABLE", "not_recorded"),
+    ]
+    for left_out in ("int_workaudit__ids", "int_workaudit__disjoint_union", "hist_workaudit__findings"):
         assert duck.dbt("build", "--exclude", left_out).code == 1
         assert duck.rows("select reason from {workaudit__gate}") == [("not_recorded",)]
         assert duck.table("workaudit__snapshots") == before[1]

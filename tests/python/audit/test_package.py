@@ -87,9 +87,9 @@ def test_the_worked_example(site, consumer):
     )
 
     if site.engine == "spark":
-        [shuffle] = spark_shuffles(site, "int_workaudit__disjoint_union")
+        [shuffle] = spark_shuffles(site, "int_workaudit__ids")
         assert re.match(r"hashpartitioning\(work_id#\d+, namespace#\d+, cut_number#\d+,", shuffle)
-        assert spark_shuffles(site, "hist_workaudit__rows") == []
+        assert spark_shuffles(site, "hist_workaudit__rows") == spark_shuffles(site, "workaudit__verdicts") == []
 
 
 def spark_shuffles(site, model):
