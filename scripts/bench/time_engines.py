@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
+from pyspark.sql import SparkSession
 
 import local_servers
 from bench.evidence import CUTOFF, expected_counts, write_snapshot
@@ -24,6 +25,7 @@ def run(folder: Path, large: bool) -> Iterator[Comparison]:
     local_servers.keep_spark_local(folder)
     spark = local_servers.spark_target(folder, 3072, **{"spark.sql.shuffle.partitions": "16"})
     yield from _compare(folder, f"Spark, {label} ids", ids, spark, "using parquet", turns=2)
+    SparkSession.builder.getOrCreate().stop()  # Or the local cluster fills the terminal with errors at exit.
 
 
 def _compare(
