@@ -124,6 +124,39 @@
 {% endmacro %}
 
 
+{#
+    Whether an id's rows have two values of claiming_attempt. Comparing the least with the greatest is cheapest,
+    but Spark would sort all the evidence for that. There each attempt is first made one row, and rows are counted.
+#}
+{% macro attempts_differ() %}
+    {{ return(adapter.dispatch('attempts_differ', 'workaudit')()) }}
+{% endmacro %}
+
+{% macro attempts_in(evidence) %}
+    {{ return(adapter.dispatch('attempts_in', 'workaudit')(evidence)) }}
+{% endmacro %}
+
+{% macro default__attempts_differ() %}
+    {{ return('coalesce(min(claiming_attempt) <> max(claiming_attempt), false)') }}
+{% endmacro %}
+
+{% macro default__attempts_in(evidence) %}
+    {{ return(evidence) }}
+{% endmacro %}
+
+{% macro spark__attempts_differ() %}
+    {{ return('count(claiming_attempt) > 1') }}
+{% endmacro %}
+
+{% macro spark__attempts_in(evidence) -%}
+    (
+        select work_id, namespace, cut_number, claiming_attempt, bit_or(kinds) as kinds
+        from {{ evidence }}
+        group by work_id, namespace, cut_number, claiming_attempt
+    )
+{%- endmacro %}
+
+
 {# Postgres would copy a step's expressions into each later use of them, and work them out each time. #}
 {% macro computed_once() %}
     {{ return(adapter.dispatch('computed_once', 'workaudit')()) }}

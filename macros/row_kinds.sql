@@ -22,14 +22,14 @@
 {% endmacro %}
 
 
-{% macro set_of_kinds(column) -%}
+{% macro bit_of_kind(column) -%}
     {%- set bits = workaudit.kind_bits() -%}
-    bit_or(cast(case {{ column }}
+    cast(case {{ column }}
         {#- Half of all rows are acceptances, so they are tested first. #}
         {%- for kind in (['acceptance'] + bits | list) | unique %}
         when {{ workaudit.literal(kind) }} then {{ bits[kind] }}
         {%- endfor %}
-    end as {{ 'integer' if bits | length < 32 else 'bigint' }}))
+    end as {{ 'integer' if bits | length < 32 else 'bigint' }})
 {%- endmacro %}
 
 

@@ -4,15 +4,27 @@
 
 with
 
--- Rows with no work_id are matched under the empty text, which staging never lets through as an id.
+cuts as (
+    select * from {{ ref('workaudit', 'int_workaudit__cuts') }}
+),
+
 to_keep as (
-    select
-        audit_id,
-        cut_number,
-        namespace,
-        coalesce(work_id, '') as work_id
-    from {{ ref('workaudit', 'int_workaudit__placed') }}
-    where is_finding or lacks_work_id
+    select {{ workaudit.small('cuts') }}
+        cuts.audit_id,
+        cuts.cut_number,
+        findings.namespace,
+        findings.work_id
+    from {{ ref('workaudit', 'hist_workaudit__findings') }} as findings
+    inner join cuts
+        on
+            findings.audit_id = cuts.audit_id
+            and findings.source = cuts.source
+            and findings.snapshot_id = cuts.snapshot_id
+    -- Rows with no work_id are matched under the empty text, which staging never lets through as an id.
+    union all
+    select audit_id, cut_number, namespace, '' as work_id
+    from {{ ref('workaudit', 'int_workaudit__disjoint_union') }}
+    where lacks_work_id
 )
 
 select {{ workaudit.small('cuts') ~ ' ' ~ workaudit.small_if_few('to_keep', finding_count) }}
@@ -26,5 +38,4 @@ inner join to_keep
         claims.cut_number = to_keep.cut_number
         and claims.namespace = to_keep.namespace
         and coalesce(claims.work_id, '') = to_keep.work_id
-inner join {{ ref('workaudit', 'int_workaudit__cuts') }} as cuts
-    on to_keep.audit_id = cuts.audit_id and to_keep.cut_number = cuts.cut_number
+inner join cuts on to_keep.audit_id = cuts.audit_id and to_keep.cut_number = cuts.cut_number

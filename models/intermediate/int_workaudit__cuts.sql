@@ -16,6 +16,10 @@ audited_before as (
     {{ workaudit.current_snapshots(workaudit.stored('snapshots')) }}
 ),
 
+stored_ids as (
+    select distinct snapshot_id from {{ workaudit.stored('snapshots') }} as stored
+),
+
 ledger_rows as (
     {% for ledger in ledgers %}
         select
@@ -51,20 +55,6 @@ arrived as (
     group by snapshot_id
 ),
 
-strays as (
-    select coalesce(sum(arrived.row_count), 0) as row_count
-    from arrived
-    where
-        not exists (
-            select 1 from stated
-            where stated.snapshot_id = arrived.snapshot_id
-        )
-        and not exists (
-            select 1 from audited_before
-            where audited_before.snapshot_id = arrived.snapshot_id
-        )
-),
-
 ranked as (
     select
         *,
@@ -75,28 +65,38 @@ ranked as (
     from stated
 ),
 
-measured as (
+-- A stray row names a snapshot that is neither stated nor stored. One join finds both, so the ledgers are counted once.
+counted as (
     select
         ranked.*,
         {% for ledger in ledgers %}
             cast(coalesce(arrived.{{ ledger }}_rows, 0) as bigint) as {{ ledger }}_rows,
         {% endfor %}
+        sum(case when coalesce(ranked.snapshot_id, stored_ids.snapshot_id) is null then arrived.row_count else 0 end)
+            over () as stray_rows
+    from ranked
+    full outer join arrived on ranked.snapshot_id = arrived.snapshot_id
+    left join stored_ids on arrived.snapshot_id = stored_ids.snapshot_id
+),
+
+measured as (
+    select
+        counted.*,
         -- Acceptances and outcomes carry their own times, so only reading them early is skew.
         cast(greatest(
-            abs({{ workaudit.seconds_between('ranked.cutoff_at', 'ranked.queued_read_at') }}),
-            abs({{ workaudit.seconds_between('ranked.cutoff_at', 'ranked.leased_read_at') }}),
-            {{ workaudit.seconds_between('ranked.accepted_read_at', 'ranked.cutoff_at') }},
-            {{ workaudit.seconds_between('ranked.terminal_read_at', 'ranked.cutoff_at') }},
-            case when ranked.cutoff_at is not null then 0 end
+            abs({{ workaudit.seconds_between('counted.cutoff_at', 'counted.queued_read_at') }}),
+            abs({{ workaudit.seconds_between('counted.cutoff_at', 'counted.leased_read_at') }}),
+            {{ workaudit.seconds_between('counted.accepted_read_at', 'counted.cutoff_at') }},
+            {{ workaudit.seconds_between('counted.terminal_read_at', 'counted.cutoff_at') }},
+            case when counted.cutoff_at is not null then 0 end
         ) as {{ workaudit.sql_type('seconds') }}) as skew_seconds
-    from ranked
-    left join arrived on ranked.snapshot_id = arrived.snapshot_id
+    from counted
     left join audited_before
         on
-            ranked.source = audited_before.source
-            and ranked.snapshot_id = audited_before.snapshot_id
-            and ranked.cutoff_at = audited_before.cutoff_at
-    where ranked.copy_number = 1 and (ranked.is_newest or audited_before.snapshot_id is null)
+            counted.source = audited_before.source
+            and counted.snapshot_id = audited_before.snapshot_id
+            and counted.cutoff_at = audited_before.cutoff_at
+    where counted.copy_number = 1 and (counted.is_newest or audited_before.snapshot_id is null)
 ),
 
 inspected as (
@@ -156,7 +156,6 @@ select
         when 'row_count_differs' then judged.miscounted_ledgers
     end as detail,
     -- A stray row could belong to any snapshot, so none of the newest is clear while there is one.
-    cast(case when judged.is_newest then strays.row_count else 0 end as bigint) as rows_of_unknown_snapshot
+    cast(case when judged.is_newest then judged.stray_rows else 0 end as bigint) as rows_of_unknown_snapshot
 from judged
 cross join audit
-cross join strays

@@ -41,3 +41,29 @@ unit_tests:
         - {snapshot_id: queue_not_read, skew_seconds: 0, incoherence: ledger_not_read}
         - {snapshot_id: cut_short, skew_seconds: 0, incoherence: row_count_differs}
         - {snapshot_id: no_cutoff, skew_seconds: null, incoherence: no_cutoff}
+
+  - name: stray_rows_count_against_a_snapshot_that_has_none_of_its_own
+    model: int_workaudit__cuts
+    config:
+      enabled: "{{ (project_name == 'workaudit' and target.name == 'demo') | as_bool }}"
+    given:
+      - input: ref('stg_workaudit__snapshots')
+        format: sql
+        rows: |
+          select
+              snapshot_id, 'queue' as source, to_timestamp(cutoff) as cutoff_at, 0 as max_skew_seconds,
+              cutoff_at as accepted_read_at, cutoff_at as terminal_read_at,
+              cutoff_at as queued_read_at, cutoff_at as leased_read_at,
+              null as stated_accepted_rows, 0 as stated_queued_rows, 0 as stated_leased_rows, 0 as stated_terminal_rows,
+              0 as unreadable_folders, null as watermark, null as note, null as terminal_complete_since
+          from (values ('older', 100), ('newest', 200)) as cases (snapshot_id, cutoff)
+      - input: ref('stg_workaudit__accepted')
+        format: sql
+        rows: select unnest(['older', 'unknown', 'unknown', null]) as snapshot_id
+      - {input: "ref('stg_workaudit__queued')", format: sql, rows: *none}
+      - {input: "ref('stg_workaudit__leased')", format: sql, rows: *none}
+      - {input: "ref('stg_workaudit__terminal')", format: sql, rows: *none}
+    expect:
+      rows:
+        - {snapshot_id: older, accepted_rows: 1, rows_of_unknown_snapshot: 0}
+        - {snapshot_id: newest, accepted_rows: 0, rows_of_unknown_snapshot: 3}

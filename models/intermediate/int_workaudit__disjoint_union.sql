@@ -19,10 +19,10 @@ cases as (
         namespace,
         kinds,
         has_two_attempts,
-        work_id is null as lacks_work_id,
-        count(work_id) as ids
+        lacks_work_id,
+        case when lacks_work_id then 0 else count(*) end as ids
     from {{ ref('workaudit', 'int_workaudit__ids') }}
-    group by audit_id, cut_number, namespace, kinds, has_two_attempts, work_id is null
+    group by audit_id, cut_number, namespace, kinds, has_two_attempts, lacks_work_id
 ),
 
 membership as (

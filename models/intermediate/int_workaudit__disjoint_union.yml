@@ -18,7 +18,8 @@ unit_tests:
       - input: ref('int_workaudit__ids')
         format: sql
         rows: |
-          select 1 as audit_id, cut_number, namespace, 'id' as work_id, 'two_attempts' in held as has_two_attempts,
+          select 1 as audit_id, cut_number, namespace, false as lacks_work_id,
+              'two_attempts' in held as has_two_attempts,
               list_bit_or([1 << (list_position([
                   'completed', 'cancelled', 'dead_lettered', 'failed', 'acceptance', 'queue_entry', 'valid_lease',
                   'expired_lease', 'reopened_outcome', 'starved_entry', 'overdue_lease', 'old_acceptance',

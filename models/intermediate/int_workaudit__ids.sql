@@ -10,7 +10,7 @@ evidence as (
         cut_number,
         namespace,
         work_id,
-        counted_as,
+        {{ workaudit.bit_of_kind('counted_as') }} as kinds,
         case
             when ledger <> 'accepted' and counted_as in ({{ workaudit.literals(claim_kinds) }})
                 then coalesce(attempt_id, '')
@@ -23,15 +23,16 @@ ids as (
         cut_number,
         namespace,
         work_id,
-        {{ workaudit.set_of_kinds('counted_as') }} as kinds,
-        coalesce(min(claiming_attempt) <> max(claiming_attempt), false) as has_two_attempts
-    from evidence
+        bit_or(kinds) as kinds,
+        {{ workaudit.attempts_differ() }} as has_two_attempts
+    from {{ workaudit.attempts_in('evidence') }} as attempts
     -- The id comes first because an engine that sorts then rarely needs to compare the rest.
     group by work_id, namespace, cut_number
 )
 
 select {{ workaudit.small('cuts') }}
     cuts.audit_id,
-    ids.*
+    ids.*,
+    ids.work_id is null as lacks_work_id
 from ids
 inner join {{ workaudit.whole(ref('workaudit', 'int_workaudit__cuts')) }} as cuts on ids.cut_number = cuts.cut_number

@@ -12,7 +12,6 @@ select {{ workaudit.small('cases') }}
     cases.bucket,
     cases.attention,
     cases.is_finding,
-    cases.lacks_work_id,
     -- An audit that died before it judged its ids must not look like one with nothing to report.
     case when cases.audit_id is null then 'UNVERIFIABLE' else cases.verdict end as verdict,
     case when cases.audit_id is null then 'not_recorded' else cases.reason end as reason,
@@ -25,4 +24,4 @@ left join {{ workaudit.whole(ref('workaudit', 'int_workaudit__disjoint_union')) 
         and ids.namespace = cases.namespace
         and ids.kinds = cases.kinds
         and ids.has_two_attempts = cases.has_two_attempts
-        and (ids.work_id is null) = cases.lacks_work_id
+        and ids.lacks_work_id = cases.lacks_work_id
