@@ -116,8 +116,10 @@ def _write(warehouse: Warehouse, ledgers: list[_Ledger], wanted: Declared, may_l
             selection, paths = ledger.select(list(ledger.snapshot_ids))
             is_large = sum(path.stat().st_size for path in paths) >= LINK_FROM_BYTES * max(len(paths), 1)
             name = raw_name(ledger.relation.name)
-            replace(name, selection.sql, may_link and selection.stands_alone and is_large)
-            rows += ledger.check(name, paths)
+            is_linked = may_link and selection.stands_alone and is_large
+            replace(name, selection.sql, is_linked)
+            # A copied row is in memory twice: in its table, and in the audit's group-by.
+            rows += ledger.check(name, paths) * (1 if is_linked else 2)
             filled.update(paths)
         _check_stated_cutoffs(warehouse.workbench, wanted)
 

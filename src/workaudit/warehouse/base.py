@@ -69,7 +69,7 @@ class Warehouse(ABC):
         """Bring a query's rows to the workbench, where `name` must be new. Return what to write after `from`."""
 
     def expect_rows(self, rows: int) -> None:  # noqa: B027
-        """Say how many ledger rows the next audit reads. Only an engine in this process need care."""
+        """Say how many ledger rows the next audit holds. Only an engine in this process need care."""
 
     def compress(self, is_kept: bool) -> None:
         """Say whether what DuckDB writes next is kept, or is replaced by the next run.
