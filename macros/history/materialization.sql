@@ -67,6 +67,7 @@
 {# Frees what a repeated audit replaced, so that a dead collector does not fill the disk. #}
 {% macro default__sweep_history(snapshots) %}
     {% for name, audit_id in [('findings', 'audit_id'), ('rows', 'rows_audit_id'), ('snapshots', 'audit_id')] %}
+        {% set of_replaced = 'from ' ~ snapshots ~ ' as gone where ' ~ workaudit.is_replaced('gone', snapshots, by=audit_id) %}
         {% call statement('sweep') %}
             delete from {{ snapshots if name == 'snapshots' else workaudit.history_relation(name) }} as kept
             using {{ snapshots }} as replaced
@@ -75,6 +76,9 @@
                 and kept.source = replaced.source
                 and kept.snapshot_id = replaced.snapshot_id
                 and {{ workaudit.is_replaced('replaced', snapshots, by=audit_id) }}
+                {# The same audits as a range, which an index finds without a scan of all history. #}
+                and kept.audit_id between (select min({{ audit_id }}) {{ of_replaced }})
+                    and (select max({{ audit_id }}) {{ of_replaced }})
         {% endcall %}
     {% endfor %}
     {% call statement('sweep') %}

@@ -20,6 +20,12 @@ to_keep as (
             findings.audit_id = cuts.audit_id
             and findings.source = cuts.source
             and findings.snapshot_id = cuts.snapshot_id
+    -- Every cut has this audit's id. As a constant, it spares a scan of all earlier findings.
+    where
+        findings.audit_id = (
+            select first_cut.audit_id from cuts as first_cut
+            where first_cut.cut_number = 1
+        )
     -- Rows with no work_id are matched under the empty text, which staging never lets through as an id.
     union all
     select audit_id, cut_number, namespace, '' as work_id
