@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
 .PHONY: demo test test-all test-cloud lint lint-python lint-sql benchmark pins
 
@@ -55,5 +55,5 @@ $(BIN)/uv:
 
 .venv/cloud-installed: requirements-cloud.txt | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/cloud
-	$(BIN)/uv pip sync --quiet --python .venv/cloud/bin/python requirements-cloud.txt
+	$(BIN)/uv pip sync --quiet --compile-bytecode --python .venv/cloud/bin/python requirements-cloud.txt
 	@touch $@
