@@ -83,7 +83,7 @@ def open_duckdb(path: Path, schema: str, memory_limit: str | None, *, read_only:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 if path.is_file() and path.stat().st_size == 0:  # A first run left it on a full disk.
                     path.unlink()
-            # dbt keeps the instance alive between audits, and once it has spilled DuckDB refuses even the same folder.
+            # A broken run may leave the instance alive, and once it has spilled DuckDB refuses even the same folder.
             with suppress(duckdb.NotImplementedException):
                 db.execute(f"set temp_directory = {sql_string(f'{path}.tmp')}")
         _attach(db, path, read_only)

@@ -9,6 +9,8 @@ workaudit:
       database: warehouse
       schema: "{{ env_var('WORKAUDIT_SCHEMA') }}"
       settings: {search_path: warehouse.main}
+      # An instance that outlives its audit grows with each one, and a watch runs for months.
+      keep_open: false
 
     # profile.py takes a URL apart. dbt keeps a DBT_ENV_SECRET_ value out of its logs and artifacts.
     url:

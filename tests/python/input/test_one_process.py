@@ -69,3 +69,11 @@ def test_a_warehouse_opens_again_after_an_audit_has_spilled(tmp_path):
         assert warehouse.query("from duckdb_temporary_files()")
     with kept_as_by_dbt, open_warehouse(location) as warehouse:
         assert warehouse.query("select 1 as opened") == [{"opened": 1}]
+
+
+def test_an_audit_leaves_no_duckdb_instance_to_grow(tmp_path):
+    location = Location(tmp_path / "audit.duckdb")
+    with audited(location, write_snapshot(tmp_path, "one"), StatedCut(), {}, str) as (warehouse, _):
+        warehouse.fetch("create table memory.left_behind as select 1")
+    with open_warehouse(location) as warehouse:
+        assert not warehouse.query("from duckdb_tables() where table_name = 'left_behind'")
