@@ -1,6 +1,6 @@
 -- Each id that a snapshot shows plainly finished, unless that is known already.
 {% set audit_id = workaudit.audit_id() %}
-{% set ids = ref('workaudit', 'int_workaudit__ids') %}
+{% set ids = workaudit.every_id() %}
 {% set cuts = ref('workaudit', 'int_workaudit__cuts') %}
 {% set several_snapshots = 'select 1 from ' ~ cuts ~ ' group by source having count(*) > 1' %}
 

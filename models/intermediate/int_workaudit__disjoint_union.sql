@@ -16,7 +16,7 @@ as_read as (
         kinds,
         count(work_id) as ids,
         min(accepted_at) as first_accepted_at
-    from {{ ref('workaudit', 'int_workaudit__ids') }}
+    from {{ workaudit.every_id() }} as every_id
     group by cut_number, namespace, kinds
 ),
 

@@ -31,19 +31,3 @@ select
 from evidence
 -- The id comes first because an engine that sorts then rarely needs to compare the rest.
 group by work_id, namespace, cut_number
-
-{% if workaudit.has_sources('events') %}
-    -- These have just an acceptance and a completion, and have been grouped once already.
-    union all
-    select {{ workaudit.small('cuts') }}
-        {{ workaudit.audit_id() }},
-        cuts.cut_number,
-        ids.namespace,
-        ids.work_id,
-        {{ bits('acceptance') }} + {{ workaudit.bits_of_row("'completed'") }},
-        ids.accepted_at,
-        ids.task
-    from {{ ref('workaudit', 'int_workaudit__log_ids') }} as ids
-    inner join {{ cuts }} as cuts on ids.snapshot_id = cuts.snapshot_id
-    where ids.completed_at is not null
-{% endif %}

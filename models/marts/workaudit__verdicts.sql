@@ -46,7 +46,7 @@ placed as (
         cases.bucket,
         cases.reason,
         cases.attention
-    from {{ workaudit.whole(ref('workaudit', 'int_workaudit__ids')) }} as ids
+    from {{ workaudit.every_id() }} as ids
     inner join cases
         on
             ids.audit_id = cases.audit_id
@@ -64,7 +64,7 @@ placed as (
     where not is_resolved and audit_id = (select finished.audit_id from finished)
     union all
     select audit_id, cut_number, namespace, work_id, 'UNVERIFIABLE', null, 'not_recorded', null
-    from {{ workaudit.whole(ref('workaudit', 'int_workaudit__ids')) }}
+    from {{ workaudit.every_id() }} as ids
     where (select finished.audit_id from finished) is null
 )
 
