@@ -32,7 +32,9 @@ SQL_TYPES: dict[Kind, str] = {
 def prepare(db: duckdb.DuckDBPyConnection) -> None:
     """Give a connection the macros in cells.sql. They last as long as it does."""
     db.execute("set timezone = 'UTC'")
-    db.execute(f"create or replace temporary macro is_unset(cell) as cell is null or lower(trim(cell)) in ({_UNSET})")
+    # DuckDB would make a join of a long `in`, and run it on every row, whichever branch of a case asks.
+    is_unset = f"cell is null or list_contains([{_UNSET}], lower(trim(cell)))"
+    db.execute(f"create or replace temporary macro is_unset(cell) as {is_unset}")
     db.execute(files(__package__).joinpath("cells.sql").read_text())
 
 
