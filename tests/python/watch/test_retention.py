@@ -3,6 +3,8 @@
 import shutil
 
 import pytest
+from redis import Redis
+from rq.job import Job
 
 from harness import at, cut, workaudit, write_evidence
 from live_queues.on_rq import LiveRQ
@@ -86,3 +88,35 @@ def test_a_watch_deletes_only_what_it_wrote(pg, redis_url, tmp_path, monkeypatch
     kept = [name for (name,) in pg.rows("select snapshot_id from {workaudit__snapshots} order by cutoff_at")]
     assert kept == [their_cut.name, its_cut.name]
     assert their_cut.is_dir()
+
+
+@pytest.mark.slow
+def test_a_cut_that_cannot_be_read_outlasts_keep_and_is_judged_once_mended(duck, redis_url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(retention, "CUTS_KEPT", 1)
+    queue = LiveRQ(redis_url)
+    queue.submit()
+    watch = Watch(duck.location, config_to_watch(("rq", redis_url), "mail"), Settings(600, None, keep=0.001), {})
+    with watch.started():
+        watch.cycle()
+        [own] = tmp_path.glob("collected/mail/.watch-*")
+        seen_once = queue.submit()
+        assert workaudit("collect", "rq", redis_url, "--source=mail", "--once", "--out", own).code == 0
+        ledger = max(own.glob("[!.]*")) / "queued.parquet"
+        whole = ledger.read_bytes()
+        ledger.write_bytes(whole[:-20])
+        with Redis.from_url(redis_url) as redis:
+            Job.fetch(seen_once, redis).delete()
+
+        for _ in range(2):
+            watch._retention._next_trim = 0
+            watch.cycle()
+        assert [row["status"] for row in watch.health.state.sources] == ["unverifiable"]
+        assert ledger.parent.name in watch.health.problems["cleaning"].detail
+        assert len(list(own.glob("[!.]*"))) == 2
+
+        ledger.write_bytes(whole)
+        watch.cycle()
+    assert not watch.health.problems
+    assert not ledger.exists()
+    assert duck.rows("select work_id from {workaudit__incidents} where closed_at is null") == [(seen_once,)]
