@@ -44,7 +44,7 @@ class Guard:
 
         key: the arguments, or paths such as "order.id", that identify the action.
         ignore: those that may differ on a retry. Every other argument must match, or the call is refused.
-        name: the tool's name in its keys. The default is the function's, so pin it before a rename.
+        name: the tool's name in its keys. The default is the function's, so give the old one after a rename.
         scoped: refuse calls made outside `scope()`.
         exact: key fields in which "aB" and "Ab" are two actions. In others, the second is refused.
         normalise: a function for each key field whose spellings are one action. The second call is a replay.
@@ -68,7 +68,7 @@ class Guard:
         def decorate(function: Callable[P, R]) -> Callable[P, R]:
             name = options.get("name")
             declared: dict[str, Any] = {**options, "name": getattr(function, "__name__", "") if name is None else name}
-            guarded = self._wrap(Tool(function=function, **declared))
+            guarded = self._wrap(Tool(function=function, is_named=name is not None, **declared))
             if name is None:
                 self._reserve(function.__name__, f"{function.__module__}.{function.__qualname__}")
             return guarded

@@ -13,6 +13,7 @@ from workaudit.errors import WorkauditError
 from workaudit.guard.errors import InvalidArgument, KeyChanged
 from workaudit.guard.keys import field_texts, key_of
 from workaudit.guard.likeness import loose_text, unscoped_likeness
+from workaudit.guard.renames import Traits
 from workaudit.guard.roles import Roles, Values
 from workaudit.guard.store import Store
 from workaudit.guard.values import digest, stand_in
@@ -35,6 +36,7 @@ class Definition:
         self,
         tool: str,
         roles: Roles,
+        traits: Traits,
         *,
         exact: Sequence[str],
         normalise: Mapping[str, Callable[[Any], object]],
@@ -43,6 +45,7 @@ class Definition:
         removed: Mapping[str, object],
     ) -> None:
         self._tool, self._roles, self._normalise, self._renamed = tool, roles, normalise, renamed
+        self._traits = traits
         self._check(exact=exact, normalise=normalise, added=added)
         self._current = {new: old for old, new in renamed.items()}
         self.exact = [self._first_name(path) for path in exact]
@@ -124,6 +127,7 @@ class Definition:
         names = names_text(self._names)
         known = self._record(store, {})
         if not any(part.startswith("key") for part in known):
+            self._traits.refuse_if_renamed(store, names)
             known = self._record(store, {"key": names})
         keys = [value for part, value in known.items() if part.startswith("key")]
         if names not in keys:
@@ -132,8 +136,9 @@ class Definition:
                 'say how they correspond, with renamed={"old": "new"}, added={"new": ITS_VALUE_SO_FAR} '
                 'or removed={"old": ITS_VALUE_SO_FAR}. A new name= starts afresh, and earlier actions can then repeat',
             )
-        if ours.keys() - known.keys():
-            known = self._record(store, ours)
+        ours |= self._traits.parts(names, store.salt)
+        if new := {part: value for part, value in ours.items() if part not in known}:
+            known = self._record(store, new)
         for part, value in known.items():
             kind, _, name = part.partition(" ")
             # A rollback to a tool that lacks the parameter can make only the earlier keys.

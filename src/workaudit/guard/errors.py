@@ -30,7 +30,7 @@ class PossibleRepeat(CallRefused):
 
 
 class KeyChanged(CallRefused):
-    """The tool's key has other fields than its earlier actions had, and nothing says how they correspond."""
+    """The tool has another name or key fields than its earlier actions had, and nothing says how they correspond."""
 
 
 class ResultUnavailable(CallRefused):

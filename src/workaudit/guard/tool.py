@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 from workaudit.errors import WorkauditError
 from workaudit.guard.definition import Definition
 from workaudit.guard.parameters import Parameters, SignatureParameters, type_hints
+from workaudit.guard.renames import Traits
 from workaudit.guard.results import Results
 from workaudit.guard.roles import Roles
 
@@ -64,6 +65,8 @@ class Tool:
     # By default, those of the function.
     parameters: Parameters | None = None
     name: str
+    # False if the name is only the function's.
+    is_named: bool = True
     key: Sequence[str] = ()
     ignore: Sequence[str] = ()
     scoped: bool = False
@@ -89,6 +92,7 @@ class Tool:
         self.definition = Definition(
             self.name,
             self.roles,
+            Traits(self.name, None if self.parameters else self.function, is_named=self.is_named),
             exact=self.exact,
             normalise=self.normalise,
             renamed=self.renamed,

@@ -4,7 +4,8 @@ from dataclasses import make_dataclass
 
 import pytest
 
-from workaudit import ArgumentMismatch, KeyChanged, PossibleRepeat, WorkauditError, current_key, intent_key
+from workaudit import ArgumentMismatch, Guard, KeyChanged, PossibleRepeat, WorkauditError, current_key, intent_key
+from workaudit.guard import renames
 
 
 @pytest.fixture
@@ -34,6 +35,51 @@ def test_a_renamed_key_parameter_is_refused_until_it_is_mapped(deploy, effects):
     with pytest.raises(ArgumentMismatch, match="different cents"):
         new("a", 6)
     assert len(effects) == 2
+
+
+@pytest.fixture
+def release(url, effects, monkeypatch):
+    """Start a program anew, with these tools in this module, and return the last."""
+    guards = []
+
+    def release(module, *tools, **options):
+        monkeypatch.setattr(renames, "_declared", set())
+        guards.append(Guard(url))
+        names = {"__name__": module, "effects": effects, "once": guards[-1].idempotent(**{"key": ["id"], **options})}
+        exec(compile("\n".join(f"@once\ndef {tool}" for tool in tools), f"{module}.py", "exec"), names)
+        return names[tools[-1].partition("(")[0]]
+
+    yield release
+    for guard in guards:
+        guard.close()
+
+
+MAILS = "(id, to): effects.extend(['mail' for _ in [to] if to not in {'x', 'y'}]); return len(effects)"
+SHIPS = "(id, to): effects.append('parcel')"
+
+
+@pytest.mark.parametrize(("module", "body"), [("billing", MAILS), ("billing", SHIPS), ("moved", MAILS)])
+def test_a_renamed_function_is_refused_until_it_is_named(release, effects, module, body):
+    assert release("billing", f"send{MAILS}")("a", "ana") == 1
+    for invoice in ("a", "b"):
+        with pytest.raises(KeyChanged, match='name="send", or name="issue"'):
+            release(module, f"issue{body}")(invoice, "ana")
+    assert release(module, f"issue{body}", name="send")("a", "ana") == 1
+    assert effects == ["mail"]
+    with pytest.raises(KeyChanged):
+        release(module, f"issue{body}")("a", "ana")
+    release(module, f"issue{body}", name="issue")("a", "ana")
+    release(module, f"issue{body}")("b", "ana")
+    assert len(effects) == 3
+
+
+def test_a_function_that_only_moves_replays_and_other_tools_run(release, effects):
+    assert release("billing", f"send{MAILS}")("a", "ana") == release("moved", f"send{MAILS}")("a", "ana") == 1
+    release("billing", f"send{MAILS}", f"beside_it{MAILS}")("a", "ana")
+    release("warehouse", f"of_another_service{SHIPS}")("a", "ana")
+    release("billing", f"with_another_key{MAILS}", key=["to"])("a", "ana")
+    release("billing", "with_other_parameters(id): effects.append(id)")("a")
+    assert effects == ["mail", "mail", "parcel", "mail", "a"]
 
 
 def test_a_parameter_can_move_into_an_object(deploy):

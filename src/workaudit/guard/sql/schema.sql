@@ -62,7 +62,7 @@ create index workaudit_guard_left_as on workaudit_guard_attempts (left_as) where
 
 create table workaudit_guard_definitions (
     tool text not null,
-    -- "key", "key NAMES" for one that was learnt from rows of format 1, or "added NAME"
+    -- "key", "key NAMES" for one that was learnt from rows of format 1, "added NAME", or "trait DIGEST"
     part text not null,
     -- The names of the key's fields, or a digest of the value that an added field had for earlier actions
     value text not null,

@@ -1,0 +1,57 @@
+"""A function's name is in its keys. So before a name's first action, ask whether the function had another."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import PurePath
+from types import CodeType
+from typing import Any
+
+from workaudit.guard.errors import KeyChanged
+from workaudit.guard.store import Store
+from workaudit.guard.values import digest
+
+# A tool that this process still has was not renamed.
+_declared: set[str] = set()
+
+
+class Traits:
+    """What a rename leaves as it was: the function's place and parameters, or, if it also moves, its body."""
+
+    def __init__(self, tool: str, function: Callable[..., Any] | None, *, is_named: bool) -> None:
+        _declared.add(tool)
+        self._tool, self._is_named = tool, is_named
+        self._texts = _texts_of(inspect.unwrap(function)) if function else []
+
+    def parts(self, key: str, salt: bytes) -> dict[str, str]:
+        """As parts of the tool's definition. Only tools with the same `key` can share one."""
+        return {f"trait {digest(key + text, salt)}": "" for text in self._texts}
+
+    def refuse_if_renamed(self, store: Store, key: str) -> None:
+        for part in () if self._is_named else self.parts(key, store.salt):
+            for (old,) in store.read("find_tools", {"part": part}):
+                if old not in _declared and old != self._tool:
+                    raise KeyChanged(
+                        f"{self._tool} was not run, and cannot be until a person changes its code. Do not retry it. "
+                        f"For that person: it looks like {old} under a new name, so a retry of an earlier action "
+                        f'would run again. Please give it name="{old}", or name="{self._tool}" if it is another tool.'
+                    )
+
+
+def _texts_of(function: Any) -> list[str]:
+    code = getattr(function, "__code__", None)
+    # The tools that a factory makes and names are all alike, and their names are not in the code.
+    if not isinstance(code, CodeType) or code.co_name != function.__name__:
+        return []
+    parameters = sorted(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+    place = function.__module__, PurePath(code.co_filename).name, code.co_qualname.rpartition(".")[0]
+    return [repr((place, parameters)), repr((_body_of(code, function.__doc__), parameters))]
+
+
+def _body_of(constant: object, docstring: str | None) -> object:
+    """With nothing that differs between two processes: no address, line number or order of a set."""
+    if isinstance(constant, CodeType):
+        constants = [_body_of(part, docstring) for part in constant.co_consts]
+        return constant.co_code, constant.co_names, constant.co_freevars, constants
+    if isinstance(constant, frozenset):
+        return sorted(map(repr, constant))
+    return None if isinstance(constant, str) and constant == docstring else constant
