@@ -2,15 +2,17 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from workaudit.collect.recorder_log import LATE, SQL, Log, log_of, reaching
 from workaudit.collect.witness.compare import Testimony, question
 from workaudit.collect.witness.kinds import witness_at
 from workaudit.errors import WorkauditError
+from workaudit.record import presence
 from workaudit.record.event import Event, as_lines, now
 from workaudit.record.stores import store_at
+from workaudit.text import printable
 
 KEEP_SECONDS = 86400
 _NO_WITNESS = "No `broker:` is given, so a job that vanishes from its queue shows only once it is overdue to start."
@@ -37,6 +39,7 @@ def read(location: str | Path, broker: str | None, scratch: Path, *, broker_lag:
                 testimony = Testimony(doubts=[f"The broker was not heard: {error}"])
         due = log.never_published()
         testimony.events += [Event("accepted", due_at, work_id, task) for work_id, task, due_at in due]
+        _doubt_silent_workers(log, testimony)
         _append(log, testimony)
         path = scratch / "recorded.parquet"
         log.db.sql(SQL["log"]).write_parquet(str(path))
@@ -61,6 +64,21 @@ def trim(location: str | Path, before: datetime, owed: Collection[str] = ()) -> 
                 log.store.append("".join(f"{line}\n" for (line,) in lines).encode())
             log.store.append(as_lines([Event("heartbeat", now(), worker_id="workaudit-trim", available_at=before)]))
             log.store.delete_before(before)
+
+
+def _doubt_silent_workers(log: Log, testimony: Testimony) -> None:
+    """One that is alive may be busy or frozen, so its jobs are neither lost nor well."""
+    if not presence.folder_of(log.store):
+        return
+    silent = [worker_id for (worker_id,) in log.rows("silent_workers", cutoff=log.cutoff)]
+    if alive := sorted(presence.alive_among(log.store, silent)):
+        until = now() + timedelta(seconds=1)
+        testimony.events += [Event("heartbeat", log.cutoff, worker_id=one, lease_expires_at=until) for one in alive]
+        others = f", like {len(alive) - 1:,} more," if alive[1:] else ""
+        testimony.doubts.append(
+            f"The worker {printable(alive[0])}{others} is alive but sends no heartbeat. "
+            "A task may hold the interpreter lock, or the process is stopped or cannot write."
+        )
 
 
 def _append(log: Log, testimony: Testimony) -> None:

@@ -73,6 +73,7 @@ class Log(Events):
         self.cutoff = now() - LATE
         self.db.execute("truncate arrived")
         self.add(self.store.read())
+        self.db.execute(SQL["match_sqs_deletions"])
 
 
 @contextmanager

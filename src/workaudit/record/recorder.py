@@ -16,6 +16,7 @@ from typing import Any, Literal
 
 from workaudit.errors import WorkauditError
 from workaudit.forks import start_now_and_after_fork
+from workaudit.record import presence
 from workaudit.record.event import Event, Outcome, instant, name, now
 from workaudit.record.stores import Store, store_at
 from workaudit.record.threads import Repeating
@@ -68,7 +69,7 @@ class Recorder:
         self._token, self._attempts = secrets.token_hex(6), count(1)
         self._worker_id = name(f"{socket.gethostname()}:{os.getpid()}:{self._token}")
         self._runs: dict[str, Run] = {}
-        self._heart = Repeating(self._beat)
+        self._heart, self._is_announced = Repeating(self._beat), False
 
     def celery(self, app: Any) -> None:
         self._connect("celery", app)
@@ -145,16 +146,21 @@ class Recorder:
             run.end("abandoned")
             _current.set(outer)
 
-    def started(self, work_id: object, *, task: str | None = None, queue: str | None = None) -> Run:
+    def started(
+        self, work_id: object, *, task: str | None = None, queue: str | None = None, attempt_id: str | None = None
+    ) -> Run:
         """The job keeps its lease until the run is ended, or this process dies."""
         at = now()
-        run = Run(self, name(work_id), f"{self._token}-{next(self._attempts)}", at, name(task))
+        run = Run(self, name(work_id), name(attempt_id) or f"{self._token}-{next(self._attempts)}", at, name(task))
         self._runs[run.attempt_id] = run
         run.make_current()
         self._heart.start()
         self._write(
             Event("started", at, run.work_id, run.task, name(queue), run.attempt_id, self._worker_id, at + self._lease)
         )
+        if not self._is_announced:
+            self._is_announced = True
+            presence.announce(self._writer.store, str(self._worker_id))
         return run
 
     def ended(self, work_id: object, outcome: Outcome, *, task: str | None = None) -> None:

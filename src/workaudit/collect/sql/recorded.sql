@@ -71,9 +71,41 @@ select arrival, 'events_dropped' as event, least(arrival, $cutoff) as occurred_a
 from parsed
 where fields.event is null or fields.occurred_at is null
 
+-- name: match_sqs_deletions
+-- A process that deletes a message which another received knows only the receipt. The first deletion counts.
+insert into arrived by name
+with deletions as (
+    select * exclude (work_id) from arrived
+    where event = 'completed' and attempt_id like 'sqs-%'
+    qualify row_number() over (partition by attempt_id order by work_id nulls last, occurred_at) = 1 and work_id is null
+)
+select distinct deletions.*, receipts.work_id from deletions
+join arrived as receipts on deletions.attempt_id = receipts.attempt_id and receipts.event = 'started';
+
+delete from arrived where event = 'completed' and attempt_id like 'sqs-%' and work_id is null;
+
+-- A receiver that saw no deletion says that the message is back once its time is up. A deleted one is not.
+delete from arrived using arrived as deletions
+where
+    arrived.event = 'retried' and arrived.attempt_id like 'sqs-%' and deletions.event = 'completed'
+    and arrived.work_id = deletions.work_id and arrived.occurred_at >= deletions.occurred_at
+
 -- name: waiting
 select work_id, waiting_since, held_in, runs, expires_at, greatest(waiting_since, available_at, seen_at), last_event = 'absent'
 from ids where is_waiting
+
+-- name: silent_workers
+-- Those whose lease has ended while a run of theirs is the last news of its id.
+with unended as (
+    select arg_max(worker_id, occurred_at) filter (event = 'started') as worker_id from events
+    where event in ('started', 'retried', 'completed', 'failed', 'cancelled', 'abandoned')
+    group by work_id
+    having coalesce(max(occurred_at) filter (event = 'started') > max(occurred_at) filter (event <> 'started'), true)
+)
+select worker_id from events
+where worker_id in (from unended)
+group by worker_id
+having max(lease_expires_at) <= $cutoff
 
 -- name: never_published
 -- Work that should have followed once all that precedes it had completed.

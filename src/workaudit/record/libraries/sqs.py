@@ -1,5 +1,6 @@
 """The events of a boto3 SQS client. A message is started when it is received, and completed when it is deleted."""
 
+import hashlib
 import time
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ _VISIBILITY_SECONDS = 30
 _REMEMBERED = 50_000
 # Several clients of one process may share the work on a message.
 _runs: OrderedDict[str, Run] = OrderedDict()
+_deleted: OrderedDict[str, None] = OrderedDict()
 _sent: OrderedDict[str, None] = OrderedDict()
 
 
@@ -47,18 +49,32 @@ class _Hooks:
                     self.recorder.published(
                         answer["MessageId"], task=queue, queue=queue, available_at=due, held_in=[url], at=began
                     )
-                elif operation == "DeleteMessage" and (run := _runs.pop(asked["ReceiptHandle"], None)):
-                    # Also if it was given back meanwhile: the work was done, and a second delivery is a duplicate.
-                    run.forget()
-                    self.recorder._write(Event("completed", now(), run.work_id, queue, attempt_id=run.attempt_id))
+                elif operation == "DeleteMessage":
+                    self._complete(asked["ReceiptHandle"], queue)
                 elif operation == "ChangeMessageVisibility" and (run := _runs.get(asked["ReceiptHandle"])):
                     run.held_until = time.monotonic() + asked["VisibilityTimeout"]
                     if not asked["VisibilityTimeout"]:
                         run.end("retried", at=began)
             for message in parsed.get("Messages", ()):
-                run = self.recorder.started(message["MessageId"], task=queue, queue=queue)
+                attempt_id = _attempt_of(message["ReceiptHandle"])
+                run = self.recorder.started(message["MessageId"], task=queue, queue=queue, attempt_id=attempt_id)
                 run.held_until = time.monotonic() + request.get("VisibilityTimeout", _VISIBILITY_SECONDS)
                 _remember(_runs, message["ReceiptHandle"], run)
+
+    def _complete(self, receipt: str, queue: str) -> None:
+        """Also if it was given back meanwhile: the work was done, and a second delivery is a duplicate."""
+        if (attempt_id := _attempt_of(receipt)) in _deleted:
+            return
+        _remember(_deleted, attempt_id, None)
+        if run := _runs.pop(receipt, None):
+            run.forget()
+        # If another process received it, only the receipt is known here. The audit finds the message by that.
+        self.recorder._write(Event("completed", now(), run.work_id if run else None, queue, attempt_id=attempt_id))
+
+
+def _attempt_of(receipt: str) -> str:
+    """The same in every process. The receipt itself would let a reader of the log delete the message."""
+    return f"sqs-{hashlib.sha256(receipt.encode()).hexdigest()[:20]}"
 
 
 def _entries(request: Any, response: Any) -> Iterator[tuple[Any, Any]]:
