@@ -16,6 +16,7 @@ from workaudit.evidence.cells import prepare
 from workaudit.evidence.ledgers import Ledger
 from workaudit.evidence.schema import LEDGERS, SNAPSHOTS
 from workaudit.evidence.snapshots import Declared, StatedCut
+from workaudit.evidence.tool_calls import TOOL_CALLS
 from workaudit.evidence.unread import to_read
 from workaudit.evidence.walk import FORMATS, OF_WORK, Folder, Walk, walk
 from workaudit.warehouse import Warehouse, raw_name
@@ -157,8 +158,15 @@ def _snapshot_folders(root: Root, found: Walk) -> tuple[list[Folder], list[Evide
         raise EvidenceError(root.path, "has a snapshots file, which states the cut. Leave out --cutoff and --source")
     # It may be the newest export, dead before its first file. Skipping it would pass on older news.
     expected = f"holds no evidence. Expected {', '.join(OF_WORK)}, as {FORMATS}"
-    bare = found.bare if folders or problems else [root.path]
+    bare = _dead_exports(found) if folders or problems else [root.path]
     return folders, problems + [EvidenceError(path, expected) for path in bare]
+
+
+def _dead_exports(found: Walk) -> list[Path]:
+    """A folder of tool calls alone is none, unless the exports beside it hold calls too."""
+    with_calls = {folder.path for folder in found.folders if TOOL_CALLS.name in folder.files | folder.refused}
+    with_work = {folder.path for folder in found.folders if (folder.files | folder.refused).keys() & OF_WORK}
+    return [path for path in found.bare if path not in with_calls or with_calls & with_work]
 
 
 def _account(found: Walk, wanted: Declared, skipped: set[Folder], ledgers: list[Ledger]) -> Read:
