@@ -19,6 +19,8 @@ Place = tuple[str | int, ...]
 MAX_BYTES = 2**19
 MAX_VALUES = 100_000
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
+# A line up to its value. Pasted from a web page, it has no-break spaces, which YAML takes for letters.
+_LAYOUT = re.compile(r"^[ \xa0-]*([\w.@-]+:[ \xa0]*)?", re.MULTILINE)
 _MERGE, _NULL = "tag:yaml.org,2002:merge", "tag:yaml.org,2002:null"
 
 
@@ -38,7 +40,7 @@ class Document:
         if self.path.stat().st_size > MAX_BYTES:
             raise WorkauditError(self.at((), f"is larger than the limit of {MAX_BYTES >> 10} KiB. Is it a config?"))
         try:
-            text = self.path.read_text(encoding="utf-8-sig")
+            text = _LAYOUT.sub(lambda match: match[0].replace("\xa0", " "), self.path.read_text(encoding="utf-8-sig"))
         except UnicodeDecodeError:
             raise WorkauditError(self.at((), "is not UTF-8 text. Save it as UTF-8")) from None
         try:

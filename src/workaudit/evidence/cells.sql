@@ -100,12 +100,30 @@ case
     when not is_unset(cell) then refuse(name, cell, 'is not a count. Write digits alone')
 end;
 
+-- A number with a decimal comma or grouped thousands, as one with neither. Null for any other text.
+create or replace temporary macro ungrouped(name, cell) as
+case
+    when regexp_full_match(cell, '-?[1-9]\d?\d?[.,]\d{3}')
+        then refuse(name, cell, 'could be thousands or a decimal. Write it as 2500 or 2.5')
+    when regexp_full_match(cell, '-?[1-9]\d?\d?(,\d{3})+(\.\d+)?') then replace(cell, ',', '')
+    when regexp_full_match(cell, '-?(\d+|[1-9]\d?\d?(\.\d{3})+)(,\d+)?') then translate(cell, ',.', '.')
+    when regexp_full_match(cell, '-?\d+([''\pZ]\d{3})+([.,]\d+)?')
+        then regexp_replace(replace(cell, ',', '.'), '[''\pZ]', '', 'g')
+end;
+
+-- Semicolons come from places where 86.400 is a whole number.
+create or replace temporary macro may_be_grouped(cell) as regexp_full_match(cell, '-?[1-9]\d?\d?\.\d{3}');
+
+create or replace temporary macro between_semicolons(name, cell) as
+if(may_be_grouped(cell), ungrouped(name, cell), cell);
+
 create or replace temporary macro read_seconds(name, cell) as
 case
-    -- 2,5 is a decimal; 2,500 could be thousands.
-    when regexp_full_match(cell, '\d{1,11}(\pZ\d{3})*(\.\d+|,\d\d?)?|\d(\.\d+)?[eE](-\d+|\+?0?\d)')
-        then cast(regexp_replace(replace(cell, ',', '.'), '\pZ', '', 'g') as decimal(18, 6))
-    when not is_unset(cell) then refuse(name, cell, 'is not a number of seconds. Write it as 2.5')
+    when regexp_full_match(cell, '\d{1,11}(\.\d+)?|\d(\.\d+)?[eE](-\d+|\+?0?\d)') then cast(cell as decimal(18, 6))
+    when not is_unset(cell) then coalesce(
+        case when cell >= '0' then try_cast(ungrouped(name, cell) as decimal(18, 6)) end,
+        refuse(name, cell, 'is not a number of seconds. Write it as 2.5')
+    )
 end;
 
 create or replace temporary macro read_id(name, cell, max_bytes, sound) as

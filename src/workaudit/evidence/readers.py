@@ -11,7 +11,7 @@ from workaudit.evidence import cells, headings
 from workaudit.evidence.schema import Column, Relation
 from workaudit.evidence.tables import Table, has_no_bytes, scan
 from workaudit.evidence.walk import file_format
-from workaudit.text import sql_name
+from workaudit.text import sql_name, sql_string
 
 __all__ = ["Selection", "file_format", "has_no_bytes", "select"]
 
@@ -40,7 +40,7 @@ def select(db: duckdb.DuckDBPyConnection, relation: Relation, paths: Sequence[Pa
         parts = []
         for table, keys in zip(tables, found, strict=True):
             values = {c: f"cast(null as {cells.SQL_TYPES[c.kind]})" for c in relation.columns}
-            values |= {c: read(c, table.columns[key][1], table.columns[key][0]) for c, key in keys.items()}
+            values |= {c: read(c, _cell(table, c, key), table.columns[key][0]) for c, key in keys.items()}
             listed = ", ".join(f"{value} as {sql_name(column.name)}" for column, value in values.items())
             parts.append(f"select {listed}, file_number from {table.rows(list(keys.values()))}")
         return " union all ".join(parts)
@@ -50,3 +50,9 @@ def select(db: duckdb.DuckDBPyConnection, relation: Relation, paths: Sequence[Pa
         for table, keys in zip(tables, found, strict=True)
     )
     return Selection(query(cells.checked), query(cells.typed) if stands_alone else None, unknown, tables)
+
+
+def _cell(table: Table, column: Column, key: str) -> str:
+    _, cell = table.columns[key]
+    is_in_doubt = table.has_semicolons and column.kind == "seconds"
+    return f"between_semicolons({sql_string(column.name)}, {cell})" if is_in_doubt else cell

@@ -35,6 +35,7 @@ class Table:
     stands_alone: bool = False
     # Lines that were no row, by cause. A scan fills it.
     left_out: Counter[str] = field(default_factory=Counter)
+    has_semicolons: bool = False
 
 
 def scan(db: duckdb.DuckDBPyConnection, paths: Sequence[Path], expected: Relation) -> Iterator[Table]:
@@ -108,11 +109,12 @@ def _delimited(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) 
     for number, path in files.items():
         seen = (header := text_files.find_header(path, expected, seen)).cells
         alike[header.separator, *header.cells][number] = header
-    for (_, *cells), headers in alike.items():
+    for (separator, *cells), headers in alike.items():
         left_out: Counter[str] = Counter()
         view = _register(db, expected, min(headers), len(cells), partial(text_files.delimited_rows, headers, left_out))
         columns = {plain(heading): ("VARCHAR", f"cell_{at}") for at, heading in enumerate(cells)}
-        yield Table([headers[min(headers)]], columns, partial(lambda view, _: view, view), left_out=left_out)
+        rows = partial(lambda view, _: view, view)
+        yield Table([headers[min(headers)]], columns, rows, left_out=left_out, has_semicolons=separator == ";")
 
 
 def _json(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> Iterator[Table]:

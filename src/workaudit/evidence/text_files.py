@@ -15,7 +15,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -31,17 +31,23 @@ from workaudit.evidence.walk import file_format
 MAX_LINE_BYTES = 8 * 2**20
 MAX_ARRAY_BYTES = 256 * 2**20
 MAX_TITLE_LINES = 100
-TITLE, FILLER = "above the header", "blank, ruled or a repeated header"
+TITLE, FILLER = "above the header", "blank, ruled, a total or a repeated header"
+_MAX_WRAPS = 20
 _POOLED_BELOW_BYTES = 4096
 _SEPARATORS = ",;\t|"
+_LINE_END = re.compile(r"\r\n?|\n")
 # What psql, mysql and sqlcmd print around rows: ----+----, (3 rows), 3 rows in set. And a code fence.
 _FILLER = r"|```|[-+=: ]*---[-+=: ]*|\(\d+ [^\d()]+\)|\d+ rows? (in set|selected).*"
+# A spreadsheet's row of sums. No time is so short a number, so it cannot be a record of work called Total.
+_TOTAL = r"(Grand |GRAND )?(Totals?|TOTALS?|Sum|SUM):?"
+_SUM = r"(-?(\d{1,7}|\d{1,3}([,.\pZ]\d{3})+)([.,]\d+)?)?"
 
 Batches = Iterator[list[pa.Array]]
 
 
 @dataclass(frozen=True)
 class TextHeader(headings.Header):
+    # Its last line, and its first byte.
     line: int = 1
     offset: int = 0
     separator: str = ","
@@ -90,10 +96,21 @@ def lines(path: Path) -> Iterator[str]:
             yield line
 
 
+def _cells(row: str, separator: str) -> list[str]:
+    return next(csv.reader(io.StringIO(row.lstrip("\ufeff"), newline=""), delimiter=separator), [])
+
+
+def _wrapped(path: Path, number: int) -> list[str]:
+    """The lines of the row that begins here with an open quote, as where a heading has a line break."""
+    some = list(islice(lines(path), number - 1, number + _MAX_WRAPS))
+    quotes = accumulate(line.count('"') for line in some)
+    return some[: next((at for at, count in enumerate(quotes, start=1) if count % 2 == 0), 1)]
+
+
 @lru_cache(maxsize=16)  # Thousands of folders have the same header.
 def _split(line: str, relation: Relation, is_tsv: bool) -> tuple[str, list[str], set[str]]:
     """The separator that finds most of the relation's columns in a line, its cells, and those columns."""
-    splits = {s: next(csv.reader([line.lstrip("\ufeff")], delimiter=s), []) for s in _SEPARATORS}
+    splits = {s: _cells(line, s) for s in _SEPARATORS}
     # With one column there is no separator to see, and the file's name decides.
     named = "\t" if is_tsv else ","
     separator = max(splits, key=lambda s: (len(headings.known(relation, splits[s])), len(splits[s]), s == named))
@@ -108,29 +125,40 @@ def find_header(path: Path, expected: Relation, seen: Sequence[str] = ()) -> Tex
     csv.field_size_limit(MAX_LINE_BYTES)
     if expected.header:
         first, width = list(islice(lines(path), MAX_TITLE_LINES)), len(expected.header)
-        misfits = {s: sum(abs(len(row) - width) for row in csv.reader(first, delimiter=s)) for s in _SEPARATORS}
+        misfits = {s: sum(abs(len(_cells(line, s)) - width) for line in first) for s in _SEPARATORS}
         return TextHeader(path, list(expected.header), 0, 0, min(misfits, key=misfits.__getitem__))
     required = {column.name for column in expected.columns if column.required}
     above: list[str] = []
-    header, most, offset = TextHeader(path, []), (0, 0), 0
+    header, most, offset, start = TextHeader(path, []), (0, 0), 0, 1
     for number, line in enumerate(islice(lines(path), MAX_TITLE_LINES + 1), start=1):
-        separator, cells, found = _split(line, expected, ".tsv" in path.name.lower())
+        row = _wrapped(path, number) if line.count('"') % 2 else [line]
+        separator, cells, found = _split("".join(row), expected, ".tsv" in path.name.lower())
         is_complete = (bool(found) and required <= found) or (len(found) > 1 and cells == seen)
         if is_complete or (len(found), len(cells)) > most:
             titles = sum(bool(title.strip("\ufeff\r\n")) for title in above)
-            header, most = TextHeader(path, cells, number, offset, separator, titles), (len(found), len(cells))
+            # A stray quote, as in 5" disk, wraps nothing.
+            last = number + sum(len(_LINE_END.findall(cell)) for cell in cells) * (len(row) > 1)
+            header = TextHeader(path, cells, last, offset, separator, titles)
+            most, start = (len(found), len(cells)), number
         if is_complete:
             break
         above.append(line)
         offset += len(line.encode())
-    # A sorted file can have its header in the middle, and rows dropped as a title would hide lost work.
+    _refuse_if_rows_are_hidden(header, above[: start - 1], expected)
+    return header
+
+
+def _refuse_if_rows_are_hidden(header: TextHeader, above: list[str], expected: Relation) -> None:
+    """Rows that pass for a heading, or for a title as in a sorted file, would hide lost work."""
+    path, start = header.path, len(above) + 1
+    if header.line > start and any(header.separator in cell for cell in header.cells if _LINE_END.search(cell)):
+        raise EvidenceError(path, "has a quote that is not closed on its line", start)
     at = dict(headings.known(expected, header.cells)).get("work_id", 0)
-    for number, line in enumerate(above[: header.line - 1], start=1):
-        cells = next(csv.reader([line], delimiter=header.separator), [])
+    for number, line in enumerate(above, start=1):
+        cells = _cells(line, header.separator)
         is_filled = len(cells) == len(header.cells) and all(cell.strip() for cell in cells[:2])
         if is_filled and re.fullmatch(r"\S*\d\S*", cells[at].strip()):
-            raise EvidenceError(path, f"looks like a row, but the header is below it, on line {header.line}", number)
-    return header
+            raise EvidenceError(path, f"looks like a row, but the header is below it, on line {start}", number)
 
 
 def _is_filler(cells: list[str]) -> bool:
@@ -237,10 +265,20 @@ def _trimmed(column: pa.Array) -> pa.Array:
 
 
 def _without_filler(columns: list[pa.Array], header: list[str]) -> list[pa.Array]:
-    is_filler = None
-    for column, heading in zip(columns, header, strict=False):
-        matches = pc.match_substring_regex(column, f'^({_FILLER}|\ufeff?"?\\Q{heading.strip()}\\E"?)$')
-        is_filler = matches if is_filler is None else pc.and_(is_filler, matches)
-        if not is_filler.true_count:
-            return columns
-    return [column.filter(pc.invert(is_filler)) for column in columns]
+    kinds = [[f'{_FILLER}|\ufeff?"?\\Q{heading.strip()}\\E"?' for heading in header]]
+    if headings.plain(header[0]).endswith("id"):
+        kinds.append([_TOTAL, *[_SUM] * (len(header) - 1)])
+    if _matching(columns, ["|".join(patterns[0] for patterns in kinds)]).true_count:
+        for patterns in kinds:
+            if (is_filler := _matching(columns, patterns)).true_count:
+                columns = [column.filter(pc.invert(is_filler)) for column in columns]
+    return columns
+
+
+def _matching(columns: list[pa.Array], patterns: list[str]) -> pa.Array:
+    """Whether each row's first cells match these patterns."""
+    every = pc.match_substring_regex(columns[0], f"^({patterns[0]})$")
+    for column, pattern in zip(columns[1:], patterns[1:], strict=False):
+        if every.true_count:
+            every = pc.and_(every, pc.match_substring_regex(column, f"^({pattern})$"))
+    return every

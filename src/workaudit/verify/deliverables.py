@@ -78,6 +78,8 @@ def _fill(db: duckdb.DuckDBPyConnection, table: tables.Table, relation: Relation
         if name in _KEY_NAMES or found_type == "UUID":
             cell = cells.checked(Column(name), cell, found_type)
         elif is_text:
+            if table.has_semicolons and kinds.get(name) == "number" and not _has_decimal_point(db, cell):
+                cell = f"between_semicolons({sql_string(name)}, {cell})"
             cell = _from_text(db, name, cell, kinds.get(name))
         columns[name] = cell
     columns["namespace"] = f"coalesce(nullif({columns.get('namespace', 'null')}, ''), 'default')"
@@ -96,8 +98,14 @@ def _from_text(db: duckdb.DuckDBPyConnection, name: str, cell: str, kind: Kind |
     sql_type = "varchar" if kind == "text" else _inferred_type(db, value)
     if kind == "number" and sql_type == "varchar":
         refusal = f"refuse({sql_string(name)}, {cell}, 'is not a number, and the suite compares it with one')"
-        return f"case when not is_unset({cell}) then coalesce(try_cast({cell} as double), {refusal}) end"
+        numbers = ", ".join(f"try_cast({text} as double)" for text in (cell, f"ungrouped({sql_string(name)}, {cell})"))
+        return f"case when not is_unset({cell}) then coalesce({numbers}, {refusal}) end"
     return f"cast({value} as {sql_type})"
+
+
+def _has_decimal_point(db: duckdb.DuckDBPyConnection, cell: str) -> bool:
+    is_decimal = f"contains({cell}, '.') and not may_be_grouped({cell}) and try_cast({cell} as double) is not null"
+    return bool(db.execute(f"select 1 from deliverable_cells where {is_decimal} limit 1").fetchall())
 
 
 def _inferred_type(db: duckdb.DuckDBPyConnection, column: str) -> str:
