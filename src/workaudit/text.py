@@ -3,6 +3,8 @@
 import re
 from datetime import UTC, datetime
 
+# Labels become columns on every engine, so only plain names will do.
+LABEL = re.compile(r"(?!file_?number$)[a-z]\w{0,62}", re.ASCII | re.IGNORECASE)
 _SQL_HEADING = re.compile(r"^[ \t]*--[ \t]*name[ \t]*:[ \t]*(.*?)[ \t]*$", re.IGNORECASE | re.MULTILINE)
 
 

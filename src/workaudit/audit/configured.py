@@ -12,8 +12,9 @@ from workaudit.config import Collector, Config, Evidence, Mapped
 from workaudit.config.fields import MistakeAt
 from workaudit.errors import WorkauditError
 from workaudit.evidence.blame import stand_ins_to_retire
-from workaudit.evidence.load import Loaded, Read, Root, load_roots
+from workaudit.evidence.load import Loaded, Read, load_roots
 from workaudit.evidence.mapped.load import When, load_source, state_the_run
+from workaudit.evidence.roots import Root
 from workaudit.evidence.snapshots import StatedCut, undated
 from workaudit.evidence.walk import has_entries
 from workaudit.warehouse import Location, Warehouse

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from workaudit.cli import complain
-from workaudit.cli.audit import JSON_IDS_PER_VERDICT, with_settings
 from workaudit.cli.options import with_warehouse
+from workaudit.cli.settings import JSON_IDS_PER_VERDICT, with_settings
 
 if TYPE_CHECKING:
     from workaudit.warehouse import Location

@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from workaudit import passwords
+from workaudit.text import LABEL
 
 Command = Callable[..., int]
-_LABEL = re.compile(r"(?!file_?number$)[a-z]\w{0,62}", re.ASCII | re.IGNORECASE)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
@@ -58,8 +58,7 @@ def _file_or_url(text: str) -> dict[str, Any]:
 
 
 def label_names(names: object) -> list[str]:
-    """Labels become columns on every engine, so only plain names will do."""
-    if not isinstance(names, list | tuple) or not all(_LABEL.fullmatch(str(name)) for name in names):
+    if not isinstance(names, list | tuple) or not all(LABEL.fullmatch(str(name)) for name in names):
         raise click.UsageError('Labels are a list of names such as customer_id, which also matches "Customer ID".')
     return list(dict.fromkeys(str(name).lower() for name in names))
 

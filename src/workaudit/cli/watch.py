@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from workaudit.cli.audit import notify_option, vars_option
 from workaudit.cli.options import seconds, with_warehouse
+from workaudit.cli.settings import notify_option, vars_option
 from workaudit.watch.settings import EVERY_SECONDS, HOST, PORT, TIMEOUT_SECONDS, Address, Settings, page_url
 
 if TYPE_CHECKING:

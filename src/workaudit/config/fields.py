@@ -11,12 +11,12 @@ from pytimeparse.timeparse import timeparse
 
 from workaudit import passwords, redis_url
 from workaudit.errors import WorkauditError
+from workaudit.text import LABEL
 
 T = TypeVar("T")
 # What `workaudit init` writes where it cannot tell.
 QUESTION = "?"
 _URL = re.compile(r"\s*(?:jdbc:)?(\w{2,})(?:\+\w+)?://(.*?)\s*", re.DOTALL)
-_LABEL = re.compile(r"(?!file_?number$)[a-z]\w{0,62}", re.ASCII | re.IGNORECASE)
 
 
 class Model(BaseModel):
@@ -79,7 +79,7 @@ def _origin(text: Any, info: ValidationInfo) -> Path | SecretStr:
 
 
 def _label(name: str) -> str:
-    if not _LABEL.fullmatch(name):
+    if not LABEL.fullmatch(name):
         raise ValueError('must be a name such as customer_id, which also matches "Customer ID"')
     return name.lower()
 

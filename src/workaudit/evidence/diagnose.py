@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 
 from workaudit.errors import EvidenceError
-from workaudit.evidence import headings, tables, text_files
+from workaudit.evidence import headings, tables, text_files, text_headers, text_lines
 from workaudit.evidence.schema import Relation
 from workaudit.evidence.walk import file_format
 from workaudit.text import sql_name
@@ -53,7 +53,7 @@ def explain(db: duckdb.DuckDBPyConnection, relation: Relation, path: Path, error
         find_cell(db, relation, path, "", lambda found: False)
     except EvidenceError as located:
         return located
-    except (OSError, EOFError, zlib.error) as damage:
+    except (OSError, EOFError, zlib.error, csv.Error) as damage:
         return EvidenceError(path, f"cannot be read to its end: {damage}")
     return EvidenceError(path, f"cannot be read ({type(error).__name__})")
 
@@ -76,13 +76,13 @@ def find_cell(
 
 
 def _delimited_cells(_: object, relation: Relation, path: Path, column: str) -> Iterator[tuple[int, str]]:
-    header = text_files.find_header(path, relation)
+    header = text_headers.find_header(path, relation)
     at = dict(headings.known(relation, header.cells)).get(column)
     return ((number, "" if at is None else cells[at].strip()) for number, cells in text_files.records(header))
 
 
 def _json_cells(_: object, relation: Relation, path: Path, column: str) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(text_files.lines(path), start=1):
+    for number, line in enumerate(text_lines.lines(path), start=1):
         if not (text := line.lstrip("\ufeff").rstrip()):
             continue
         try:

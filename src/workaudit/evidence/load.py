@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-import duckdb
 import pyarrow as pa
 
 from workaudit.errors import EvidenceError, WorkauditError
@@ -14,11 +13,11 @@ from workaudit.evidence import diagnose, snapshots
 from workaudit.evidence.blame import Blame
 from workaudit.evidence.cells import prepare
 from workaudit.evidence.ledgers import Ledger
+from workaudit.evidence.roots import Root, declared_in
 from workaudit.evidence.schema import LEDGERS, SNAPSHOTS
 from workaudit.evidence.snapshots import Declared, StatedCut
-from workaudit.evidence.tool_calls import TOOL_CALLS
 from workaudit.evidence.unread import to_read
-from workaudit.evidence.walk import FORMATS, OF_WORK, Folder, Walk, walk
+from workaudit.evidence.walk import OF_WORK, Folder, Walk
 from workaudit.warehouse import Warehouse, raw_name
 
 # From this size on, copying a ledger costs more than opening its files for each pass over it.
@@ -39,16 +38,6 @@ class Read:
         left_out = dict(Counter(self.left_out) + Counter(other.left_out))
         columns = sorted({*self.ignored_columns, *other.ignored_columns})
         return Read(self.files + other.files, self.rows + other.rows, left_out, self.ignored | other.ignored, columns)
-
-
-@dataclass(frozen=True)
-class Root:
-    """An evidence folder. `name` is what a config calls it, and is the source of snapshots that state none."""
-
-    path: Path
-    cut: StatedCut
-    name: str | None = None
-    max_age_seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -91,7 +80,7 @@ def load_roots(
     """`unread` has why a source gave no evidence. `taken` are the run's sources that are loaded in another way."""
     db = warehouse.workbench
     prepare(db)
-    found, declared, problems = _declared(db, roots, taken)
+    found, declared, problems = declared_in(db, roots, taken)
     wanted = dict(to_read(warehouse, declared, again_since))
     skipped = declared.keys() - wanted.keys()
     named = [EvidenceError(Path(name), why) for name, why in (unread or {}).items()]
@@ -116,57 +105,6 @@ def load_roots(
             blamed = problems + named if doubted else []
             return Loaded(count, len(skipped), problems + named, read=read, walk=found, unread=blamed)
     raise WorkauditError("\n".join(map(str, problems)))
-
-
-def _declared(
-    db: duckdb.DuckDBPyConnection, roots: Sequence[Root], taken: Collection[str]
-) -> tuple[Walk, Declared, list[EvidenceError]]:
-    found, problems = Walk(), list[EvidenceError]()
-    owners: dict[Folder, Root] = {}
-    for root in {root.path.resolve(): root for root in roots}.values():
-        folders, refused = _snapshot_folders(root, walked := walk(root.path))
-        found += walked
-        problems += refused
-        owners |= dict.fromkeys(folders, root)
-    declared, undeclared = snapshots.declared(db, {folder: root.cut for folder, root in owners.items()})
-    problems += undeclared
-    ages: dict[object, float | None] = {root.name: root.max_age_seconds for root in roots if root.name}
-    for folder, stated in list(declared.items()):
-        root = owners[folder]
-        for snapshot in stated:
-            snapshot["source"] = source = snapshot["source"] or root.name
-            # A typed cutoff says that old evidence is meant.
-            is_old = root.cut.cutoff and not (root.name and SNAPSHOTS.name in folder.files)
-            snapshot["max_age_seconds"] = -1 if is_old else ages.get(source, root.max_age_seconds)
-            if source in taken and folder in declared:
-                del declared[folder]
-                problems.append(EvidenceError(folder.path, f'is of the source "{source}", as another is. Rename one'))
-    return found, declared, problems
-
-
-def _snapshot_folders(root: Root, found: Walk) -> tuple[list[Folder], list[EvidenceError]]:
-    if not root.path.is_dir():
-        return [], [EvidenceError(root.path, "is not a folder")]
-    folders, problems = [], list(found.problems)
-    for folder in found.folders:
-        if refused := [error for name, error in folder.refused.items() if name in OF_WORK]:
-            problems += refused
-        elif folder.files.keys() & OF_WORK:
-            folders.append(folder)
-    is_typed = root.cut != StatedCut() and not root.name
-    if is_typed and folders and all(SNAPSHOTS.name in folder.files for folder in folders):
-        raise EvidenceError(root.path, "has a snapshots file, which states the cut. Leave out --cutoff and --source")
-    # It may be the newest export, dead before its first file. Skipping it would pass on older news.
-    expected = f"holds no evidence. Expected {', '.join(OF_WORK)}, as {FORMATS}"
-    bare = _dead_exports(found) if folders or problems else [root.path]
-    return folders, problems + [EvidenceError(path, expected) for path in bare]
-
-
-def _dead_exports(found: Walk) -> list[Path]:
-    """A folder of tool calls alone is none, unless the exports beside it hold calls too."""
-    with_calls = {folder.path for folder in found.folders if TOOL_CALLS.name in folder.files | folder.refused}
-    with_work = {folder.path for folder in found.folders if (folder.files | folder.refused).keys() & OF_WORK}
-    return [path for path in found.bare if path not in with_calls or with_calls & with_work]
 
 
 def _account(found: Walk, wanted: Declared, skipped: set[Folder], ledgers: list[Ledger]) -> Read:

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import duckdb
 import pyarrow as pa
 
-from workaudit.evidence import text_files
+from workaudit.evidence import text_files, text_headers, text_lines
 from workaudit.evidence.bases import BASE, replaced_in
 from workaudit.evidence.headings import Header, plain
 from workaudit.evidence.schema import Relation
@@ -64,7 +64,7 @@ def _partition(path: Path, relation: str) -> dict[str, str]:
 
 
 def has_no_bytes(path: Path) -> bool:
-    return path.stat().st_size == 0 if file_format(path) == "parquet" else not text_files.opening(path)
+    return path.stat().st_size == 0 if file_format(path) == "parquet" else not text_lines.opening(path)
 
 
 def parquet_scan(paths: Sequence[Path], function: str = "read_parquet") -> str:
@@ -104,10 +104,10 @@ def _bases(db: duckdb.DuckDBPyConnection, files: Files, _: Relation) -> Iterator
 
 
 def _delimited(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> Iterator[Table]:
-    alike: dict[tuple[str, ...], dict[int, text_files.TextHeader]] = defaultdict(dict)
+    alike: dict[tuple[str, ...], dict[int, text_headers.TextHeader]] = defaultdict(dict)
     seen: list[str] = []
     for number, path in files.items():
-        seen = (header := text_files.find_header(path, expected, seen)).cells
+        seen = (header := text_headers.find_header(path, expected, seen)).cells
         alike[header.separator, *header.cells][number] = header
     for (separator, *cells), headers in alike.items():
         left_out: Counter[str] = Counter()

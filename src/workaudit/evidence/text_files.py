@@ -4,38 +4,26 @@ DuckDB's own CSV reader will not do. It takes a gzip file that was cut short for
 mixed line ends or lets an unclosed quote swallow rows.
 """
 
-import codecs
 import csv
-import gzip
-import io
-import json
 import re
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import accumulate, islice
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from workaudit.errors import EvidenceError
-from workaudit.evidence import headings, workbooks
-from workaudit.evidence.schema import Relation
-from workaudit.evidence.walk import file_format
+from workaudit.evidence import headings
+from workaudit.evidence.text_headers import TextHeader
+from workaudit.evidence.text_lines import MAX_LINE_BYTES, converted, lines
 
-MAX_LINE_BYTES = 8 * 2**20
-MAX_ARRAY_BYTES = 256 * 2**20
-MAX_TITLE_LINES = 100
 TITLE, FILLER = "above the header", "blank, ruled, a total or a repeated header"
-_MAX_WRAPS = 20
 _POOLED_BELOW_BYTES = 4096
-_SEPARATORS = ",;\t|"
-_LINE_END = re.compile(r"\r\n?|\n")
 # What psql, mysql and sqlcmd print around rows: ----+----, (3 rows), 3 rows in set. And a code fence.
 _FILLER = r"|```|[-+=: ]*---[-+=: ]*|\(\d+ [^\d()]+\)|\d+ rows? (in set|selected).*"
 # A spreadsheet's row of sums. No time is so short a number, so it cannot be a record of work called Total.
@@ -43,122 +31,6 @@ _TOTAL = r"(Grand |GRAND )?(Totals?|TOTALS?|Sum|SUM):?"
 _SUM = r"(-?(\d{1,7}|\d{1,3}([,.\pZ]\d{3})+)([.,]\d+)?)?"
 
 Batches = Iterator[list[pa.Array]]
-
-
-@dataclass(frozen=True)
-class TextHeader(headings.Header):
-    # Its last line, and its first byte.
-    line: int = 1
-    offset: int = 0
-    separator: str = ","
-    title_lines: int = 0
-
-
-def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
-
-
-def opening(path: Path) -> bytes:
-    """Empty only if the file is blank."""
-    with _open(path) as stream:
-        return stream.read(2**12).removeprefix(codecs.BOM_UTF8).strip() or stream.read(MAX_LINE_BYTES).strip()
-
-
-def _converted(path: Path) -> list[str] | None:
-    """A workbook or a JSON document as lines of text, one for each of its rows."""
-    if path.suffix.lower() == ".xlsx":
-        return workbooks.as_csv_lines(path)
-    if file_format(path) != "jsonl" or not re.match(rb"\[|\{[ \r]*\n", opening(path)):
-        return None
-    with _open(path) as stream:
-        if len(text := stream.read(MAX_ARRAY_BYTES + 1)) > MAX_ARRAY_BYTES:
-            raise EvidenceError(path, f"is a JSON array of over {MAX_ARRAY_BYTES >> 20} MiB. Write JSON Lines")
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise EvidenceError(path, f"is not valid JSON: {error}") from None
-    return [f"{json.dumps(row)}\n" for row in (document if isinstance(document, list) else [document])]
-
-
-def lines(path: Path) -> Iterator[str]:
-    """Each line with its ending, and the first with its byte-order mark, so that lengths add up."""
-    if (converted := _converted(path)) is not None:
-        yield from converted
-        return
-    with io.TextIOWrapper(_open(path), encoding="utf-8", errors="surrogateescape", newline="") as stream:
-        for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), ""), start=1):
-            try:
-                size = len(line.encode())
-            except UnicodeEncodeError:
-                raise EvidenceError(path, "is not UTF-8 text. Save it as UTF-8", number) from None
-            if size > MAX_LINE_BYTES:
-                raise EvidenceError(path, f"is longer than the limit of {MAX_LINE_BYTES >> 20} MiB", number)
-            yield line
-
-
-def _cells(row: str, separator: str) -> list[str]:
-    return next(csv.reader(io.StringIO(row.lstrip("\ufeff"), newline=""), delimiter=separator), [])
-
-
-def _wrapped(path: Path, number: int) -> list[str]:
-    """The lines of the row that begins here with an open quote, as where a heading has a line break."""
-    some = list(islice(lines(path), number - 1, number + _MAX_WRAPS))
-    quotes = accumulate(line.count('"') for line in some)
-    return some[: next((at for at, count in enumerate(quotes, start=1) if count % 2 == 0), 1)]
-
-
-@lru_cache(maxsize=16)  # Thousands of folders have the same header.
-def _split(line: str, relation: Relation, is_tsv: bool) -> tuple[str, list[str], set[str]]:
-    """The separator that finds most of the relation's columns in a line, its cells, and those columns."""
-    splits = {s: _cells(line, s) for s in _SEPARATORS}
-    # With one column there is no separator to see, and the file's name decides.
-    named = "\t" if is_tsv else ","
-    separator = max(splits, key=lambda s: (len(headings.known(relation, splits[s])), len(splits[s]), s == named))
-    return separator, splits[separator], {name for name, _ in headings.known(relation, splits[separator])}
-
-
-def find_header(path: Path, expected: Relation, seen: Sequence[str] = ()) -> TextHeader:
-    """The first line that names every required column, or else the one that comes nearest. Above it is a title.
-
-    `seen` is the header of the part before, which ends the search too.
-    """
-    csv.field_size_limit(MAX_LINE_BYTES)
-    if expected.header:
-        first, width = list(islice(lines(path), MAX_TITLE_LINES)), len(expected.header)
-        misfits = {s: sum(abs(len(_cells(line, s)) - width) for line in first) for s in _SEPARATORS}
-        return TextHeader(path, list(expected.header), 0, 0, min(misfits, key=misfits.__getitem__))
-    required = {column.name for column in expected.columns if column.required}
-    above: list[str] = []
-    header, most, offset, start = TextHeader(path, []), (0, 0), 0, 1
-    for number, line in enumerate(islice(lines(path), MAX_TITLE_LINES + 1), start=1):
-        row = _wrapped(path, number) if line.count('"') % 2 else [line]
-        separator, cells, found = _split("".join(row), expected, ".tsv" in path.name.lower())
-        is_complete = (bool(found) and required <= found) or (len(found) > 1 and cells == seen)
-        if is_complete or (len(found), len(cells)) > most:
-            titles = sum(bool(title.strip("\ufeff\r\n")) for title in above)
-            # A stray quote, as in 5" disk, wraps nothing.
-            last = number + sum(len(_LINE_END.findall(cell)) for cell in cells) * (len(row) > 1)
-            header = TextHeader(path, cells, last, offset, separator, titles)
-            most, start = (len(found), len(cells)), number
-        if is_complete:
-            break
-        above.append(line)
-        offset += len(line.encode())
-    _refuse_if_rows_are_hidden(header, above[: start - 1], expected)
-    return header
-
-
-def _refuse_if_rows_are_hidden(header: TextHeader, above: list[str], expected: Relation) -> None:
-    """Rows that pass for a heading, or for a title as in a sorted file, would hide lost work."""
-    path, start = header.path, len(above) + 1
-    if header.line > start and any(header.separator in cell for cell in header.cells if _LINE_END.search(cell)):
-        raise EvidenceError(path, "has a quote that is not closed on its line", start)
-    at = dict(headings.known(expected, header.cells)).get("work_id", 0)
-    for number, line in enumerate(above, start=1):
-        cells = _cells(line, header.separator)
-        is_filled = len(cells) == len(header.cells) and all(cell.strip() for cell in cells[:2])
-        if is_filled and re.fullmatch(r"\S*\d\S*", cells[at].strip()):
-            raise EvidenceError(path, f"looks like a row, but the header is below it, on line {start}", number)
 
 
 def _is_filler(cells: list[str]) -> bool:
@@ -200,9 +72,9 @@ def _parse(source: Path | list[str], offset: int, width: int, **parsing: Any) ->
 def json_lines(files: dict[int, Path]) -> Batches:
     """Each line, and its file's number."""
     for number, path in files.items():
-        if (converted := _converted(path)) != []:
+        if (rows := converted(path)) != []:
             # JSON cannot hold a raw control character, so with this separator each line is one cell.
-            for batch in _parse(converted or path, 0, 1, delimiter="\x1f", quote_char=False):
+            for batch in _parse(rows or path, 0, 1, delimiter="\x1f", quote_char=False):
                 yield [*batch.columns, _integers(array("i", [number]) * len(batch))]
 
 
@@ -235,7 +107,7 @@ def delimited_rows(files: dict[int, TextHeader], left_out: Counter[str]) -> Batc
             numbers.extend([number] * len(rows))
             continue
         quotes_checked = False
-        for at, batch in enumerate(_parse(_converted(header.path) or header.path, header.offset, width, **parsing)):
+        for at, batch in enumerate(_parse(converted(header.path) or header.path, header.offset, width, **parsing)):
             # Arrow forgives an unclosed quote, which would swallow the rows after it.
             if not quotes_checked and any(map(_has_line_break, batch.columns)):
                 quotes_checked = all(records(header))

@@ -12,7 +12,7 @@ import psycopg
 import pytest
 
 from workaudit.config import document, reading
-from workaudit.evidence import text_files, walk, workbooks
+from workaudit.evidence import text_lines, walk, workbooks
 from workaudit.evidence.calls import traces
 from workaudit.evidence.mapped import postgres
 
@@ -51,7 +51,7 @@ def cases(folder, url):
         archive.writestr("xl/worksheets/sheet2.xml", bytes(workbooks.MAX_UNZIPPED_BYTES))
     yield "unzips to over the limit", ["init", "large.xlsx"]
 
-    inflating(folder / "array.json.gz", b"[", b'{"id": 1},', 8 * text_files.MAX_ARRAY_BYTES)
+    inflating(folder / "array.json.gz", b"[", b'{"id": 1},', 8 * text_lines.MAX_ARRAY_BYTES)
     yield "is a JSON array of over 256 MiB", ["init", "array.json.gz"]
     inflating(folder / "line.log.gz", b'{"job_id": "', b"x", 2**32)
     yield "line 1: is longer than the limit of 8 MiB", ["init", "line.log.gz"]

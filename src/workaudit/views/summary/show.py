@@ -13,8 +13,7 @@ from workaudit.text import printable, utc
 from workaudit.views import tables, words
 from workaudit.views.summary.read import Summary
 from workaudit.views.summary.show_effects import effects_as_text, effects_result
-from workaudit.views.summary.style import paragraph
-from workaudit.views.summary.style import styled as styled
+from workaudit.views.summary.style import paragraph, styled
 from workaudit.views.words import VERDICTS, counted
 from workaudit.warehouse.base import Row
 
