@@ -111,11 +111,8 @@ case
         then regexp_replace(replace(cell, ',', '.'), '[''\pZ]', '', 'g')
 end;
 
--- Semicolons come from places where 86.400 is a whole number.
-create or replace temporary macro may_be_grouped(cell) as regexp_full_match(cell, '-?[1-9]\d?\d?\.\d{3}');
-
-create or replace temporary macro between_semicolons(name, cell) as
-if(may_be_grouped(cell), ungrouped(name, cell), cell);
+create or replace temporary macro unless_doubtful(name, cell, pattern) as
+if(regexp_full_match(cell, pattern), ungrouped(name, cell), cell);
 
 create or replace temporary macro read_seconds(name, cell) as
 case

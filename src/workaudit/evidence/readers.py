@@ -54,5 +54,6 @@ def select(db: duckdb.DuckDBPyConnection, relation: Relation, paths: Sequence[Pa
 
 def _cell(table: Table, column: Column, key: str) -> str:
     _, cell = table.columns[key]
-    is_in_doubt = table.has_semicolons and column.kind == "seconds"
-    return f"between_semicolons({sql_string(column.name)}, {cell})" if is_in_doubt else cell
+    if table.doubtful_number and column.kind == "seconds":
+        return f"unless_doubtful({sql_string(column.name)}, {cell}, '{table.doubtful_number}')"
+    return cell

@@ -35,7 +35,8 @@ class Table:
     stands_alone: bool = False
     # Lines that were no row, by cause. A scan fills it.
     left_out: Counter[str] = field(default_factory=Counter)
-    has_semicolons: bool = False
+    # A pattern for the numbers whose point may, in these files, be that of thousands.
+    doubtful_number: str | None = None
 
 
 def scan(db: duckdb.DuckDBPyConnection, paths: Sequence[Path], expected: Relation) -> Iterator[Table]:
@@ -109,12 +110,20 @@ def _delimited(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) 
     for number, path in files.items():
         seen = (header := text_headers.find_header(path, expected, seen)).cells
         alike[header.separator, *header.cells][number] = header
-    for (separator, *cells), headers in alike.items():
+    for (_, *cells), headers in alike.items():
         left_out: Counter[str] = Counter()
         view = _register(db, expected, min(headers), len(cells), partial(text_files.delimited_rows, headers, left_out))
         columns = {plain(heading): ("VARCHAR", f"cell_{at}") for at, heading in enumerate(cells)}
         rows = partial(lambda view, _: view, view)
-        yield Table([headers[min(headers)]], columns, rows, left_out=left_out, has_semicolons=separator == ";")
+        first = headers[min(headers)]
+        yield Table([first], columns, rows, left_out=left_out, doubtful_number=_doubtful_number(first))
+
+
+def _doubtful_number(header: text_headers.TextHeader) -> str | None:
+    """Semicolons come from places where 86.400 is a whole number. In a workbook, only text keeps such a last zero."""
+    if header.path.suffix.lower() == ".xlsx":
+        return r"-?[1-9]\d?\d?\.\d\d0"
+    return r"-?[1-9]\d?\d?\.\d{3}" if header.separator == ";" else None
 
 
 def _json(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> Iterator[Table]:

@@ -78,8 +78,9 @@ def _fill(db: duckdb.DuckDBPyConnection, table: tables.Table, relation: Relation
         if name in _KEY_NAMES or found_type == "UUID":
             cell = cells.checked(Column(name), cell, found_type)
         elif is_text:
-            if table.has_semicolons and kinds.get(name) == "number" and not _has_decimal_point(db, cell):
-                cell = f"between_semicolons({sql_string(name)}, {cell})"
+            doubtful = table.doubtful_number
+            if doubtful and kinds.get(name) == "number" and not _has_decimal_point(db, cell, doubtful):
+                cell = f"unless_doubtful({sql_string(name)}, {cell}, '{doubtful}')"
             cell = _from_text(db, name, cell, kinds.get(name))
         columns[name] = cell
     columns["namespace"] = f"coalesce(nullif({columns.get('namespace', 'null')}, ''), 'default')"
@@ -103,8 +104,8 @@ def _from_text(db: duckdb.DuckDBPyConnection, name: str, cell: str, kind: Kind |
     return f"cast({value} as {sql_type})"
 
 
-def _has_decimal_point(db: duckdb.DuckDBPyConnection, cell: str) -> bool:
-    is_decimal = f"contains({cell}, '.') and not may_be_grouped({cell}) and try_cast({cell} as double) is not null"
+def _has_decimal_point(db: duckdb.DuckDBPyConnection, cell: str, doubtful: str) -> bool:
+    is_decimal = f"{cell} like '%.%' and {cell} !~ '{doubtful}' and try_cast({cell} as double) is not null"
     return bool(db.execute(f"select 1 from deliverable_cells where {is_decimal} limit 1").fetchall())
 
 

@@ -107,6 +107,20 @@ def test_a_deliverables_numbers(warehouse, tmp_path, cells, sizes):
             deliverables.load(warehouse, path, {"size": "number"})
 
 
+def test_a_workbooks_number_is_not_in_doubt_but_its_text_is(warehouse, tmp_path):
+    def read(size):
+        book = openpyxl.Workbook()
+        for row in (["work_id", "size"], ["a", size]):
+            book.active.append(row)
+        book.save(path := tmp_path / "results.xlsx")
+        deliverables.load(warehouse, path, {"size": "number"})
+        return warehouse.workbench.sql(f"select size from {deliverables.TABLE}").fetchall()
+
+    with pytest.raises(WorkauditError, match="could be thousands"):
+        read("1.340")
+    assert read(1.345) == [(1.345,)]
+
+
 def test_a_config_pasted_from_a_web_page(tmp_path):
     text = "sources:\n  one:\n    jobs: a{0}b.csv\n    lease: 1h\n    labels:\n      - tenant\n"
     (path := tmp_path / "workaudit.yml").write_text(text.replace(" ", "\xa0").format("\xa0"), "utf-8")
