@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import duckdb
 import pyarrow as pa
 
-from workaudit.evidence import text_files
+from workaudit.evidence import text_files, text_headers, text_lines
 from workaudit.evidence.bases import BASE, replaced_in
 from workaudit.evidence.headings import Header, plain
 from workaudit.evidence.schema import Relation
@@ -35,6 +35,8 @@ class Table:
     stands_alone: bool = False
     # Lines that were no row, by cause. A scan fills it.
     left_out: Counter[str] = field(default_factory=Counter)
+    # A pattern for the numbers whose point may, in these files, be that of thousands.
+    doubtful_number: str | None = None
 
 
 def scan(db: duckdb.DuckDBPyConnection, paths: Sequence[Path], expected: Relation) -> Iterator[Table]:
@@ -63,7 +65,7 @@ def _partition(path: Path, relation: str) -> dict[str, str]:
 
 
 def has_no_bytes(path: Path) -> bool:
-    return path.stat().st_size == 0 if file_format(path) == "parquet" else not text_files.opening(path)
+    return path.stat().st_size == 0 if file_format(path) == "parquet" else not text_lines.opening(path)
 
 
 def parquet_scan(paths: Sequence[Path], function: str = "read_parquet") -> str:
@@ -103,16 +105,25 @@ def _bases(db: duckdb.DuckDBPyConnection, files: Files, _: Relation) -> Iterator
 
 
 def _delimited(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> Iterator[Table]:
-    alike: dict[tuple[str, ...], dict[int, text_files.TextHeader]] = defaultdict(dict)
+    alike: dict[tuple[str, ...], dict[int, text_headers.TextHeader]] = defaultdict(dict)
     seen: list[str] = []
     for number, path in files.items():
-        seen = (header := text_files.find_header(path, expected, seen)).cells
+        seen = (header := text_headers.find_header(path, expected, seen)).cells
         alike[header.separator, *header.cells][number] = header
     for (_, *cells), headers in alike.items():
         left_out: Counter[str] = Counter()
         view = _register(db, expected, min(headers), len(cells), partial(text_files.delimited_rows, headers, left_out))
         columns = {plain(heading): ("VARCHAR", f"cell_{at}") for at, heading in enumerate(cells)}
-        yield Table([headers[min(headers)]], columns, partial(lambda view, _: view, view), left_out=left_out)
+        rows = partial(lambda view, _: view, view)
+        first = headers[min(headers)]
+        yield Table([first], columns, rows, left_out=left_out, doubtful_number=_doubtful_number(first))
+
+
+def _doubtful_number(header: text_headers.TextHeader) -> str | None:
+    """Semicolons come from places where 86.400 is a whole number. In a workbook, only text keeps such a last zero."""
+    if header.path.suffix.lower() == ".xlsx":
+        return r"-?[1-9]\d?\d?\.\d\d0"
+    return r"-?[1-9]\d?\d?\.\d{3}" if header.separator == ";" else None
 
 
 def _json(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> Iterator[Table]:
