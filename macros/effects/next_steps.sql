@@ -9,6 +9,8 @@
             ~ 'whether they are one action. If such values are always distinct, give the tool exact: true.',
         'scope_absent': 'One of these calls has a scope and the other has none. Ask the destination whether they are '
             ~ 'one action, and give every call its scope.',
+        'also_in_transcript': 'A transcript and another record may show one call. Compare them, '
+            ~ 'and audit only one kind of record for each run.',
         'UNSTABLE_KEY': 'Make the key from the identifying fields alone, so that a retry gets the same one.',
         'REUSED_KEY': 'Check which of these requests the destination carried out. '
             ~ 'Give each action a key of its own, or ignore the field if it may differ on a retry.',

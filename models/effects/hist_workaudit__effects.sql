@@ -66,6 +66,7 @@ placed as (
         *,
         case when unjudged_for is null then scope else '' end as finding_scope,
         status = 'completed' or receipt_id is not null as took_effect,
+        call_id like 'chat/%' as is_of_transcript,
         -- What calls have in common if they are known to be one effect.
         coalesce(
             case when {{ workaudit.has_rule('destination_deduplicates') }} then 'key ' || idempotency_key end,
@@ -92,10 +93,15 @@ tallied as (
         count(*) as call_count,
         count(distinct receipt_id) as receipts,
         count(distinct coalesce(effect, 'call ' || call_id)) as most_effects,
-        -- Equal answers may be a replay that nothing marked as one.
-        count(distinct case
-            when took_effect then coalesce(effect, 'result ' || result_digest, 'call ' || call_id)
-        end) as fewest_effects,
+        -- Equal answers may be a replay that nothing marked as one. A transcript may show a call that a trace does too.
+        greatest(
+            {% for is_kind in ['is_of_transcript', 'not is_of_transcript'] %}
+                count(distinct case
+                    when took_effect and {{ is_kind }} then coalesce(effect, 'result ' || result_digest, 'call ' || call_id)
+                end){{ ',' if not loop.last }}
+            {% endfor %}
+        ) as fewest_effects,
+        count(case when is_of_transcript then 1 end) as of_transcripts,
         min(coalesce(effect, 'call ' || call_id)) as any_effect,
         count(case when status = 'timeout' then 1 end) as timeouts,
         count(case when status = 'error' then 1 end) as errors,
@@ -139,6 +145,7 @@ reasoned as (
             when most_effects > 1 and errors > 0 then 'error_and_retry'
             when most_effects > 1 and still_running > 0 then 'still_running'
             when most_effects > 1 and completions < call_count then 'unknown_and_retry'
+            when most_effects > 1 and of_transcripts between 1 and call_count - 1 then 'also_in_transcript'
             when most_effects > 1 then 'same_result_twice'
             when is_another_effect and alike_in_scope is not null then 'nearly_equal'
             when is_another_effect and alike_across_scopes is not null then 'scope_absent'

@@ -102,7 +102,8 @@ select
         else 'open'
     end as state,
     {{ workaudit.effects_next_step(
-        "case when verdict = 'UNVERIFIABLE' or reason in ('nearly_equal', 'scope_absent') then reason else verdict end"
+        "case when verdict = 'UNVERIFIABLE' or reason in ('nearly_equal', 'scope_absent', 'also_in_transcript')"
+        ~ " then reason else verdict end"
     ) }} as next_step
 from incidents
 where audit_id = last_audit_id and worsenings > 0

@@ -51,6 +51,11 @@ around_innermost as (
     where (trace_id, inner_id) not in (select trace_id, span_id from same_call)
 ),
 
+-- A transcript names a call by the provider's id, where that is unique. A span of that call says more.
+traced_requests as (
+    select tool_name, hex_id(request_id, 16) from calls where request_id is not null and arguments is not null
+),
+
 inherited as (
     select
         trace_id,
@@ -76,6 +81,7 @@ select
     -- An earlier audit may have taken an outer span for the execution, so these are loaded too.
     case
         when (calls.trace_id, calls.span_id) in (select trace_id, span_id from same_call) then 'enclosing'
+        when calls.trace_id = 'chat' and (calls.tool_name, calls.span_id) in (from traced_requests) then 'enclosing'
         else coalesce(calls.stated_status, inherited.stated_status, calls.seen_status)
     end as status,
     coalesce(calls.arguments, inherited.arguments) as arguments,
