@@ -13,6 +13,8 @@ workaudit:
       settings:
         memory_limit: 3GB
         preserve_insertion_order: false
+        # Looking for repeats among unique ids is slow, and saves little.
+        disabled_compression_methods: fsst
 
     postgres:
       type: postgres
