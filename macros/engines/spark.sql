@@ -50,7 +50,8 @@
 
 {% macro spark__small_if_few(alias, count_query) %}
     {% set is_few = workaudit.is_running() and (run_query(count_query)[0][0] or 0) <= 500000 %}
-    {{ return(workaudit.small(alias) if is_few else '') }}
+    {# With no hint, Spark would sort the large side too. #}
+    {{ return(workaudit.small(alias) if is_few else '/*+ shuffle_hash(' ~ alias ~ ') */') }}
 {% endmacro %}
 
 

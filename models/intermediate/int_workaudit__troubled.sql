@@ -1,7 +1,7 @@
 -- All that history holds of each id whose verdict depends on its past. Healthy work never comes this far.
 {% set id = ['source_number', 'namespace', 'work_id'] %}
 {% set sighted = workaudit.history_columns('sightings') | reject('in', ['audit_id', 'slot']) | list %}
-{% set of_ending = [] %}
+{% set seen, of_ending = ref('workaudit', 'hist_workaudit__sightings'), [] %}
 {% for column in sighted %}
     {% set is_held = column in workaudit.history_columns('endings') or column == 'previous_cutoff_at' %}
     {% do of_ending.append(column if is_held else workaudit.null_as(workaudit.history_columns('sightings')[column])) %}
@@ -20,7 +20,7 @@ sightings as (
         timeline.place,
         timeline.first_replayed,
         {{ 'stored.' ~ sighted | join(', stored.') }}
-    from {{ ref('workaudit', 'hist_workaudit__sightings') }} as stored
+    from {{ seen }} as stored
     inner join timeline on stored.audit_id = timeline.audit_id and stored.slot = timeline.slot
 ),
 
@@ -50,7 +50,7 @@ in_play as (
 ),
 
 endings as (
-    select {{ workaudit.small('timeline') }}
+    select {{ workaudit.small('timeline') }} {{ workaudit.small_if_few('in_play', 'select count(*) from ' ~ seen) }}
         timeline.source_number,
         timeline.place,
         timeline.previous_cutoff_at,

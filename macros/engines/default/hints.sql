@@ -15,7 +15,7 @@
 {% endmacro %}
 
 
-{# The same hint, for a side that is small unless there was an outage. #}
+{# The same hint, for the smaller side of a join, which is large only with a backlog or an outage. #}
 {% macro small_if_few(alias, count_query) %}
     {{ return(adapter.dispatch('small_if_few', 'workaudit')(alias, count_query)) }}
 {% endmacro %}
