@@ -97,7 +97,8 @@ tallied as (
         greatest(
             {% for is_kind in ['is_of_transcript', 'not is_of_transcript'] %}
                 count(distinct case
-                    when took_effect and {{ is_kind }} then coalesce(effect, 'result ' || result_digest, 'call ' || call_id)
+                    when took_effect and {{ is_kind }}
+                        then coalesce(effect, 'result ' || result_digest, 'call ' || call_id)
                 end){{ ',' if not loop.last }}
             {% endfor %}
         ) as fewest_effects,

@@ -50,7 +50,7 @@ in_play as (
 ),
 
 endings as (
-    select {{ workaudit.small('timeline') }} {{ workaudit.small_if_few('in_play', 'select count(*) from ' ~ seen) }}
+    select {{ workaudit.small('timeline') ~ ' ' ~ workaudit.small_if_few('in_play', 'select count(*) from ' ~ seen) }}
         timeline.source_number,
         timeline.place,
         timeline.previous_cutoff_at,
