@@ -1,6 +1,7 @@
 """Throwaway servers on free loopback ports, for the tests and the benchmark."""
 
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -28,10 +29,15 @@ def program(name: str, package: str) -> str:
     return found
 
 
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+def free_port(also_free_above: int = 0) -> int:
+    """Below the ports that the kernel hands out, where a client that waits for one could connect to itself."""
+    while True:
+        port = 10_000 + secrets.randbelow(32_768 - 10_000 - also_free_above)
+        with suppress(OSError):
+            for wanted in (port, port + also_free_above):
+                with socket.socket() as probe:
+                    probe.bind(("127.0.0.1", wanted))
+            return port
 
 
 def wait_for(port: int, seconds: int = 60) -> None:
@@ -144,13 +150,13 @@ def rabbitmq() -> Iterator[int]:
     """Yield the AMQP port of a server for guest:guest. Its management API is 10,000 higher, as by default."""
     # Debian's /usr/sbin/rabbitmq-server would run the system's own node.
     script, epmd = program("/usr/lib/rabbitmq/bin/rabbitmq-server", "rabbitmq-server"), program("epmd", "erlang-base")
-    management, node_port, epmd_port = free_port(), free_port(), free_port()
+    port, node_port, epmd_port = free_port(also_free_above=10_000), free_port(), free_port()
     with tempfile.TemporaryDirectory(prefix="workaudit-rabbitmq-") as folder:
         home = Path(folder)
         (home / "plugins").write_text("[rabbitmq_management].")
         (home / "rabbitmq.conf").write_text(
-            f"listeners.tcp.default = 127.0.0.1:{management - 10_000}\n"
-            f"management.tcp.ip = 127.0.0.1\nmanagement.tcp.port = {management}\n"
+            f"listeners.tcp.default = 127.0.0.1:{port}\n"
+            f"management.tcp.ip = 127.0.0.1\nmanagement.tcp.port = {port + 10_000}\n"
         )
         environment = {
             "HOME": folder,
@@ -170,8 +176,8 @@ def rabbitmq() -> Iterator[int]:
         with process_group([epmd], environment, home / "epmd.log"):
             wait_for(epmd_port)
             with process_group([script], environment, home / "server.log"):
-                wait_for(management - 10_000, seconds=120)
-                yield management - 10_000
+                wait_for(port, seconds=120)
+                yield port
 
 
 @contextmanager
