@@ -1,4 +1,4 @@
-"""Run `workaudit watch` on a busy RQ for many cycles. Fail if it pages, or if its memory or its files keep growing."""
+"""Run `workaudit watch` on a busy RQ for many cycles. Fail if it pages, or if its memory, files or cycles keep growing."""
 
 import argparse
 import sys
@@ -13,7 +13,7 @@ from webhook import webhook
 
 MOST_MEGABYTES = 600
 # Of the last quarter's peak over that of the quarter before it.
-MOST_GROWTH = {"memory": 1.05, "disk": 1.25}
+MOST_GROWTH = {"memory": 1.05, "disk": 1.25, "CPU time": 1.15}
 SAMPLES = 40
 
 
@@ -32,7 +32,8 @@ def main() -> int:
     cycles = parser.parse_args().cycles
     # Short enough that history is trimmed many times.
     keep = max(30, cycles // 10)
-    peaks: dict[str, list[float]] = {"memory": [], "disk": []}
+    peaks: dict[str, list[float]] = {name: [] for name in MOST_GROWTH}
+    cpu_before = 0.0
     with (
         tempfile.TemporaryDirectory(prefix="workaudit-soak-") as folder,
         local_servers.redis() as port,
@@ -52,6 +53,8 @@ def main() -> int:
             done, seconds, cpu = map(
                 watch.metric, ("workaudit_cycles_total", "workaudit_cycle_seconds", "process_cpu_seconds_total")
             )
+            peaks["CPU time"].append((cpu or 0) - cpu_before)
+            cpu_before = cpu or 0
             print(
                 f"{done:6.0f} {peaks['memory'][-1]:10.0f} {peaks['disk'][-1]:8.1f} {seconds:8.2f} {cpu:6.0f}",
                 flush=True,
@@ -63,7 +66,7 @@ def main() -> int:
             faults.append(f"The {name} grew {growth:.2f} times in the last quarter.")
     if max(peaks["memory"]) > MOST_MEGABYTES:
         faults.append(f"It took over {MOST_MEGABYTES} MB of memory.")
-    print("\n".join(faults) or "No message; memory and disk have levelled off.")
+    print("\n".join(faults) or "No message; memory, disk and CPU time have levelled off.")
     return bool(faults)
 
 

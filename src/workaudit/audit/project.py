@@ -91,6 +91,7 @@ def _invoke(
     with _work_folder([*options, *public]) as folder, environment(flags | target.environment):
         paths = ["--target-path", str(folder), "--log-path", str(folder)]
         outcome = dbtRunner(callbacks=[on_event]).invoke([*command, *options, *paths, *_QUIET])
+    _forget_repeated_flags()
     if is_interrupt(outcome.exception):
         raise KeyboardInterrupt
     if outcome.exception:
@@ -101,6 +102,13 @@ def _invoke(
         errors = [str(result.message) for result in results if result.status == "error" and result.message]
         raise WorkauditError("\n".join(["dbt failed:", *dict.fromkeys(errors or logged)]))
     return results
+
+
+def _forget_repeated_flags() -> None:
+    """Each new adapter adds its flags to this one list, and each entry makes every later run 10 ms slower."""
+    from dbt.adapters.base.impl import DEFAULT_BASE_BEHAVIOR_FLAGS as flags
+
+    flags[:] = {flag["name"]: flag for flag in flags}.values()
 
 
 @contextmanager

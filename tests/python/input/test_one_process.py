@@ -7,6 +7,7 @@ import threading
 import weakref
 
 import pytest
+from dbt.adapters.base.impl import DEFAULT_BASE_BEHAVIOR_FLAGS
 
 from harness import write_snapshot
 from workaudit.audit.run import audited
@@ -71,9 +72,12 @@ def test_a_warehouse_opens_again_after_an_audit_has_spilled(tmp_path):
         assert warehouse.query("select 1 as opened") == [{"opened": 1}]
 
 
-def test_an_audit_leaves_no_duckdb_instance_to_grow(tmp_path):
-    location = Location(tmp_path / "audit.duckdb")
-    with audited(location, write_snapshot(tmp_path, "one"), StatedCut(), {}, str) as (warehouse, _):
-        warehouse.fetch("create table memory.left_behind as select 1")
+def test_audits_leave_nothing_that_grows(tmp_path):
+    location, flags = Location(tmp_path / "audit.duckdb"), []
+    for name in ("one", "two"):
+        with audited(location, write_snapshot(tmp_path, name), StatedCut(), {}, str) as (warehouse, _):
+            warehouse.fetch("create or replace table memory.left_behind as select 1")
+        flags.append(len(DEFAULT_BASE_BEHAVIOR_FLAGS))
+    assert flags[0] == flags[1]
     with open_warehouse(location) as warehouse:
         assert not warehouse.query("from duckdb_tables() where table_name = 'left_behind'")
