@@ -1,4 +1,4 @@
-"""Run `workaudit watch` on a busy RQ for many cycles. Fail if it pages, or if its memory, files or cycles keep growing."""
+"""Run `workaudit watch` on a busy RQ for many cycles. Fail if it pages, or keeps taking more memory, disk or time."""
 
 import argparse
 import sys
