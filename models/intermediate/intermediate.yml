@@ -2,7 +2,7 @@ models:
   - name: int_workaudit__sources
     description: One row for each source that this run answers for.
   - name: int_workaudit__ids
-    description: One row for each id in each snapshot that this run reads, with the kinds of row that it has.
+    description: One row for each id that has ledger rows in a snapshot that this run reads, with their kinds.
   - name: int_workaudit__rows
     description: One row for each ledger row of an id that is open or looks wrong, and for each with no id.
   - name: int_workaudit__sighted
