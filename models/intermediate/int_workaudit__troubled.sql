@@ -2,6 +2,7 @@
 {% set id = ['source_number', 'namespace', 'work_id'] %}
 {% set sighted = workaudit.history_columns('sightings') | reject('in', ['audit_id', 'slot']) | list %}
 {% set seen, of_ending = ref('workaudit', 'hist_workaudit__sightings'), [] %}
+{% set in_play_hint = workaudit.small_if_few('in_play', 'select count(*) from ' ~ seen) %}
 {% for column in sighted %}
     {% set is_held = column in workaudit.history_columns('endings') or column == 'previous_cutoff_at' %}
     {% do of_ending.append(column if is_held else workaudit.null_as(workaudit.history_columns('sightings')[column])) %}
@@ -50,7 +51,7 @@ in_play as (
 ),
 
 endings as (
-    select {{ workaudit.small('timeline') ~ ' ' ~ workaudit.small_if_few('in_play', 'select count(*) from ' ~ seen) }}
+    select {{ workaudit.as_one_hint(workaudit.small('timeline'), in_play_hint) }}
         timeline.source_number,
         timeline.place,
         timeline.previous_cutoff_at,

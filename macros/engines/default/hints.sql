@@ -26,6 +26,11 @@
 {% endmacro %}
 
 
+{% macro as_one_hint() %}
+    {{ return(varargs | join | replace(' *//*+', ',')) }}
+{% endmacro %}
+
+
 {# A hint. An id's rows lie in different files, so Spark gains nothing by grouping each file before the shuffle. #}
 {% macro shuffled_by() %}
     {{ return('/*+ repartition(' ~ varargs | join(', ') ~ ') */') }}
