@@ -217,24 +217,28 @@ def test_a_damaged_trace_is_named_and_left_out_whole(load, tmp_path, monkeypatch
 def test_one_run_in_a_trace_and_a_transcript_is_not_confirmed_twice(duck, tmp_path):
     otel, chat = Recorder(), []
 
-    def run(invoice, request, traced=None):
+    def run(invoice, request, /, **attributes):
         arguments = json.dumps({"customer_id": 43, "invoice_id": invoice})
         function = {"name": "send_invoice", "arguments": arguments}
         chat.append({"role": "assistant", "tool_calls": [{"id": request, "function": function}]})
         chat.append({"role": "tool", "tool_call_id": request, "content": "sent"})
-        with otel.tool(arguments=False, **({"request": traced} if traced else {})) as span:
+        with otel.tool(arguments=False, **attributes) as span:
             span.set_attribute("gen_ai.tool.call.arguments", arguments)
 
-    run("linked", "call_Linked0123456789AbC", traced="call_Linked0123456789AbC")
+    run("linked", "call_Linked0123456789AbC", request="call_Linked0123456789AbC")
     run("unlinked", "call_Unlinked0123456789")
     run("sent twice", "call_First0123456789AbC")
     run("sent twice", "call_Second0123456789Ab")
+    # Held for approval, then run where only the transcript saw it.
+    for request in ("call_Held0123456789AbCd", "call_HeldAgain012345678"):
+        run("approved twice", request, request=request, status="no_effect")
     (tmp_path / "chat.json").write_text(json.dumps(chat))
 
     result = duck.run("effects", otel.write(tmp_path / "traces.jsonl"), tmp_path / "chat.json", TOOL, "--json")
 
     duplicates = result.json()["effects"]["duplicates"]
     assert sorted((row["verdict"], row["reason"], row["effect_count"]) for row in duplicates) == [
+        ("CONFIRMED", "two_completions", 2),
         ("CONFIRMED", "two_completions", 2),
         ("POSSIBLE", "also_in_transcript", 1),
     ]

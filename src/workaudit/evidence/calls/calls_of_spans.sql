@@ -51,9 +51,13 @@ around_innermost as (
     where (trace_id, inner_id) not in (select trace_id, span_id from same_call)
 ),
 
--- A transcript names a call by the provider's id, where that is unique. A span of that call says more.
+-- A transcript names a call by the provider's id, where that is unique. A span of that call says more,
+-- unless it shows no run: a call that was held for approval may have run untraced.
 traced_requests as (
-    select tool_name, hex_id(request_id, 16) from calls where request_id is not null and arguments is not null
+    select tool_name, hex_id(request_id, 16) from calls
+    where
+        request_id is not null and arguments is not null
+        and coalesce(stated_status, seen_status) not in ('no_effect', 'refused')
 ),
 
 inherited as (
