@@ -6,14 +6,18 @@ import socket
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 from urllib.parse import urlsplit
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from prometheus_client import CollectorRegistry, make_wsgi_app
+from waitress import wasyncore
 from waitress.server import create_server
 
 from workaudit.errors import WorkauditError
 from workaudit.watch.settings import Address
+
+STOP_WAIT_SECONDS = 2
 
 
 def application(
@@ -65,15 +69,28 @@ def bound(at: Address) -> socket.socket:
 @contextmanager
 def serving(app: WSGIApplication, listener: socket.socket) -> Iterator[None]:
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    files: dict[int, Any] = {}
     # More threads than requests that may wait for the warehouse, so that /metrics always has one.
-    server = create_server(app, sockets=[listener], threads=8, ident="workaudit", max_request_body_size=4096)
+    server: Any = create_server(
+        app, files, sockets=[listener], threads=8, ident="workaudit", max_request_body_size=4096
+    )
+    stopped = threading.Event()
 
     def run() -> None:
-        with suppress(OSError, ValueError):  # Its sockets were closed under it.
-            server.run()
+        while not stopped.is_set():
+            wasyncore.loop(timeout=1, map=files, count=1)
 
-    threading.Thread(target=run, name="server", daemon=True).start()
+    loop = threading.Thread(target=run, name="server", daemon=True)
+    loop.start()
     try:
         yield
     finally:
-        server.close()
+        # Nothing is closed while a thread may write to it, since its number could pass to another file.
+        server.task_dispatcher.shutdown(timeout=STOP_WAIT_SECONDS)
+        stopped.set()
+        server.pull_trigger()
+        loop.join()
+        for connection in list(server.active_channels.values()):
+            connection.handle_close()
+        if not server.task_dispatcher.threads:
+            server.close()
