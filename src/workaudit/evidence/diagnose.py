@@ -77,7 +77,8 @@ def find_cell(
 
 def _delimited_cells(_: object, relation: Relation, path: Path, column: str) -> Iterator[tuple[int, str]]:
     header = text_headers.find_header(path, relation)
-    at = dict(headings.known(relation, header.cells)).get(column)
+    as_written = {heading.strip(): at for at, heading in enumerate(header.cells)}
+    at = (as_written | dict(headings.known(relation, header.cells))).get(column)
     return ((number, "" if at is None else cells[at].strip()) for number, cells in text_files.records(header))
 
 

@@ -5,6 +5,7 @@ mixed line ends or lets an unclosed quote swallow rows.
 """
 
 import csv
+import json
 import re
 from array import array
 from collections import Counter
@@ -26,7 +27,7 @@ TITLE, FILLER = "above the header", "blank, ruled, a total or a repeated header"
 _POOLED_BELOW_BYTES = 4096
 # What psql, mysql and sqlcmd print around rows: ----+----, (3 rows), 3 rows in set. And a code fence.
 _FILLER = r"|```|[-+=: ]*---[-+=: ]*|\(\d+ [^\d()]+\)|\d+ rows? (in set|selected).*"
-# A spreadsheet's row of sums. No time is so short a number, so it cannot be a record of work called Total.
+# A spreadsheet's row of sums. No time is so short a number.
 _TOTAL = r"(Grand |GRAND )?(Totals?|TOTALS?|Sum|SUM):?"
 _SUM = r"(-?(\d{1,7}|\d{1,3}([,.\pZ]\d{3})+)([.,]\d+)?)?"
 
@@ -91,6 +92,8 @@ def delimited_rows(files: dict[int, TextHeader], left_out: Counter[str]) -> Batc
 
     def cleaned(batch: pa.RecordBatch, numbers: "array[int]") -> list[pa.Array]:
         columns = _without_filler([*map(_trimmed, batch.columns), _integers(numbers)], first.cells)
+        if headings.plain(first.cells[0]).endswith("id"):
+            columns = _without_totals(columns, first.cells[0].strip())
         left_out[FILLER] += len(batch) - len(columns[0])
         return columns
 
@@ -137,14 +140,21 @@ def _trimmed(column: pa.Array) -> pa.Array:
 
 
 def _without_filler(columns: list[pa.Array], header: list[str]) -> list[pa.Array]:
-    kinds = [[f'{_FILLER}|\ufeff?"?\\Q{heading.strip()}\\E"?' for heading in header]]
-    if headings.plain(header[0]).endswith("id"):
-        kinds.append([_TOTAL, *[_SUM] * (len(header) - 1)])
-    if _matching(columns, ["|".join(patterns[0] for patterns in kinds)]).true_count:
-        for patterns in kinds:
-            if (is_filler := _matching(columns, patterns)).true_count:
-                columns = [column.filter(pc.invert(is_filler)) for column in columns]
-    return columns
+    is_filler = _matching(columns, [f'{_FILLER}|\ufeff?"?\\Q{heading.strip()}\\E"?' for heading in header])
+    return [column.filter(pc.invert(is_filler)) for column in columns] if is_filler.true_count else columns
+
+
+def _without_totals(columns: list[pa.Array], heading: str) -> list[pa.Array]:
+    """Work may be called Total too, so a row of sums must lack something that every record has."""
+    is_total = _matching(columns, [_TOTAL, *[_SUM] * (len(columns) - 2)])
+    if not is_total.true_count:
+        return columns
+    others = [column.filter(pc.invert(is_total)) for column in columns]
+    if any(len(column) and not _matching([column], [_SUM]).true_count for column in others[1:-1]):
+        return others
+    problem = "may be a row of sums, or an id. Delete the row; or, if it is an id, write JSON Lines or Parquet"
+    # Only an error's text comes back through DuckDB.
+    raise ValueError(f"workaudit cell {json.dumps([heading, columns[0].filter(is_total)[0].as_py(), problem])}")
 
 
 def _matching(columns: list[pa.Array], patterns: list[str]) -> pa.Array:

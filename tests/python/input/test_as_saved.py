@@ -72,6 +72,14 @@ def test_work_may_be_called_total(queued, text, work_id):
     assert queued(text) == [work_id]
 
 
+@pytest.mark.parametrize(
+    "text", ["Work ID\na\nSum\nb\n", "work_id,attempt_id\na,1\nSum,1\n", "work_id,task\na,\nSum,\nb,x\n"]
+)
+def test_a_total_that_looks_like_the_other_rows_is_refused(queued, text):
+    with pytest.raises(WorkauditError, match='line 3, column .ork.(id|ID): "Sum" may be a row of sums, or an id'):
+        queued(text)
+
+
 def test_seconds_with_one_reading_are_read(queued):
     spellings = ["1200.5", "1200,5", "1.200,5", "1,200.50", "1\u202f200,500", "1'200.5"]
     text = "work_id;retention_seconds\n" + "".join(f"a;{one}\n" for one in [*spellings, "1.209.600", "0,500", "0.500"])
