@@ -66,7 +66,7 @@ placed as (
         *,
         case when unjudged_for is null then scope else '' end as finding_scope,
         status = 'completed' or receipt_id is not null as took_effect,
-        call_id like 'chat/%' as is_of_transcript,
+        started_at is null and call_id like 'chat/%' as is_of_transcript,
         -- What calls have in common if they are known to be one effect.
         coalesce(
             case when {{ workaudit.has_rule('destination_deduplicates') }} then 'key ' || idempotency_key end,

@@ -64,6 +64,7 @@ def drift(*fields):
 CASES = {
     "once": ([call()], NONE),
     "two completions": ([call(), call()], TWICE),
+    "an id like a transcript's": ([call(call_id="chat/1"), call()], TWICE),
     "idle zeros": (ids('"500"', '"500.00"'), ALIKE),
     "an amount, or two versions": (ids('"1.10"', '"1.1"'), ALIKE),
     "zeros that count": (ids('"50"', '"500.0"', '"5.05"', '"5.50"', '"1.2.0"', '"1.2"'), NONE),
