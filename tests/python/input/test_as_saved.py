@@ -76,7 +76,7 @@ def test_work_may_be_called_total(queued, text, work_id):
     "text", ["Work ID\na\nSum\nb\n", "work_id,attempt_id\na,1\nSum,1\n", "work_id,task\na,\nSum,\nb,x\n"]
 )
 def test_a_total_that_looks_like_the_other_rows_is_refused(queued, text):
-    with pytest.raises(WorkauditError, match='line 3, column .ork.(id|ID): "Sum" may be a row of sums, or an id'):
+    with pytest.raises(WorkauditError, match=r'line 3, column .ork.(id|ID): "Sum" may be a row of sums, or an id'):
         queued(text)
 
 
