@@ -44,8 +44,9 @@ def _own_account(server: Server) -> tuple[str | None, datetime | None]:
         began, kept_since = f"stream {info.get('master_replid')}", EPOCH if info.get("master_replid2") else None
     elif _has_loaded(info):
         kept_since = EPOCH
-    elif not info.get("aof_enabled"):
-        kept_since = server.now().replace(microsecond=0) - timedelta(seconds=info["uptime_in_seconds"] - 1)
+    elif not info.get("aof_enabled") and "server_time_usec" in info:
+        # Both are from one reply, or a second could pass between them.
+        kept_since = EPOCH + timedelta(seconds=info["server_time_usec"] // 10**6 - info["uptime_in_seconds"] + 1)
     return f"{began}, {flushes} flushes", None if flushes else kept_since
 
 
