@@ -88,7 +88,12 @@ class Watch:
                 # What has been imported stays, and each audit's collection need not walk it again.
                 gc.collect()
                 gc.freeze()
-            self.stop.wait(max(began + self._settings.every - time.monotonic(), LEAST_PAUSE_SECONDS))
+            self._pause_until(max(began + self._settings.every, time.monotonic() + LEAST_PAUSE_SECONDS))
+
+    def _pause_until(self, due: float) -> None:
+        """Not `stop.wait`, which holds a lock that a signal's handler, on this thread, needs to set it."""
+        while not self.stop.is_set() and (left := due - time.monotonic()) > 0:
+            time.sleep(min(left, 0.2))
 
     def cycle(self) -> None:
         health, began = self.health, time.monotonic()

@@ -86,7 +86,7 @@ def serving(app: WSGIApplication, listener: socket.socket) -> Iterator[None]:
         yield
     finally:
         # Nothing is closed while a thread may write to it, since its number could pass to another file.
-        server.task_dispatcher.shutdown(timeout=STOP_WAIT_SECONDS)
+        server.task_dispatcher.shutdown(cancel_pending=False, timeout=STOP_WAIT_SECONDS)
         stopped.set()
         server.pull_trigger()
         loop.join()
