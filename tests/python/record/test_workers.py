@@ -20,15 +20,16 @@ def test_a_retry_is_one_story(library, options, redis_url, tmp_path):
         app.start_worker(*options.split())
         work_id = app.publish("flaky")
         app.wait_for(work_id, "completed")
+        app.wait_for(work_id, "retried")
         assert sorted(app.events_of(work_id)) == sorted([*PUBLISHED, "started", "retried", "started", "completed"])
 
 
 @pytest.mark.slow
 def test_rq_with_the_recorder_in_its_settings_names_a_dead_work_horse(redis_url, tmp_path):
     with Application("rq", redis_url, tmp_path) as app:
-        app.start_worker("--config", "recorded_queues.on_rq")
         died, delayed = app.publish("die"), app.publish(delay=1)
         child = app.publish(depends_on=delayed)
+        app.start_worker("--config", "recorded_queues.on_rq")
         app.wait_for(child, "completed")
         assert app.events_of(died) == [*PUBLISHED, "started", "abandoned"]
         # Moving to the queue once it is due is no second entry.

@@ -68,6 +68,7 @@ def test_a_loss_is_told_once_and_so_is_its_end(redis_url, hook, tmp_path):
             assert watch.get("/", "POST")[0] == 405
 
             lost = [Queue("idle", connection=queue.redis).enqueue("mail.send").id for _ in range(20)]
+            watch.wait_for_cycles(2)  # A cut that had listed only some of them would tell of the loss in two parts.
             queue.redis.delete("rq:queue:idle")
             soon(lambda: hook.received)
             assert min(lost) in hook.received[0]["message"]

@@ -14,7 +14,7 @@ from workaudit.watch.settings import Address
 @pytest.mark.parametrize("outlasts_the_wait", [False, True])
 def test_a_request_in_flight_meets_no_closed_file(outlasts_the_wait, caplog, monkeypatch):
     monkeypatch.setattr(server, "STOP_WAIT_SECONDS", 0 if outlasts_the_wait else 60)
-    may_answer, before, answering = threading.Event(), set(threading.enumerate()), []
+    may_answer, answering = threading.Event(), []
 
     def app(_request, start):
         answering.append(threading.current_thread())
@@ -32,7 +32,7 @@ def test_a_request_in_flight_meets_no_closed_file(outlasts_the_wait, caplog, mon
             if not outlasts_the_wait:
                 threading.Timer(0.2, may_answer.set).start()
         may_answer.set()
-        wait_for(lambda: set(threading.enumerate()) <= before, 20)
+        answering[0].join(60)
         assert stack.enter_context(client.makefile("rb")).read().endswith(b"late") != outlasts_the_wait
     assert not [record for record in caplog.records if record.exc_info]
     with pytest.raises(ConnectionRefusedError):
