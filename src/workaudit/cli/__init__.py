@@ -3,6 +3,7 @@
 import functools
 import gc
 import io
+import re
 import signal
 import sys
 import traceback
@@ -77,6 +78,9 @@ def run(arguments: list[str] | None = None) -> int:
     """Run one command and return its exit code. Python's and click's own 1 would read as a finding."""
     typed = sys.argv[1:] if arguments is None else arguments
     try:
+        # Python stands surrogates in for bytes that the locale cannot decode, and no engine takes those.
+        if re.search(r"[\ud800-\udfff]", "".join(typed)):
+            raise WorkauditError("An argument is not text in this locale. Write it in UTF-8, and set PYTHONUTF8=1.")
         return int(workaudit.main(arguments, "workaudit", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show(said := io.StringIO())

@@ -104,6 +104,12 @@ def test_the_fixture_script_passes():
     assert (done.code, done.out.split()[-1]) == (0, "PASS"), done.err
 
 
+def test_an_argument_that_the_locale_cannot_decode_is_refused():
+    result = workaudit("explain", "fäk".encode().decode("ascii", "surrogateescape"))
+    assert result.code == 2
+    assert result.err.startswith("error: An argument is not text in this locale.")
+
+
 def test_help_imports_nothing_heavy():
     heavy = "{'dbt', 'duckdb', 'pyarrow', 'pandas'} & set(sys.modules)"
     done = process("python", "-c", f"import sys, workaudit.cli; workaudit.cli.run(['--help']); print({heavy})")
