@@ -14,6 +14,7 @@ from workaudit.guard.values import digest, stand_in
 
 # How the cause of a refused lookalike begins, in the store.
 LOOKS_LIKE = "it looks like"
+OWN_CHANGES = "changes that the tool itself made to its arguments"
 
 _IMMUTABLE = frozenset((str, int, float, bool, type(None)))
 
@@ -86,7 +87,7 @@ class Action:
                 continue
             before = json.loads(arguments)
             if not likeness.startswith(self._likeness):
-                found.append(Lookalike(key, state, "changes that the tool itself made to its arguments"))
+                found.append(Lookalike(key, state, OWN_CHANGES))
             elif self._tool.definition.tells_apart(self.spelling, before, salt):
                 told_apart += 1
             else:

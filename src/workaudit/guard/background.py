@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeVar
 
 from workaudit.forks import start_now_and_after_fork
@@ -35,7 +36,12 @@ class Background:
         self._workers = ThreadPoolExecutor(4, thread_name_prefix="workaudit-guard")
 
     def submit(self, work: Callable[..., T], *arguments: object) -> Future[T]:
-        return self._workers.submit(work, *arguments)
+        try:
+            return self._workers.submit(work, *arguments)
+        except RuntimeError:  # Python ends its executors before it waits for other threads, whose tools still run.
+            done: Future[T] = Future()
+            done.set_result(work(*arguments))
+            return done
 
     def keep(self, holder: object, lease: Parameters) -> None:
         with self._lock:
@@ -51,6 +57,17 @@ class Background:
             self._unwritten.append((statement, parameters))
             self._wake()
 
+    def write_now(self) -> None:
+        """Try those outcomes, up to the first that fails."""
+        if self._unwritten:
+            all(map(self._write, self._unwritten.copy()))
+
+    def _write(self, write: tuple[str, Parameters]) -> bool:
+        if is_stored := self._try(*write):
+            with self._lock, suppress(ValueError):  # Another thread stored it too.
+                self._unwritten.remove(write)
+        return is_stored
+
     def _wake(self) -> None:
         if not self._is_keeping:
             threading.Thread(target=self._keep, name="workaudit-leases", daemon=True).start()
@@ -63,14 +80,12 @@ class Background:
                 if not self._leases and not self._unwritten:
                     self._is_keeping = False
                     return
-                leases = self._leases.copy()
-                unwritten, self._unwritten = self._unwritten, []
+                leases, unwritten = self._leases.copy(), self._unwritten.copy()
             for lease in leases.values():
                 if not self._try("renew", lease):
                     break
             for write in unwritten:
-                if not self._try(*write):
-                    self.write_soon(*write)
+                self._write(write)
 
     def _try(self, statement: str, parameters: Parameters) -> bool:
         try:

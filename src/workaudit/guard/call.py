@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from workaudit.guard import errors
-from workaudit.guard.action import LOOKS_LIKE, Action, Lookalike
+from workaudit.guard.action import LOOKS_LIKE, OWN_CHANGES, Action, Lookalike
 from workaudit.guard.background import Background, log
 from workaudit.guard.keys import warn_if_unstable
 from workaudit.guard.results import UnstorableError
@@ -33,6 +33,7 @@ class Attempt(NamedTuple):
     attempt_id: str
     sends: int
     error: str | None
+    ran_as: str | None
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Call:
     _deadline: float | None = None
     # That of an attempt whose arguments differ from ours only by what a deploy added or took away.
     _agreed_fingerprint = ""
+    # The running call that had changed this one's arguments. It may go on to change them again.
+    _changed_by: Action | None = None
 
     def __init__(self, setting: Setting, tool: Tool, scope: str, args: tuple[Any, ...], kwargs: dict[str, Any]):
         self._setting, self._store, self._tool = setting, setting.store, tool
@@ -71,6 +74,7 @@ class Call:
             return None
         row = rows[0] if len(rows) == 1 else min(rows, key=lambda row: (row[0] != "completed", row[3]))
         found = self._found = Attempt._make(row)
+        self._tool.traits.refuse_if_anothers(found.ran_as, self._store.salt)
         if found.fingerprint not in (self._fingerprint, self._agreed_fingerprint) or found.state == "unknown":
             return None
         if found.state == "running":
@@ -159,9 +163,14 @@ class Call:
             definition.agree_with(store)
         warn_if_unstable(self._tool.name, action.spelling.keyed, stacklevel=7)
         row = self._new_attempt()
-        changeable = self._setting.background.changeable
-        if changeable and any(map(action.is_changed_from, changeable.copy())):
-            return Step.WAIT
+        background = self._setting.background
+        if background.changeable and not self._changed_by:
+            self._changed_by = next(filter(action.is_changed_from, background.changeable.copy()), None)
+        background.write_now()  # What the store has missed may show that this is a repeat.
+        if self._changed_by and (first := store.read("find", {"key": (key := self._changed_by.spelling.key)})):
+            if (state := first[0][0]) == "running":
+                return Step.WAIT
+            raise self._possible_repeat(row, Lookalike(key, state, OWN_CHANGES))
         # Usually nothing is like it, and that takes no read of its own.
         if self._take("claim", row):
             return Step.RUN
@@ -193,6 +202,7 @@ class Call:
             "resend_for": None if window is None else round(window * 1e6),
             "worker_id": _worker_id(),
             "fingerprint": self._fingerprint,
+            "ran_as": self._tool.traits.signature(self._store.salt),
             "judged": 0,
             "told_apart": 0,
             "caught_up": False,

@@ -30,7 +30,7 @@ class PossibleRepeat(CallRefused):
 
 
 class KeyChanged(CallRefused):
-    """The tool has another name or key fields than its earlier actions had, and nothing says how they correspond."""
+    """The tool's name, key fields or function are not those of its earlier actions, and nothing says why."""
 
 
 class ResultUnavailable(CallRefused):

@@ -1,4 +1,4 @@
-"""A function's name is in its keys. So before a name's first action, ask whether the function had another."""
+"""A function's name is in its keys. So one function must not have two names, nor two functions one."""
 
 import inspect
 from collections.abc import Callable
@@ -21,10 +21,32 @@ class Traits:
         _declared.add(tool)
         self._tool, self._is_named = tool, is_named
         self._texts = _texts_of(inspect.unwrap(function)) if function else []
+        self._home = f"{function.__module__}.{function.__qualname__}" if function and self._texts else ""
+        self._signature: str | None = None
 
     def parts(self, key: str, salt: bytes) -> dict[str, str]:
         """As parts of the tool's definition. Only tools with the same `key` can share one."""
         return {f"trait {digest(key + text, salt)}": "" for text in self._texts}
+
+    def signature(self, salt: bytes) -> str | None:
+        """Digests of where the function is and of its body, unless a person has named the tool."""
+        if self._signature is None and self._texts and not self._is_named:
+            self._signature = " ".join(digest(text, salt)[:8] for text in (self._home, self._texts[-1]))
+        return self._signature
+
+    def refuse_if_anothers(self, ran_as: str | None, salt: bytes) -> None:
+        """mail.send may run in one process and sms.send in another. A function that only moved or changed is itself."""
+        if (
+            ran_as
+            and (ours := self.signature(salt))
+            and ran_as != ours
+            and set(ours.split()).isdisjoint(ran_as.split())
+        ):
+            raise KeyChanged(
+                f"{self._tool} was not run, and cannot be until a person changes its code. Do not retry it. For that "
+                f"person: this key was used by a function of that name with another place and body than {self._home}. "
+                f'Please give it a name= of its own, or name="{self._tool}" if it is the same tool.'
+            )
 
     def refuse_if_renamed(self, store: Store, key: str) -> None:
         for part in () if self._is_named else self.parts(key, store.salt):

@@ -89,10 +89,11 @@ class Tool:
         self.is_async = inspect.iscoroutinefunction(self.function)
         self._check()
         self.roles = Roles(self.name, self.parameters or SignatureParameters(self.function), self.key, self.ignore)
+        self.traits = Traits(self.name, None if self.parameters else self.function, is_named=self.is_named)
         self.definition = Definition(
             self.name,
             self.roles,
-            Traits(self.name, None if self.parameters else self.function, is_named=self.is_named),
+            self.traits,
             exact=self.exact,
             normalise=self.normalise,
             renamed=self.renamed,

@@ -130,3 +130,25 @@ def test_cancelling_a_write_loses_nothing(guard, effects, listed, wait_until, mo
     assert asyncio.run(tool(1)) == "ok"
     assert effects == [1]
     assert [attempt["state"] for attempt in listed()] == states
+
+
+OUTLIVES_MAIN = """
+import asyncio, sys, threading
+from workaudit import Guard
+began = threading.Event()
+
+@Guard(sys.argv[1]).idempotent(key=["order"])
+async def send(order):
+    began.set()
+    threading.main_thread().join()
+    return "sent"
+
+threading.Thread(target=lambda: print(asyncio.run(send(1)))).start()
+began.wait()
+"""
+
+
+def test_an_async_tool_that_outlives_the_main_thread_keeps_its_result(url, listed):
+    ended = subprocess.run([sys.executable, "-c", OUTLIVES_MAIN, url], capture_output=True, text=True, timeout=120)
+    assert (ended.stdout, ended.stderr) == ("sent\n", "")
+    assert [call["state"] for call in listed()] == ["completed"]

@@ -73,6 +73,19 @@ def test_a_renamed_function_is_refused_until_it_is_named(release, effects, modul
     assert len(effects) == 3
 
 
+def test_a_function_is_not_answered_for_another_of_its_name(release, effects):
+    mail, ship = release("mail", f"send{MAILS}"), release("parcels", f"send{SHIPS}")
+    mail("a", "ana")
+    ship("b", "bo")
+    for tool, action in [(ship, ("a", "ana")), (mail, ("b", "bo"))]:
+        with pytest.raises(KeyChanged, match="a name= of its own"):
+            tool(*action)
+    assert release("mail", f"send{SHIPS}")("a", "ana") == 1
+    assert release("parcels", f"send{SHIPS}", name="send")("a", "ana") == 1
+    release("parcels", f"send{SHIPS}", name="ship")("a", "ana")
+    assert effects == ["mail", "parcel", "parcel"]
+
+
 def test_a_function_that_only_moves_replays_and_other_tools_run(release, effects):
     assert release("billing", f"send{MAILS}")("a", "ana") == release("moved", f"send{MAILS}")("a", "ana") == 1
     release("billing", f"send{MAILS}", f"beside_it{MAILS}")("a", "ana")

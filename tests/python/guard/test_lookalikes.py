@@ -16,7 +16,16 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from workaudit import CallInProgress, Guard, InvalidArgument, OutcomeUnknown, PossibleRepeat, intent_key
+from workaudit import (
+    CallInProgress,
+    Guard,
+    InvalidArgument,
+    OutcomeUnknown,
+    PossibleRepeat,
+    StoreUnavailable,
+    intent_key,
+)
+from workaudit.guard.call import Call
 
 WHO = ("--by", "ana", "--reason", "two customers")
 Order = make_dataclass("Order", ["id"])
@@ -216,6 +225,42 @@ def test_a_retry_while_the_tool_still_holds_the_changed_object_waits(url, effect
     with Guard(url, wait=0.02) as guard:
         asyncio.run(main(guard))
     assert effects == ["a-sent"]
+
+
+def test_a_waiting_retry_is_refused_though_the_tool_changes_the_object_again(guard, effects, monkeypatch):
+    changed, is_waiting, pause = threading.Event(), threading.Event(), Call.pause
+    monkeypatch.setattr(Call, "pause", lambda call: is_waiting.set() or pause(call))
+
+    @guard.idempotent(key=["to"])
+    def send(to):
+        effects.append(to.append("audit"))
+        changed.set()
+        is_waiting.wait(60)
+        to.append("legal")
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(send, to := ["ana"])
+        changed.wait(60)
+        with pytest.raises(PossibleRepeat, match="changes that the tool itself made"):
+            send(to)
+    assert len(effects) == 1
+
+
+def test_a_changed_key_is_refused_though_the_store_was_away_when_the_tool_ended(guard, effects, monkeypatch):
+    def unreachable(*_):
+        raise StoreUnavailable("away")
+
+    @guard.idempotent(key=["to"])
+    def send(to):
+        effects.append(to.append("audit"))
+        outage.setattr(guard._store, "write", unreachable)
+        raise TimeoutError
+
+    with monkeypatch.context() as outage, suppress(TimeoutError):
+        send(["ana"])
+    with pytest.raises(PossibleRepeat, match="changes that the tool itself made"):
+        send(["ana", "audit"])
+    assert len(effects) == 1
 
 
 # Each action is drawn in its plainest spelling, so two that are unequal are distinct.

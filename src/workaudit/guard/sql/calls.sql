@@ -5,7 +5,7 @@
 -- A result that arrived after its attempt had been released still answers for the key.
 select
     case when state = 'running' and lease_expires_at <= now_us() then 'unknown' else state end,
-    fingerprint, result, attempt_id, sends, error
+    fingerprint, result, attempt_id, sends, error, ran_as
 from workaudit_guard_attempts
 where key = :key and (seat = '' or state = 'completed');
 
@@ -16,11 +16,11 @@ order by state <> 'completed', attempt_id;
 -- name: claim
 insert into workaudit_guard_attempts (
     key, seat, attempt_id, state, started_at, lease_expires_at, resend_until,
-    worker_id, tool, scope, label, arguments, fingerprint, likeness, told_apart
+    worker_id, tool, scope, label, arguments, fingerprint, likeness, told_apart, ran_as
 )
 select
     :key, '', :attempt_id, 'running', now_us(), now_us() + :lease, now_us() + cast(:resend_for as bigint),
-    :worker_id, :tool, :scope, :label, :arguments, :fingerprint, :likeness, :told_apart
+    :worker_id, :tool, :scope, :label, :arguments, :fingerprint, :likeness, :told_apart, :ran_as
 where {is_clear}
 -- The same attempt again: its first claim was stored, but the reply was lost.
 on conflict (key, seat) do update set lease_expires_at = excluded.lease_expires_at

@@ -56,6 +56,9 @@ alter table workaudit_guard_attempts add column told_apart integer;
 -- The likeness, without scope, of the key's fields as the tool left them, if it changed them.
 alter table workaudit_guard_attempts add column left_as text;
 
+-- Digests of the place and the body of the function that ran, if its name was all that named the tool.
+alter table workaudit_guard_attempts add column ran_as text;
+
 create index workaudit_guard_likeness on workaudit_guard_attempts (likeness);
 
 create index workaudit_guard_left_as on workaudit_guard_attempts (left_as) where left_as is not null;
