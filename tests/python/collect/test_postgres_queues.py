@@ -5,10 +5,12 @@ from datetime import UTC, datetime, timedelta
 from uuid import uuid4
 
 import procrastinate
+import pytest
 from pgqueuer.ports.repository import EntrypointExecutionParameter
 
 from live_queues.on_pgqueuer import LivePgQueuer
 from live_queues.on_procrastinate import LiveProcrastinate, make_app
+from workaudit.collect import queries as collected
 
 
 def pgqueuer_story(url, evidence):
@@ -86,3 +88,27 @@ def test_second_runs_and_work_that_cannot_run_are_named(postgres_url, evidence):
         assert audit.reasons(source) == findings
         assert audit.attention(source) == dict.fromkeys(starved, "starved")
     assert not evidence.holds("SECRET")
+
+
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_requeue_in_a_pruned_log_makes_no_phantom(postgres_url, has_ended):
+    with LivePgQueuer(postgres_url) as queue:
+
+        def run(status):
+            wanted = {"work": EntrypointExecutionParameter(concurrency_limit=0)}
+            (job,) = queue.call(lambda queries: queries.dequeue(1, wanted, uuid4(), None, timedelta(0)))
+            queue.call(lambda queries: queries.log_jobs([(job, status, None)]))
+            return job.id
+
+        old = [queue.submit(), queue.submit()]
+        held = run("failed")
+        queue.prune(datetime.now(UTC))
+        if has_ended:
+            run("successful")
+        queue.call(lambda queries: queries.requeue_jobs([held]))
+        if has_ended:
+            run("successful")
+        new, unlogged = queue.submit(), queue.submit()
+        queue.sql.execute("delete from pgqueuer_log where job_id = %s", [unlogged])
+        accepted = queue.sql.execute(collected.pgqueuer("pgqueuer", 30, True)["accepted"])
+        assert {str(row[1]) for row in accepted} == {*old, new}

@@ -4,9 +4,16 @@
 -- name: accepted
 with pruning as (
     -- Once the log has been pruned, or if a crash can empty it, jobs older than its oldest enqueue are taken on trust.
-    select coalesce(
-        (select min(job_id) from {log} where status = 'queued' and traceback is null), 9223372036854775807
-    ) as before_id
+    select coalesce((
+        select job_id from {log} as entry
+        where
+            status = 'queued' and traceback is null
+            -- A requeue is logged like an enqueue, but comes after its own job or a later one.
+            and not exists (select 1 from {log} where id < entry.id and job_id >= entry.job_id)
+            and job_id > (select coalesce(max(id), 0) from {jobs} where created < (select min(created) from {log}))
+        order by id
+        limit 1
+    ), 9223372036854775807) as before_id
     where coalesce((select min(id) from {log}), 2) > 1 or {log_is_unlogged}
 ),
 

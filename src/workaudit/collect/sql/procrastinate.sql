@@ -10,9 +10,10 @@ with dead_holders as (
     from procrastinate_jobs as job
     left join procrastinate_workers as worker on job.worker_id = worker.id
     where
+        -- The heartbeats are as of the transaction's start, however long ago that is.
         job.status = 'doing'
         and (
-            coalesce(worker.last_heartbeat + {lease_seconds} * interval '1 second' <= statement_timestamp(), true)
+            coalesce(worker.last_heartbeat + {lease_seconds} * interval '1 second' <= now(), true)
             or {is_wedged}
         )
 )
