@@ -55,6 +55,7 @@ async def _run(recorder: Recorder, worker: Any, function: Any, context: Any, /, 
     began, work_id = time.monotonic(), context["job_id"]
     with recorder.running(work_id, task=function.name) as run:
         try:
+            await recorder.written()  # The job may kill its worker at once.
             return await function.coroutine(context, *rest, **keywords)
         except (Retry, RetryJob) as retry:
             if worker.retry_jobs:
