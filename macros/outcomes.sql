@@ -15,6 +15,12 @@
 {% endmacro %}
 
 
+{# In a log that has another word for a completion too, these may mark a step, or any ending. #}
+{% macro vague_completions() %}
+    {{ return(['done', 'finished', 'processed']) }}
+{% endmacro %}
+
+
 {# Each outcome with the words that mean it. A word that the policy lists by name means only itself. #}
 {% macro outcome_words() %}
     {% set policy, words = workaudit.terminal_policy(), {} %}

@@ -15,13 +15,28 @@
 {% endmacro %}
 
 
-{# By source number: its most frequent words, with their meanings. #}
+{% macro plain_word(text) -%}
+    translate(lower(trim({{ text }})), ' .-', '___')
+{%- endmacro %}
+
+
+{# Its vague words for a completion, other than those that `values` place. #}
+{% macro vague_words(source) %}
+    {% set words = [] %}
+    {% for prefix in ['', 'job_', 'task_'] %}
+        {% for word in workaudit.vague_completions() %}{% do words.append(prefix ~ word) %}{% endfor %}
+    {% endfor %}
+    {{ return(words | reject('in', source.words) | list) }}
+{% endmacro %}
+
+
+{# By source number: its vague and its most frequent words, with their meanings. #}
 {% macro common_words(words) %}
     {% set common = {} %}
     {% set query %}
         select source_number, word, event
         from (select *, row_number() over (partition by source_number order by row_count desc, word) as place from {{ words }}) as ranked
-        where place <= 16
+        where place <= 16 or is_vague
         order by source_number, place
     {% endset %}
     {% for number, word, event in (run_query(query) if workaudit.has_warehouse() else []) %}
@@ -39,7 +54,7 @@
 #}
 {% macro meaning_of(source, text, common=none) -%}
     {%- set usual = dict(workaudit.usual_words()[source.kind], **workaudit.outcome_words()) -%}
-    {%- set word = "translate(lower(trim(" ~ text ~ ")), ' .-', '___')" -%}
+    {%- set word = workaudit.plain_word(text) -%}
     {%- set meanings = dict(source.words) -%}
     {%- for meaning in usual %}{% do meanings.setdefault(modules.re.sub('[ .-]', '_', meaning), meaning) %}{% endfor -%}
     {%- for prefix in ['', 'job_', 'task_'] -%}

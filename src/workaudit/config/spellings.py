@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import jinja2
@@ -34,8 +35,22 @@ def words(kind: Kind) -> dict[str, list[str]]:
     return {**_returned("sources/spellings.sql", "usual_words")[kind], **_returned("outcomes.sql", "usual_outcomes")}
 
 
+def _plain(word: str) -> str:
+    return re.sub(r"^cancell?ed_by_.*", "cancelled", re.sub(r"[ .-]", "_", word.strip().lower()))
+
+
+def _spellings(word: str) -> set[str]:
+    return {_plain(word), re.sub("^(job|task)_", "", _plain(word))}
+
+
 def meaning(kind: Kind, word: str) -> str | None:
-    """What the models will take a word for, when no `values` place it."""
-    plain = re.sub(r"^cancell?ed_by_.*", "cancelled", re.sub(r"[ .-]", "_", word.strip().lower()))
-    spellings = {plain, re.sub("^(job|task)_", "", plain)}
-    return next((name for name, others in words(kind).items() if spellings & {name, *others}), None)
+    return next((name for name, others in words(kind).items() if _spellings(word) & {name, *others}), None)
+
+
+def meanings(kind: Kind, found: Iterable[str]) -> dict[str, str | None]:
+    """What the models will take each of a source's words for, when no `values` place it."""
+    meant = {word: meaning(kind, word) for word in found}
+    if kind == "events" and len({_plain(word) for word in meant if meant[word] == "completed"}) > 1:
+        vague = set(_returned("outcomes.sql", "vague_completions"))
+        meant |= {word: None for word in meant if _spellings(word) & vague}
+    return meant

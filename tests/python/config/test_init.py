@@ -37,6 +37,7 @@ def test_the_kind_is_told_from_headings_and_repeated_ids(here, text, kind):
     ("text", "asked"),
     [
         (f"id,state,created_at\n1,done,{T}\n2,parked,{T}\n", 'which status is "parked"?'),
+        (f"job_id,event,ts\n1,succeeded,{T}\n1,finished,{T}\n", 'which event is "finished"?'),
         (f"id,job_id,state,created_at\n1,1,done,{T}\n", "which column is work_id: job_id or id?"),
         (f"Auftrag,Zustand,Zeit\n1,created,{T}\n", "Its headings are Auftrag, Zustand, Zeit."),
         (f"job_id,state,created_at\n1,queued,{T}\n1,done,{T}\n2,done,{T}\n3,done,{T}\n", "--kind events or --kind"),

@@ -11,6 +11,10 @@ LOG = {
     "completed": (f"{RAN}, completed 200", "completed"),
     "spelt otherwise": ("Created 0, job.queued 1, RUNNING 100, task-succeeded 200", "completed"),
     "own words": (f"{RAN}, noise 150, invoice-sent 200, noise 300", "completed"),
+    "closed after a success": (f"{RAN}, succeeded 200, Finished 201", "completed"),
+    "closed after a failure": (f"{RAN}, failed 200, job.finished 201", "failed"),
+    "only closed": (f"{RAN}, finished 200", "UNVERIFIABLE unrecognised_outcome"),
+    "a vague word that is placed": (f"{RAN}, done 200", "completed"),
     "rows repeat": (f"{RAN}, {RAN}, completed 200, completed 200", "completed"),
     "clocks differ": ("started 100, completed 101, accepted 104, enqueued 105", "completed"),
     "clocks differ, failed": ("started 100, failed 101, accepted 104, enqueued 105", "failed"),
@@ -63,7 +67,11 @@ NO_ACCEPTANCES = {
     "not enqueued": ("started 5000, completed 5001", "completed"),
     "lost": ("enqueued 5000", "UNVERIFIABLE never_started"),
 }
-NO_QUEUE = {"waits": ("accepted 9000", "in_queue"), "lost": ("accepted 0", "UNVERIFIABLE never_started")}
+NO_QUEUE = {
+    "waits": ("accepted 9000", "in_queue"),
+    "lost": ("accepted 0", "UNVERIFIABLE never_started"),
+    "its one word for a completion": ("accepted 0, finished 1", "completed"),
+}
 # Here an attempt is named after its worker. Only "live" still has a heartbeat.
 RECORDED = {
     "early": ("accepted -9000, completed -8000", "completed"),
@@ -137,7 +145,7 @@ def test_every_rule(site):
         ],
     )
     sources = {
-        "log": {"events": "log", "values": {"completed": ["Invoice sent"], "ignored": "noise"}},
+        "log": {"events": "log", "values": {"completed": ["Invoice sent", "done"], "ignored": "noise"}},
         "bare": {"events": "bare"},
         "direct": {"events": "direct"},
         "recorded": {"events": "recorded"},

@@ -52,8 +52,9 @@ def survey(rows: Rows, kind: Kind | None = None) -> Survey:
             return db.execute(f"{counts} limit {MAX_WORDS * 50}").fetchall()
 
         words: dict[str | None, dict[str, int]] = {}
-        for word, number in origins.read(as_kind[kind], count):
-            words.setdefault(spellings.meaning(kind, word), {})[word] = number
+        counts = dict(origins.read(as_kind[kind], count))
+        for word, meaning in spellings.meanings(kind, counts).items():
+            words.setdefault(meaning, {})[word] = counts[word]
         if len(unplaced := words.get(None, {})) > MAX_WORDS or any(len(word) > 100 for word in unplaced):
             known = {name: some for name, some in matched.columns.items() if name != column}
             return Survey(kind, Matched(known, matched.doubts | {column: []}, matched.headings))
