@@ -8,6 +8,7 @@ import pytest
 
 import record_traces
 from harness import CASES, ROOT
+from workaudit import Guard
 
 TRACES = CASES / "traces"
 EXPORTED = ROOT / "examples" / "invoice" / "traces.jsonl"
@@ -141,6 +142,65 @@ def test_a_log_of_requests_repeats_no_call(load, tmp_path):
     assert (len(rows), len({row["call_id"] for row in rows})) == (6, 3)
     requests = [request["id"] for message in messages for request in message.get("tool_calls") or ()]
     assert all(any(request in row["call_id"] for row in rows) for request in requests)
+
+
+def request_for(request):
+    function = {"name": "send_invoice", "arguments": json.dumps(record_traces.REQUESTS[0])}
+    return {"role": "assistant", "tool_calls": [{"id": request, "function": function}]}
+
+
+def answer_to(request, content):
+    return {"role": "tool", "tool_call_id": request, "content": content}
+
+
+@pytest.mark.parametrize("ids", [("call_First0123456789AbC", "call_Second0123456789Ab"), ("call_0", "call_0")])
+@pytest.mark.parametrize("is_listed_too", [False, True])
+def test_a_call_in_a_logged_reply_counts_once(load, tmp_path, ids, is_listed_too):
+    messages, lines = [{"role": "user", "content": "Bill them."}], []
+    for request in ids:
+        reply = request_for(request) | {"content": None, "refusal": None}
+        logged = messages + [reply] * is_listed_too
+        lines.append(json.dumps({"messages": logged, "response": {"choices": [{"message": reply}]}}))
+        messages += [request_for(request), answer_to(request, "in_1")]
+    (tmp_path / "log.jsonl").write_text("\n".join(lines))
+    calls = {}
+    for row in load(tmp_path / "log.jsonl", tools=TOOLS)[0]:
+        calls.setdefault(row["call_id"], []).append(row["status"])
+    assert sorted(map(sorted, calls.values())) == [["completed", "running"], ["running"]]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"role": "assistant", "content": [{"toolUse": {"toolUseId": "a", "name": "send_invoice", "input": {}}}]},
+        {"role": "model", "parts": [{"functionCall": {"name": "send_invoice", "args": {}}}]},
+        {"message": request_for("call_0")},
+    ],
+)
+def test_a_call_of_an_unknown_format_is_not_passed_over(load, tmp_path, message):
+    (tmp_path / "chat.json").write_text(json.dumps([{"role": "user", "content": "Bill them."}, message]))
+    rows, _ = load(tmp_path / "chat.json", tools=TOOLS)
+    assert [(row["tool_name"], row["status"]) for row in rows] == [("send_invoice", "not_understood")]
+
+
+def test_json_of_an_unknown_format_is_told_what_is_read(duck, tmp_path):
+    (tmp_path / "chat.json").write_text('[{"type": "human", "content": "Bill them."}]')
+    result = duck.run("effects", tmp_path / "chat.json", TOOL)
+    assert result.code == 2
+    assert "no list of messages in OpenAI's or Anthropic's format" in result.err
+
+
+def test_the_guards_refusal_in_a_transcript_is_no_effect(load, tmp_path):
+    with Guard(tmp_path / "guard.db") as guard:
+
+        @guard.idempotent(key=["invoice"], on_refusal=str)
+        def send_invoice(invoice, amount):
+            return "in_1"
+
+        answers = [send_invoice("a", 5), send_invoice("a", 6), [{"type": "text", "text": send_invoice("A", 5)}]]
+    chat = [message for answer in answers for message in (request_for("call_0"), answer_to("call_0", answer))]
+    (tmp_path / "chat.json").write_text(json.dumps(chat))
+    assert story(load(tmp_path / "chat.json", tools=TOOLS)[0]) == ["completed no_effect no_effect"]
 
 
 def test_what_gave_no_call_is_named(duck, tmp_path):

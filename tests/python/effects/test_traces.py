@@ -242,3 +242,5 @@ def test_one_run_in_a_trace_and_a_transcript_is_not_confirmed_twice(duck, tmp_pa
         ("CONFIRMED", "two_completions", 2),
         ("POSSIBLE", "also_in_transcript", 1),
     ]
+    [(incident,), *_] = duck.rows("select work_id from {workaudit__effect_incidents}")
+    assert "is an incident of tool calls" in duck.run("explain", incident).err

@@ -16,6 +16,7 @@ from workaudit.evidence.walk import FORMATS, OF_WORK, Walk, is_table, walk
 _RECENT_SECONDS = {"table": 3600, "trace": 2 * 86400}
 _MAY_HOLD_CALLS = re.compile(r"\.(csv|tsv|n?d?jsonl?|parquet|xls.?|ods|avro|orc|zip|gz|zst|pb|binpb)\b")
 _HEADING = re.compile(rb"(?i)\btool.?name\b.*\bcall.?id\b|\bcall.?id\b.*\btool.?name\b")
+_JSON_ROWS, _TOOL_NAME = re.compile(rb'\[?\s*\{\s*"'), re.compile(rb"(?i)tool.?name")
 
 
 @dataclass
@@ -74,6 +75,10 @@ def _sort(
             found.ignored[path] = "empty"  # An exporter opens its next file before it has a span for it.
         elif is_beside_ledgers and not (is_named or has_headings):
             found.ignored[path] = "beside ledgers, and not named tool_calls"
+        elif is_table(path) and not is_part and _JSON_ROWS.match(opening) and not _TOOL_NAME.search(opening):
+            formats = "OpenAI's or Anthropic's format"
+            problem = f"is JSON, but no known trace, no list of messages in {formats}, and no rows with a tool_name"
+            found.problems.append(EvidenceError(path, problem))
         elif is_part or is_table(path):
             found.kinds[path] = "table"
         elif is_named or _MAY_HOLD_CALLS.search(path.name.lower()) or has_headings:

@@ -133,7 +133,7 @@ def _openai_agents(span: Json) -> list[Json]:
 def _transcript(chat: object) -> list[Json]:
     return [
         resource
-        for name, call in transcripts.calls_in(transcripts.messages_of(chat)).items()
-        for attributes in [_call(call.tool_name, call.arguments, call.result) | {"workaudit.status": call.status}]
+        for name, call in transcripts.calls_in(chat).items()
+        for attributes in [_call(call.tool_name, call.arguments, call.result) | {"workaudit.chat.status": call.status}]
         for resource in _span(("chat", name, None), (None, None), attributes, None)
     ]

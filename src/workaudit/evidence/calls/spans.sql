@@ -118,14 +118,15 @@ select
                 'timeout',
                 'error'
             )
+        -- A guard's on_refusal returns its refusals as the tool's result.
+        when result ^@ 'Outcome unknown: ' then 'unknown'
+        when result ^@ tool_name and regexp_matches(result, ' was not run[:,] | \(key [0-9a-f]{64}\)\.$') then 'no_effect'
+        when text_of(pairs, 'workaudit.chat.status') is not null then text_of(pairs, 'workaudit.chat.status')
         when ended_at is null then 'running'
         -- A failure that was handled, and handed to the model as the result.
         when (message ->> 'status') = 'error' or regexp_matches(result, '"is_?[eE]rror": ?true') then 'error'
         -- OpenAI Agents ends a span in the same way for a call that waits for approval as for one that is cut off.
         when result is null and regexp_matches(library_name, 'openai.agents') then 'unknown'
-        -- A guard's on_refusal returns its refusals as the tool's result.
-        when result ^@ 'Outcome unknown: ' then 'unknown'
-        when result ^@ tool_name and regexp_matches(result, ' was not run: | \(key [0-9a-f]{64}\)\.$') then 'no_effect'
         else 'completed'
     end as seen_status,
     text_of(pairs, 'workaudit.status') as stated_status,

@@ -4,12 +4,10 @@ import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-# A provider's own id for a call is this long, and unique. Scripts and small models count from 0.
-_UNIQUE_ID_LENGTH = 16
 # A transcript may have no other mark of a failure than its words.
 _FAILURE = re.compile(r"(?i)(?:error|exception|timeout)\b(?!\W*(?:null|none|false))|\bfail(?:ed|ure)\b|\btimed out")
 _MESSAGE_LISTS = ("messages", "input", "output")
@@ -38,29 +36,63 @@ def is_message(value: object) -> bool:
     return False
 
 
+def _lists_of(value: object) -> list[list[Any]]:
+    lists = [value.get(name) for name in _MESSAGE_LISTS] if isinstance(value, dict) else [value]
+    return [items for items in lists if isinstance(items, list) and any(map(is_message, items))]
+
+
 def messages_of(value: object) -> list[Any]:
     """Those of a list of messages, or of a request that holds one. Of anything else, none."""
-    lists = [value.get(name) for name in _MESSAGE_LISTS] if isinstance(value, dict) else [value]
-    return [item for items in lists if isinstance(items, list) and any(map(is_message, items)) for item in items]
+    return [item for items in _lists_of(value) for item in items]
 
 
-def calls_in(messages: list[Any]) -> dict[str, Call]:
+def _objects_in(value: object, skipped: Collection[object] = ()) -> Iterator[dict[str, Any]]:
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, dict | list) and value not in skipped:
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _objects_in(part, skipped)
+
+
+def _with_replies(chat: object) -> list[Any]:
+    """A log may keep the model's reply beside the request, under any name, and among its messages as well."""
+    messages = messages_of(chat)
+    if not isinstance(chat, dict):
+        return messages
+    replies = [part for part in _objects_in(chat, _lists_of(chat)) if part is not chat and is_message(part)]
+    known = {request for message in messages if replies for request, _ in _steps(message) if _is_unique(request)}
+    for reply in replies:
+        steps = list(_steps(reply))
+        if any(request not in known for request, _ in steps) and steps != list(_steps(messages[-1])):
+            messages.append(reply)
+            known.update(request for request, _ in steps if _is_unique(request))
+    return messages
+
+
+def _is_unique(request: str) -> bool:
+    """A provider's own id for a call is this long. Scripts and small models count from 0."""
+    return len(request) >= 16
+
+
+def calls_in(chat: object) -> dict[str, Call]:
     """By the call's own id, or else by all that came before it, so that a longer log of one chat repeats none."""
     calls: dict[str, Call] = {}
     waiting: dict[str, list[Call]] = defaultdict(list)
     so_far = hashlib.sha256()
-    for number, message in enumerate(messages):
-        so_far.update(json.dumps(message, sort_keys=True).encode())
-        for place, (request, step) in enumerate(_steps(message)):
+    for number, message in enumerate(_with_replies(chat)):
+        steps = list(_steps(message)) or list(_puzzles(message))
+        # A reply has fields that the next request leaves out.
+        so_far.update(json.dumps([message.get("content") or None, steps], sort_keys=True, default=vars).encode())
+        for place, (request, step) in enumerate(steps):
             if isinstance(step, Call):
-                is_unique = len(request) >= _UNIQUE_ID_LENGTH and request not in calls
+                is_unique = _is_unique(request) and request not in calls
                 # The id is kept even so, for a person to search the transcript by.
                 parts = (f"{number:04}.{place}", request[:64], so_far.hexdigest()[:16])
                 calls[request if is_unique else "-".join(filter(None, parts))] = step
                 waiting[request].append(step)
             elif waiting[request]:
                 call = waiting[request].pop()
-                call.result = step.content if isinstance(step.content, str) else json.dumps(step.content)
+                call.result = _text(step.content)
                 call.status = "error" if step.is_error or _FAILURE.search(call.result[:200]) else "completed"
 
     # Where a tool answers with an id, an answer without one may be a failure in other words.
@@ -70,6 +102,13 @@ def calls_in(messages: list[Any]) -> dict[str, Call]:
         if call.tool_name in with_ids and not digit:
             call.status = "unknown"
     return calls
+
+
+def _text(content: object) -> str:
+    match content:
+        case str(text) | [{"type": "text", "text": str(text)}]:
+            return text
+    return json.dumps(content)
 
 
 def _steps(message: dict[str, Any]) -> Iterator[tuple[str, Call | _Answer]]:
@@ -92,3 +131,10 @@ def _steps(message: dict[str, Any]) -> Iterator[tuple[str, Call | _Answer]]:
                 yield "", Call(name, None, "not_understood")
             case {"type": str(kind)} if re.search("(tool.?use|[-_]call)$", kind):
                 yield "", Call(part.get("name") or part.get("toolName") or kind, None, "not_understood")
+
+
+def _puzzles(message: dict[str, Any]) -> Iterator[tuple[str, Call]]:
+    """What looks like a call, at any depth, in a message of no known format."""
+    for part in _objects_in(message):
+        if isinstance(part.get("name"), str) and part.keys() & {"input", "args", "arguments"}:
+            yield "", Call(part["name"], None, "not_understood")

@@ -41,6 +41,8 @@ class Explanation:
 
 
 def read_explanation(warehouse: Warehouse, work_id: str, namespace: str | None, source: str | None) -> Explanation:
+    if not warehouse.has("workaudit__findings"):
+        _refuse_an_effect(warehouse, work_id)
     warehouse.require("workaudit__findings")
     named = {"work_id": work_id, "namespace": namespace, "source": source}
     of_id = " and ".join(f"{name} = {warehouse.literal(value)}" for name, value in named.items() if value is not None)
@@ -83,6 +85,7 @@ def read_explanation(warehouse: Warehouse, work_id: str, namespace: str | None, 
         )
         places = sorted(filter(None, found), key=_urgency)
     if not places:
+        _refuse_an_effect(warehouse, work_id)
         where = "".join(f' in {name} "{named[name]}"' for name in _PLACE if named[name] is not None)
         raise UnknownIdError(
             f'No id "{work_id}"{where} is in the last audit, among past findings or known to have ended. '
@@ -99,6 +102,15 @@ def read_explanation(warehouse: Warehouse, work_id: str, namespace: str | None, 
                 finding["source"], finding["namespace"], finding["snapshot_id"], finding["cutoff_at"]
             ]
     return Explanation(work_id, shown, len(places) - len(shown))
+
+
+def _refuse_an_effect(warehouse: Warehouse, work_id: str) -> None:
+    of_id = f"select 1 from {warehouse.table(tables.EFFECT_INCIDENTS)} where work_id = {warehouse.literal(work_id)}"
+    if warehouse.has(tables.EFFECT_INCIDENTS) and warehouse.query(of_id):
+        raise UnknownIdError(
+            f'"{work_id}" is an incident of tool calls, and no work id. '
+            "`workaudit incidents` has its next step, and `workaudit report` its calls."
+        )
 
 
 def _urgency(place: Place) -> tuple[bool, ...]:
