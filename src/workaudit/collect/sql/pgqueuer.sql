@@ -5,11 +5,15 @@
 with pruning as (
     -- Once the log has been pruned, or if a crash can empty it, jobs older than its oldest enqueue are taken on trust.
     select coalesce((
-        select job_id from {log} as entry
+        select job_id
+        from (
+            select *, max(job_id) over (order by id rows between unbounded preceding and 1 preceding) as newest_before
+            from {log}
+        ) as entries
         where
             status = 'queued' and traceback is null
             -- A requeue is logged like an enqueue, but comes after its own job or a later one.
-            and not exists (select 1 from {log} where id < entry.id and job_id >= entry.job_id)
+            and job_id > coalesce(newest_before, 0)
             and job_id > (select coalesce(max(id), 0) from {jobs} where created < (select min(created) from {log}))
         order by id
         limit 1
