@@ -21,7 +21,7 @@ class Traits:
         _declared.add(tool)
         self._tool, self._is_named = tool, is_named
         self._texts = _texts_of(inspect.unwrap(function)) if function else []
-        self._home = f"{function.__module__}.{function.__qualname__}" if function and self._texts else ""
+        self._home = _home_of(inspect.unwrap(function)) if function and self._texts else ""
         self._signature: str | None = None
 
     def parts(self, key: str, salt: bytes) -> dict[str, str]:
@@ -57,6 +57,14 @@ class Traits:
                         f"For that person: it looks like {old} under a new name, so a retry of an earlier action "
                         f'would run again. Please give it name="{old}", or name="{self._tool}" if it is another tool.'
                     )
+
+
+def _home_of(function: Any) -> str:
+    """Every script's module is __main__."""
+    module = function.__module__
+    if module in ("__main__", "__mp_main__"):
+        module = PurePath(getattr(function, "__globals__", {}).get("__file__") or "__main__").stem
+    return f"{module}.{function.__code__.co_qualname}"
 
 
 def _texts_of(function: Any) -> list[str]:

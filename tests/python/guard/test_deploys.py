@@ -4,6 +4,7 @@ from dataclasses import make_dataclass
 
 import pytest
 
+from harness import process
 from workaudit import ArgumentMismatch, Guard, KeyChanged, PossibleRepeat, WorkauditError, current_key, intent_key
 from workaudit.guard import renames
 
@@ -84,6 +85,16 @@ def test_a_function_is_not_answered_for_another_of_its_name(release, effects):
     assert release("parcels", f"send{SHIPS}", name="send")("a", "ana") == 1
     release("parcels", f"send{SHIPS}", name="ship")("a", "ana")
     assert effects == ["mail", "parcel", "parcel"]
+
+
+def test_nor_is_a_script_answered_for_another(url, tmp_path):
+    def run(name):
+        script = f"import workaudit\n@workaudit.Guard({url!r}).idempotent(key=['id'])\ndef send(id): return {name!r}\n"
+        (path := tmp_path / f"{name}.py").write_text(f"{script}print(send(1))")
+        return process("python", path)
+
+    assert run("mail").out == run("mail").out == "mail\n"
+    assert "KeyChanged" in run("sms").err
 
 
 def test_a_function_that_only_moves_replays_and_other_tools_run(release, effects):
