@@ -93,7 +93,7 @@ def delimited_rows(files: dict[int, TextHeader], left_out: Counter[str]) -> Batc
     def cleaned(batch: pa.RecordBatch, numbers: "array[int]") -> list[pa.Array]:
         columns = _without_filler([*map(_trimmed, batch.columns), _integers(numbers)], first.cells)
         if headings.plain(first.cells[0]).endswith("id"):
-            columns = _without_totals(columns, first.cells[0].strip())
+            columns = _without_totals(columns, first.cells)
         left_out[FILLER] += len(batch) - len(columns[0])
         return columns
 
@@ -144,17 +144,20 @@ def _without_filler(columns: list[pa.Array], header: list[str]) -> list[pa.Array
     return [column.filter(pc.invert(is_filler)) for column in columns] if is_filler.true_count else columns
 
 
-def _without_totals(columns: list[pa.Array], heading: str) -> list[pa.Array]:
-    """Work may be called Total too, so a row of sums must lack something that every record has."""
+def _without_totals(columns: list[pa.Array], header: list[str]) -> list[pa.Array]:
+    """Work may be called Total too, so a row of sums must have a count for a time, or lack what every record has."""
     is_total = _matching(columns, [_TOTAL, *[_SUM] * (len(columns) - 2)])
     if not is_total.true_count:
         return columns
     others = [column.filter(pc.invert(is_total)) for column in columns]
-    if any(len(column) and not _matching([column], [_SUM]).true_count for column in others[1:-1]):
-        return others
+    for heading, column, other in zip(header[1:], columns[1:], others[1:], strict=False):
+        is_counted = headings.plain(heading).endswith(("edat", "time")) and all(column.filter(is_total).to_pylist())
+        if is_counted or (len(other) and not _matching([other], [_SUM]).true_count):
+            return others
     problem = "may be a row of sums, or an id. Delete the row; or, if it is an id, write JSON Lines or Parquet"
+    name = columns[0].filter(is_total)[0].as_py()
     # Only an error's text comes back through DuckDB.
-    raise ValueError(f"workaudit cell {json.dumps([heading, columns[0].filter(is_total)[0].as_py(), problem])}")
+    raise ValueError(f"workaudit cell {json.dumps([header[0].strip(), name, problem])}")
 
 
 def _matching(columns: list[pa.Array], patterns: list[str]) -> pa.Array:

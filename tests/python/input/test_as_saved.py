@@ -58,6 +58,8 @@ def test_a_workbooks_cell_may_have_a_line_break(warehouse, tmp_path, header):
 def test_a_row_of_totals_is_no_work(queued):
     assert queued('work_id,task,attempt_id\na,x,1\nTotal,,"1,204"\n,,\nGrand Total,,\n') == ["a"]
     assert queued.loaded.read.left_out == {FILLER: 3}
+    assert queued("work_id,enqueued_at\nTotal,0\n") == []
+    assert queued("work_id,enqueued_at\na,\nTotal,1\n") == ["a"]
 
 
 @pytest.mark.parametrize(
