@@ -160,7 +160,9 @@ def test_a_call_in_a_logged_reply_counts_once(load, tmp_path, ids, is_listed_too
     for request in ids:
         reply = request_for(request) | {"content": None, "refusal": None}
         logged = messages + [reply] * is_listed_too
-        lines.append(json.dumps({"messages": logged, "response": {"choices": [{"message": reply}]}}))
+        choices = [{"index": 0, "message": reply}, {"index": 1, "message": request_for("call_NotTaken0123456789")}]
+        asked = {"messages": logged} if is_listed_too else {"request": {"messages": logged}}
+        lines.append(json.dumps(asked | {"response": {"choices": choices}, "metadata": {"expected": request_for("x")}}))
         messages += [request_for(request), answer_to(request, "in_1")]
     (tmp_path / "log.jsonl").write_text("\n".join(lines))
     calls = {}
@@ -181,6 +183,15 @@ def test_a_call_of_an_unknown_format_is_not_passed_over(load, tmp_path, message)
     (tmp_path / "chat.json").write_text(json.dumps([{"role": "user", "content": "Bill them."}, message]))
     rows, _ = load(tmp_path / "chat.json", tools=TOOLS)
     assert [(row["tool_name"], row["status"]) for row in rows] == [("send_invoice", "not_understood")]
+
+
+def test_two_runs_of_one_prompt_are_two_calls_whatever_their_answers_say(load, tmp_path):
+    answer = answer_to("call_0", "send_invoice sent 41. The check was not run, as asked")
+    chats = [{"messages": [request_for("call_0") | {"timestamp": time}, answer]} for time in (1, 2)]
+    chats[1]["response"] = {"output": [{"type": "mcp_call", "name": "send_invoice"}]}
+    (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, chats)))
+    calls = {row["call_id"]: row["status"] for row in load(tmp_path / "log.jsonl", tools=TOOLS)[0]}
+    assert sorted(calls.values()) == ["completed", "completed", "not_understood"]
 
 
 def test_json_of_an_unknown_format_is_told_what_is_read(duck, tmp_path):

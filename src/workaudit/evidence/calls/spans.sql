@@ -120,7 +120,10 @@ select
             )
         -- A guard's on_refusal returns its refusals as the tool's result.
         when result ^@ 'Outcome unknown: ' then 'unknown'
-        when result ^@ tool_name and regexp_matches(result, ' was not run[:,] | \(key [0-9a-f]{64}\)\.$') then 'no_effect'
+        when
+            result ^@ (tool_name || ' was not run')
+            or (result ^@ (tool_name || ' ') and regexp_matches(result, ' \(key [0-9a-f]{64}\)\.$'))
+            then 'no_effect'
         when text_of(pairs, 'workaudit.chat.status') is not null then text_of(pairs, 'workaudit.chat.status')
         when ended_at is null then 'running'
         -- A failure that was handled, and handed to the model as the result.

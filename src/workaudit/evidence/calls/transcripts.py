@@ -37,8 +37,12 @@ def is_message(value: object) -> bool:
 
 
 def _lists_of(value: object) -> list[list[Any]]:
-    lists = [value.get(name) for name in _MESSAGE_LISTS] if isinstance(value, dict) else [value]
-    return [items for items in lists if isinstance(items, list) and any(map(is_message, items))]
+    if not isinstance(value, dict):
+        return [value] if isinstance(value, list) and any(map(is_message, value)) else []
+    if "tool_name" in value:  # A row of a table of calls, whatever its arguments hold.
+        return []
+    own = [value[name] for name in _MESSAGE_LISTS if isinstance(value.get(name), list) and _lists_of(value[name])]
+    return own or _lists_of(value.get("request")) or _lists_of(value.get("response"))
 
 
 def messages_of(value: object) -> list[Any]:
@@ -59,7 +63,14 @@ def _with_replies(chat: object) -> list[Any]:
     messages = messages_of(chat)
     if not isinstance(chat, dict):
         return messages
-    replies = [part for part in _objects_in(chat, _lists_of(chat)) if part is not chat and is_message(part)]
+    skipped = [*_lists_of(chat), chat.get("metadata")]
+    # Of several choices, a later request shows any but the first that was taken.
+    skipped += [part for part in _objects_in(chat, skipped) if part.get("index") and "message" in part]
+    replies = [
+        part
+        for part in _objects_in(chat, skipped)
+        if part is not chat and (is_message(part) or str(part.get("type")).endswith("_call"))
+    ]
     known = {request for message in messages if replies for request, _ in _steps(message) if _is_unique(request)}
     for reply in replies:
         steps = list(_steps(reply))
@@ -81,8 +92,8 @@ def calls_in(chat: object) -> dict[str, Call]:
     so_far = hashlib.sha256()
     for number, message in enumerate(_with_replies(chat)):
         steps = list(_steps(message)) or list(_puzzles(message))
-        # A reply has fields that the next request leaves out.
-        so_far.update(json.dumps([message.get("content") or None, steps], sort_keys=True, default=vars).encode())
+        # A reply has empty fields that the next request leaves out.
+        so_far.update(json.dumps({name: part for name, part in message.items() if part}, sort_keys=True).encode())
         for place, (request, step) in enumerate(steps):
             if isinstance(step, Call):
                 is_unique = _is_unique(request) and request not in calls
