@@ -69,7 +69,7 @@
 {# dbt run-operation workaudit.reset_history #}
 {% macro reset_history() %}
     {% do workaudit.forget_effects() %}
-    {% for name in (['snapshots'] + workaudit.history_tables() | list) | unique if workaudit.history_relation(name) %}
+    {% for name in (['snapshots', 'tails'] + workaudit.history_tables() | list) | unique if workaudit.history_relation(name) %}
         {% do workaudit.delete_history(name, 'true') %}
     {% endfor %}
     {% for name in ['int_workaudit__ids', 'int_workaudit__judged', 'workaudit__gate'] %}

@@ -57,3 +57,22 @@ def test_nothing_done_to_a_source_hides_a_loss(duck):
         select accepted, ended, lost, recovered, duplicated, detected, resolved, max_seconds_to_resolve
         from {workaudit__daily} where source = 'grown' and accepted_on = '2026-07-27'
     """) == [(53, 52, 1, 1, 1, 3, 1, DAY)]
+
+
+@pytest.mark.slow
+def test_the_end_of_a_log_is_judged_after_it_rotates(site):
+    def day(number, *rows):
+        log = [*ran(f"first {number}", number * DAY + 10), *rows, *ran(f"last {number}", number * DAY + DAY - 9)]
+        put(site, log=log)
+        audit(site, {"log": {"events": "log"}}, workaudit_max_age_seconds="off")
+        return open_findings(site, "log")
+
+    late = {"work_id": "ends late", "event": "completed", "occurred_at": DAY - 60}
+    assert day(0, *ran("lost late", DAY - 60, None), *ran("ends late", DAY - 900, None), late) == {}
+    lost = {"lost late": ("EXPIRED_LEASE", "lease_expired")}
+    assert [day(1), day(1), day(2)] == [lost] * 3
+    if site.engine != "spark":  # Which cannot delete.
+        assert site.rows("select distinct work_id from {hist_workaudit__tails} order by 1") == [
+            ("last 1",),
+            ("last 2",),
+        ]
