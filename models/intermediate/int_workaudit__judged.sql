@@ -108,6 +108,25 @@ resolutions as (
         ) as stated
     ) as ranked
     where precedence = 1
+),
+
+-- Work that was tried again after its resolution is lost anew, though no snapshot saw it well in between.
+revivals as (
+    select spells.source_number, spells.namespace, spells.work_id, min(spells.place) as place
+    from resolutions
+    inner join spells on {{ workaudit.same_id('resolutions', 'spells') }}
+    inner join {{ ref('workaudit', 'hist_workaudit__rows') }} as kept
+        on
+            spells.rows_audit_id = kept.audit_id and spells.rows_slot = kept.slot
+            and spells.namespace = kept.namespace and spells.work_id = kept.work_id
+    where
+        resolutions.verdict {{ is_unaccounted }}
+        and kept.happened_at > resolutions.resolved_through
+        and (
+            kept.counted_as in ('expired_lease', 'unstarted_entry', 'absent_entry', 'abandoned_outcome')
+            or (kept.counted_as = 'acceptance' and not {{ workaudit.has('whereabouts', of='spells.seen_kinds') }})
+        )
+    group by spells.source_number, spells.namespace, spells.work_id
 )
 
 select {{ workaudit.small('confirming') }}
@@ -134,6 +153,11 @@ left join timeline as confirming on pieces.confirming_place = confirming.place
 left join timeline as ending on pieces.piece_until = ending.place and pieces.source_number = ending.source_number
 left join acknowledgements
     on {{ workaudit.same_id('pieces', 'acknowledgements') }} and pieces.verdict = acknowledgements.verdict
+left join revivals
+    on
+        {{ workaudit.same_id('pieces', 'revivals') }}
+        and pieces.piece_place >= revivals.place
+        and pieces.verdict {{ is_unaccounted }}
 -- It ends the run that was open then. Work that is unaccounted for stays resolved as its evidence decays.
 left join resolutions
     on
@@ -142,5 +166,6 @@ left join resolutions
             pieces.verdict = resolutions.verdict
             or (pieces.verdict {{ is_unaccounted }} and resolutions.verdict {{ is_unaccounted }})
         )
+        and revivals.place is null
         and pieces.first_seen_at <= resolutions.resolved_through
         and coalesce(ending.cutoff_at > resolutions.resolved_through, true)

@@ -36,6 +36,25 @@ def test_a_resolution_ends_one_incident_for_good(engine, request, tmp_path):
     assert site.rows("select snapshot_id from {workaudit__findings} where work_id = 'stays'") == [("s1",)]
 
 
+def test_work_that_is_tried_again_after_its_resolution_can_be_lost_anew(duck, tmp_path):
+    def audit(now, again_at, expect):
+        leases = {"tried again": again_at, "left alone": -50}
+        write_evidence(
+            tmp_path / "e" / str(now),
+            [cut(f"s{now}", now)],
+            accepted=[{"work_id": name, "accepted_at": at(-60)} for name in leases],
+            leased=[{"work_id": n, "leased_at": at(t), "lease_expires_at": at(t + 1)} for n, t in leases.items()],
+        )
+        duck.audit(tmp_path / "e", expect=expect)
+        return duck.rows("select work_id from {workaudit__incidents} where state = 'open'")
+
+    audit(0, -50, expect=1)
+    duck.run("resolve", "--all", "--source=default", *WHO)
+    assert audit(100, 50, expect=1) == [("tried again",)]
+    duck.run("resolve", "tried again", *WHO)
+    assert audit(200, 50, expect=0) == []
+
+
 @pytest.mark.slow
 def test_resolving_gives_exit_0_and_history_keeps_it(duck, tmp_path):
     write_snapshot(root := tmp_path / "e", "s1", 0, missing=["lost"])
