@@ -3,6 +3,7 @@
 {% set has, bits, so_far = workaudit.has, workaudit.bits, workaudit.so_far() %}
 {% set between = workaudit.seconds_between %}
 {% set has_left = "'no longer in the evidence'" %}
+{% set leases = ['valid_lease', 'overdue_lease', 'expired_lease'] %}
 {% set in_order = 'over (partition by source_number, namespace, work_id order by place)' %}
 
 with
@@ -44,6 +45,9 @@ spells as (
         max(case when {{ has('final_outcome') }} then place end) {{ so_far }} as completed_place,
         max(case when {{ has('final_outcome') }} then cutoff_at end) {{ so_far }} as completed_at,
         max(case when {{ has('final_outcome') }} then outcome end) {{ so_far }} as completed_as,
+        max(case when {{ has('final_outcome') }} and {{ has(*leases) }} then place end) {{ so_far }} as held_on_place,
+        min(place) {{ so_far }} as first_place,
+        min(accepted_at) {{ so_far }} as first_accepted_at,
         {% for column in ['accepted_at', 'task', 'queue', 'labels', 'retention_seconds'] %}
             coalesce({{ column }}, max({{ column }}) {{ so_far }}) as {{ column }},
         {% endfor %}
@@ -105,7 +109,14 @@ anchored as (
         -- So does an ending, unless it was withdrawn or the id was accepted anew.
         looks.completed_place >= coalesce(looks.reopened_place, 0) as has_completed,
         coalesce({{ between('looks.completed_at', 'looks.accepted_at') }}, 0) as reaccepted_after,
-        coalesce(timeline.reuse_after_seconds, 86400) as reuse_after_seconds,
+        -- An ending's own time is not kept. Work that was never seen open is taken to have ended at once.
+        coalesce({{ between(
+            'case when looks.completed_place = looks.first_place then looks.first_accepted_at else looks.completed_at end',
+            'looks.accepted_at',
+        ) }} > coalesce(timeline.reuse_after_seconds, 86400), false) as is_long_after,
+        -- An expired lease that the completion did not release is stale. Any other is a second run.
+        {{ has('expired_lease', of='looks.kinds') }}
+        and coalesce(looks.held_on_place, 0) < looks.completed_place as ran_again,
         {{ has('any_outcome', of='anchor.kinds') }} and not {{ has('incomplete_row', of='anchor.kinds') }}
         and coalesce(looks.accepted_at <= anchor.cutoff_at, true) as has_ended,
         -- Had it ended since it was last known to be unfinished, the outcome would still be there.
@@ -145,7 +156,7 @@ recalled as (
             when not is_silent
                 then case
                         when
-                            has_completed and reaccepted_after <= reuse_after_seconds
+                            has_completed and (reaccepted_after <= 0 or not is_long_after)
                             and {{ has('open', 'expired_lease') }} and not {{ has('any_outcome') }}
                             then 'completed_before'
                         else 'as_seen'
@@ -174,7 +185,10 @@ added as (
         *,
         case when memory = 'finding_stands' then anchor_kinds else kinds end as recalled_kinds,
         case memory
-            when 'completed_before' then {{ bits('any_outcome', 'final_outcome') }}
+            when 'completed_before'
+                then
+                    {{ bits('any_outcome', 'final_outcome') }}
+                    + case when ran_again and not {{ has('open') }} then {{ bits('valid_lease') }} else 0 end
             when 'ended_before' then {{ workaudit.masked('anchor_kinds', bits('ending')) }}
             when 'silent'
                 then

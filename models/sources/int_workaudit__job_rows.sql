@@ -35,6 +35,8 @@ dated as (
         min(case when is_promise then created_at end) {{ of_id }} as promised_at,
         max(case when not is_promise then 1 else 0 end) {{ of_id }} = 1 as has_job,
         max(case when not is_promise then coalesce(started_at, created_at) end) {{ of_id }} as last_attempt_at,
+        min(case when last_status in ({{ workaudit.outcomes_that_are('final') }}) then coalesce(ended_at, heard_at) end)
+            {{ of_id }} as completed_at,
         max(case when last_status = 'ignored' then 1 else 0 end) {{ of_id }} = 1 as is_ignored
     from versions
 ),
@@ -77,13 +79,15 @@ union all
 ) }} from placed
 where state in ('queued', 'alive')
 
+-- Work that ran again after it completed is a duplicate, however long ago its worker fell silent.
 union all
 {{ workaudit.ledger_row(
     'leased',
     happened_at='coalesce(started_at, heard_at)',
     attempt_id='attempt_id',
     worker_id='worker_id',
-    lease_expires_at='coalesce(lease_expires_at, ' ~ workaudit.seconds_after('heard_at', 'lease') ~ ')',
+    lease_expires_at='case when completed_at < coalesce(started_at, heard_at) then ' ~ workaudit.far_future()
+        ~ ' else coalesce(lease_expires_at, ' ~ workaudit.seconds_after('heard_at', 'lease') ~ ') end',
 ) }} from placed
 where state = 'leased'
 

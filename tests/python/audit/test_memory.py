@@ -8,6 +8,7 @@ from harness import at, cut, write_evidence, write_snapshot
 
 ACCEPTED = ("accepted", {"accepted_at": at(-600)})
 AGAIN = ("accepted", {"accepted_at": at(90)})
+ANCIENT = ("accepted", {"accepted_at": at(-999999)})
 QUEUED = ("queued", {})
 STRANDED = ("queued", {"stranded": "its parent failed"})
 EXPIRED = ("leased", {"lease_expires_at": at(-1)})
@@ -50,6 +51,8 @@ STORIES = {
     "an entry outlives its acceptance": ([OPEN, [QUEUED]], "CONSERVED in_queue"),
     "an acceptance outlives its outcome": ([[ACCEPTED, FAILED], [ACCEPTED], [ACCEPTED]], "CONSERVED failed"),
     "completed work is open again": ([[ACCEPTED, DONE], [], OPEN], "DUPLICATE_STATE queued_and_terminal"),
+    "a second run dies": ([[ACCEPTED, DONE], [ACCEPTED, EXPIRED]], "DUPLICATE_STATE leased_and_terminal"),
+    "a stale lease outlives the outcome": ([[ACCEPTED, EXPIRED, DONE], [ACCEPTED, EXPIRED]], "CONSERVED completed"),
     "a duplicate entry is removed": ([[ACCEPTED, DONE], OPEN, []], None),
     "completed work is reopened": ([[ACCEPTED, DONE], [*OPEN, REOPENED], OPEN], "CONSERVED in_queue"),
     "failed work is redriven": ([[ACCEPTED, FAILED], OPEN], "CONSERVED in_queue"),
@@ -59,6 +62,11 @@ STORIES = {
     "an id is accepted anew and lost": ([[ACCEPTED, DONE], [AGAIN]], "MISSING no_claim"),
     "an id is used again soon": ([[ACCEPTED, DONE], [AGAIN, QUEUED]], "DUPLICATE_STATE queued_and_terminal"),
     "an id is used again later": ([[ACCEPTED, DONE], [AGAIN, QUEUED, REUSING]], "CONSERVED in_queue"),
+    "an id that ended long ago is used again": ([[ANCIENT, DONE], [AGAIN, EXPIRED]], "EXPIRED_LEASE lease_expired"),
+    "an id that waited long is used again soon": (
+        [[ANCIENT, QUEUED], [ANCIENT, DONE], [("accepted", {"accepted_at": at(190)}), QUEUED]],
+        "DUPLICATE_STATE queued_and_terminal",
+    ),
     "a pending loss may have ended": ([[ACCEPTED, SKEWED], [SKEWED | SINCE_50]], "UNVERIFIABLE outcome_may_be_pruned"),
     "a pending loss ages out": ([[ACCEPTED, SKEWED], [SKEWED]], "MISSING no_claim"),
     "a confirmed loss stands": ([[ACCEPTED, SKEWED], [ACCEPTED, SKEWED], [SKEWED | SINCE_50]], "MISSING no_claim"),

@@ -134,6 +134,11 @@ def test_every_rule(site):
             job("ends later", "running", valid_from=0, valid_to=DAY),
             job("ends later", "done", valid_from=DAY),
         ],
+        attempts=[
+            job(name, status, attempt_id=status, updated_at=time)
+            for name, times in {"ran again": (100, 200), "taken over": (200, 100)}.items()
+            for status, time in zip(("done", "running"), times, strict=True)
+        ],
         # The orders were synced at 5000, and the jobs at 9000.
         replica=[
             job(name, "done", time, loaded_at=9000)
@@ -153,9 +158,12 @@ def test_every_rule(site):
         "uncut": {"events": "bare", "late": "1m"},
         "jobs": {"jobs": "jobs", "values": {"queued": [None]}},
         "versions": {"jobs": "versions"},
+        "attempts": {"jobs": "attempts"},
         "replica": {"jobs": "replica", "accepted": {"from": "orders"}},
     }
-    runs = {name: {"cutoff_at": 10000} for name in ("log", "bare", "direct", "recorded", "jobs", "versions")}
+    runs = {
+        name: {"cutoff_at": 10000} for name in ("log", "bare", "direct", "recorded", "jobs", "versions", "attempts")
+    }
     audit(site, sources, runs | {"it's early": {"cutoff_at": -DAY}})
 
     assert verdicts(site, "log") == expected(LOG)
@@ -167,6 +175,7 @@ def test_every_rule(site):
     assert verdicts(site, "recorded") == expected(RECORDED)
     assert verdicts(site, "jobs") == expected(JOBS)
     assert verdicts(site, "versions") == {"ended": "completed", "ends later": "EXPIRED_LEASE lease_expired"}
+    assert verdicts(site, "attempts") == {"ran again": "DUPLICATE_STATE leased_and_terminal", "taken over": "completed"}
     assert verdicts(site, "replica") == {
         "both": "completed",
         "no order": "PHANTOM never_accepted",
