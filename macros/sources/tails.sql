@@ -3,8 +3,7 @@
     {% set logs = [] %}
     {% set query %}
         select source_number, cast(floor({{ workaudit.seconds_between(workaudit.epoch(), 'cutoff_at') }}) as bigint)
-        from {{ readings }}
-        where is_last and is_log and not is_growing and flaw is null and cutoff_at is not null
+        from ({{ workaudit.export_readings(readings) }}) as logs
     {% endset %}
     {% for number, seconds in (run_query(query) if workaudit.has_warehouse() else []) %}
         {% do logs.append({'number': number | int, 'cutoff': seconds | int, 'has_undated_rows': false}) %}
@@ -13,28 +12,70 @@
 {% endmacro %}
 
 
-{# A query for what the audit before left unjudged, in each log that has rotated since. None if there is nothing. #}
-{% macro rotated_tails() %}
-    {% set readings = workaudit.whole(ref('workaudit', 'int_workaudit__readings')) %}
-    {% set tails = workaudit.history_relation('tails') if workaudit.has_sources('events') else none %}
-    {% set rows %}
-        from {{ tails }} as tails
-        inner join {{ readings }} as logs on tails.source = logs.source and tails.audit_id = logs.base_audit_id
-        where logs.is_last and logs.first_row_at > tails.log_began_at
-    {% endset %}
-    {% if tails and run_query('select 1 ' ~ rows ~ ' limit 1') %}
-        {{ return('select logs.source_number, tails.' ~ workaudit.event_columns() | join(', tails.') ~ rows) }}
-    {% endif %}
-    {{ return(none) }}
+{% macro export_readings(readings) -%}
+    select * from {{ readings }}
+    where is_last and is_log and not is_growing and flaw is null and cutoff_at is not null
+{%- endmacro %}
+
+
+{# Labels are left out, since the next audit may have others. #}
+{% macro tail_columns() %}
+    {% set labels = (workaudit.descriptions() | list)[2:] %}
+    {{ return(workaudit.event_columns() | reject('in', labels) | list) }}
 {% endmacro %}
 
 
-{# The base's stay, in case this cutoff is audited again. #}
+{# For each log, the audit of its last earlier cutoff, and whether the log has rotated since. #}
+{% macro tails_before(tails) -%}
+    select source_number, source, audit_id, has_rotated
+    from (
+        select
+            logs.source_number,
+            logs.source,
+            marks.audit_id,
+            logs.first_row_at > marks.log_began_at as has_rotated,
+            row_number() over (partition by logs.source order by marks.cutoff_at desc, marks.audit_id desc) as recency
+        from {{ tails }} as marks
+        inner join ({{ workaudit.export_readings(workaudit.whole(ref('workaudit', 'int_workaudit__readings'))) }}) as logs
+            on marks.source = logs.source and marks.cutoff_at < logs.cutoff_at
+        where marks.work_id is null
+    ) as earlier
+    where recency = 1
+{%- endmacro %}
+
+
+{# A query for the events that those audits left unjudged, where a log has rotated. None if no log has. #}
+{% macro rotated_tails() %}
+    {% set tails = workaudit.history_relation('tails') if workaudit.has_sources('events') else none %}
+    {% set rotated = '(select * from (' ~ workaudit.tails_before(tails) ~ ') as earlier where has_rotated) as rotated' %}
+    {% set query %}
+        select
+            rotated.source_number
+            {%- for column in workaudit.event_columns() %},
+            {{ 'tails.' ~ column if column in workaudit.tail_columns() else workaudit.null_as('text') }}
+            {%- endfor %}
+        from {{ tails }} as tails
+        inner join {{ rotated }} on tails.source = rotated.source and tails.audit_id = rotated.audit_id
+        where tails.work_id is not null
+    {% endset %}
+    {{ return(query if tails and run_query('select 1 from ' ~ rotated) else none) }}
+{% endmacro %}
+
+
+{# The last earlier tail stays, in case this cutoff is audited again. #}
 {% macro drop_old_tails() %}
     {% set readings = ref('workaudit', 'int_workaudit__readings') %}
+    {% set is_old %}
+        exists (
+            select 1 from ({{ workaudit.export_readings(readings) }}) as logs
+            where logs.source = kept.source and logs.audit_id > kept.audit_id and logs.cutoff_at >= kept.cutoff_at
+        )
+        and not exists (
+            select 1 from ({{ workaudit.tails_before(this) }}) as earlier
+            where earlier.source = kept.source and earlier.audit_id = kept.audit_id
+        )
+    {% endset %}
     {% if workaudit.has_warehouse() and not workaudit.is_dry_run() and adapter.dispatch('can_delete', 'workaudit')() %}
-        {% do adapter.dispatch('delete_rows', 'workaudit')(this, 'exists (select 1 from ' ~ readings ~ ' as logs'
-            ~ ' where logs.source = kept.source and logs.flaw is null and logs.audit_id > kept.audit_id'
-            ~ ' and coalesce(logs.base_audit_id, 0) <> kept.audit_id)') %}
+        {% do workaudit.delete_history('tails', is_old) %}
     {% endif %}
 {% endmacro %}

@@ -61,18 +61,19 @@ def test_nothing_done_to_a_source_hides_a_loss(duck):
 
 @pytest.mark.slow
 def test_the_end_of_a_log_is_judged_after_it_rotates(site):
-    def day(number, *rows):
+    def day(number, *rows, **settings):
         log = [*ran(f"first {number}", number * DAY + 10), *rows, *ran(f"last {number}", number * DAY + DAY - 9)]
         put(site, log=log)
-        audit(site, {"log": {"events": "log"}}, workaudit_max_age_seconds="off")
+        audit(site, {"log": {"events": "log"}}, workaudit_max_age_seconds="off", **settings)
         return open_findings(site, "log")
 
     late = {"work_id": "ends late", "event": "completed", "occurred_at": DAY - 60}
     assert day(0, *ran("lost late", DAY - 60, None), *ran("ends late", DAY - 900, None), late) == {}
     lost = {"lost late": ("EXPIRED_LEASE", "lease_expired")}
-    assert [day(1), day(1), day(2)] == [lost] * 3
+    assert [day(1), day(1, workaudit_labels=["event"]), day(2)] == [lost] * 3
     if site.engine != "spark":  # Which cannot delete.
-        assert site.rows("select distinct work_id from {hist_workaudit__tails} order by 1") == [
+        kept = site.rows("select distinct work_id from {hist_workaudit__tails} where work_id <> '' order by 1")
+        assert kept == [
             ("last 1",),
             ("last 2",),
         ]
