@@ -13,6 +13,9 @@
     {% if workaudit.history_relation('snapshots') %}
         {% do workaudit.prune_snapshots(before, source, snapshot_id) %}
     {% endif %}
+    {% if before is none and snapshot_id is none and workaudit.history_relation('tails') %}
+        {% do workaudit.delete_history('tails', 'kept.source = ' ~ workaudit.literal(source | string)) %}
+    {% endif %}
     {% do workaudit.forget_effects(before, source) if snapshot_id is none else none %}
     {% do adapter.commit() %}
 {% endmacro %}
@@ -47,7 +50,8 @@
         ~ conditions | join(' and ') %}
     {% if before is none %}
         {% do workaudit.refuse_to_hide(ref('workaudit', 'workaudit__incidents'),
-            'source in (select source from (' ~ chosen ~ ') as chosen where is_last_coherent)') %}
+            'source in (select source from (' ~ chosen ~ ') as chosen where is_last_coherent)',
+            'select source, max(cutoff_at) as cutoff_at from (' ~ chosen ~ ') as chosen where is_last_coherent group by source') %}
     {% endif %}
 
     {# The mark is the commit. It outlasts the snapshot, so that a folder which is still there stays pruned. #}
@@ -86,8 +90,11 @@
 {% endmacro %}
 
 
-{# A resolution that no audit has applied yet counts too, as a retired source may never be audited again. #}
-{% macro refuse_to_hide(incidents, condition) %}
+{#
+    A resolution that no audit has applied yet counts too, as a retired source may never be audited again.
+    One from before the source's cutoff in `newest` was applied, so its incident has opened again.
+#}
+{% macro refuse_to_hide(incidents, condition, newest=none) %}
     {% set decisions = workaudit.loaded('acknowledgements', []) %}
     {% set owed %}
         select source, count(*) as ids from {{ incidents }} as incidents
@@ -96,6 +103,10 @@
             {% if 'resolved_through' in decisions.columns %}
                 and not exists (
                     select 1 from {{ decisions.relation }} as decided
+                    {% if newest %}
+                        inner join ({{ newest }}) as newest
+                            on decided.source = newest.source and decided.resolved_through >= newest.cutoff_at
+                    {% endif %}
                     where
                         decided.source = incidents.source and decided.namespace = incidents.namespace
                         and decided.work_id = incidents.work_id and decided.resolved_through >= incidents.opened_at

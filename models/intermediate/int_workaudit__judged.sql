@@ -110,23 +110,37 @@ resolutions as (
     where precedence = 1
 ),
 
--- Work that was tried again after its resolution is lost anew, though no snapshot saw it well in between.
-revivals as (
-    select spells.source_number, spells.namespace, spells.work_id, min(spells.place) as place
+resolved_rows as (
+    select
+        kept.*,
+        spells.source_number,
+        spells.place,
+        spells.seen_kinds,
+        resolutions.resolved_through,
+        min(kept.happened_at) over (partition by spells.source_number, kept.namespace, kept.work_id, kept.counted_as)
+            as first_happened_at
     from resolutions
     inner join spells on {{ workaudit.same_id('resolutions', 'spells') }}
     inner join {{ ref('workaudit', 'hist_workaudit__rows') }} as kept
         on
             spells.rows_audit_id = kept.audit_id and spells.rows_slot = kept.slot
             and spells.namespace = kept.namespace and spells.work_id = kept.work_id
+    where resolutions.verdict {{ is_unaccounted }} and spells.seen_kinds <> 0
+),
+
+-- Work that was tried again after its resolution is lost anew, though no snapshot saw it well in between.
+revivals as (
+    select source_number, namespace, work_id, min(place) as place
+    from resolved_rows
     where
-        resolutions.verdict {{ is_unaccounted }}
-        and kept.happened_at > resolutions.resolved_through
+        happened_at > resolved_through
         and (
-            kept.counted_as in ('expired_lease', 'unstarted_entry', 'absent_entry', 'abandoned_outcome')
-            or (kept.counted_as = 'acceptance' and not {{ workaudit.has('whereabouts', of='spells.seen_kinds') }})
+            counted_as in ('expired_lease', 'unstarted_entry', 'absent_entry', 'stranded_entry')
+            -- The first may only be the queue giving up on the run that was resolved.
+            or (counted_as = 'abandoned_outcome' and happened_at > first_happened_at)
+            or (counted_as = 'acceptance' and not {{ workaudit.has('whereabouts', of='seen_kinds') }})
         )
-    group by spells.source_number, spells.namespace, spells.work_id
+    group by source_number, namespace, work_id
 )
 
 select {{ workaudit.small('confirming') }}

@@ -12,14 +12,26 @@ timeline as (
     select * from {{ workaudit.whole(ref('workaudit', 'int_workaudit__timeline')) }}
 ),
 
+expired_leases as (
+    select audit_id, slot, namespace, work_id, max(coalesce(happened_at, lease_expires_at)) as leased_at
+    from {{ ref('workaudit', 'hist_workaudit__rows') }}
+    where counted_as = 'expired_lease'
+    group by audit_id, slot, namespace, work_id
+),
+
 changes as (
     select {{ workaudit.small('timeline') }}
         troubled.*,
         timeline.cutoff_at,
         timeline.confirming_place,
-        timeline.last_place
+        timeline.last_place,
+        expired_leases.leased_at
     from {{ ref('workaudit', 'int_workaudit__troubled') }} as troubled
     inner join timeline on troubled.place = timeline.place
+    left join expired_leases
+        on
+            troubled.rows_audit_id = expired_leases.audit_id and troubled.rows_slot = expired_leases.slot
+            and troubled.namespace = expired_leases.namespace and troubled.work_id = expired_leases.work_id
 ),
 
 spells as (
@@ -33,6 +45,7 @@ spells as (
         kinds,
         outcome,
         detail,
+        leased_at,
         -- An id that has left is shown with the rows that it was last seen with.
         case when kinds = 0 then lag(rows_audit_id) {{ in_order }} else rows_audit_id end as rows_audit_id,
         case when kinds = 0 then lag(rows_slot) {{ in_order }} else rows_slot end as rows_slot,
@@ -114,8 +127,8 @@ anchored as (
             'case when looks.completed_place = looks.first_place then looks.first_accepted_at else looks.completed_at end',
             'looks.accepted_at',
         ) }} > coalesce(timeline.reuse_after_seconds, 86400), false) as is_long_after,
-        -- An expired lease that the completion did not release is stale. Any other is a second run.
-        {{ has('expired_lease', of='looks.kinds') }}
+        -- An expired lease is a second run, unless it is stale: older than the completion, or not released by it.
+        looks.leased_at > looks.completed_at
         and coalesce(looks.held_on_place, 0) < looks.completed_place as ran_again,
         {{ has('any_outcome', of='anchor.kinds') }} and not {{ has('incomplete_row', of='anchor.kinds') }}
         and coalesce(looks.accepted_at <= anchor.cutoff_at, true) as has_ended,

@@ -86,7 +86,8 @@ union all
     happened_at='coalesce(started_at, heard_at)',
     attempt_id='attempt_id',
     worker_id='worker_id',
-    lease_expires_at='case when completed_at < coalesce(started_at, heard_at) then ' ~ workaudit.far_future()
+    lease_expires_at='case when completed_at < coalesce(started_at, case when created_at = last_attempt_at then heard_at end)'
+        ~ ' then ' ~ workaudit.far_future()
         ~ ' else coalesce(lease_expires_at, ' ~ workaudit.seconds_after('heard_at', 'lease') ~ ') end',
 ) }} from placed
 where state = 'leased'

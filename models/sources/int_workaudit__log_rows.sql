@@ -90,8 +90,11 @@ union all
 where may_lack_events and (state = 'accepted' or (state = 'leased' and held_until <= cutoff_at))
 
 union all
-{{ workaudit.ledger_row('queued', stranded="'a crash loop: started ' || " ~ workaudit.as_text('runs') ~ " || ' times, and never ended'") }}
-from timed
+{{ workaudit.ledger_row(
+    'queued',
+    happened_at='run_at',
+    stranded="'a crash loop: started ' || " ~ workaudit.as_text('runs') ~ " || ' times, and never ended'",
+) }} from timed
 where is_crash_loop
 
 -- Work that ran again after it completed is a duplicate, however long ago its worker fell silent.

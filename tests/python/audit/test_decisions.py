@@ -51,6 +51,7 @@ def test_work_that_is_tried_again_after_its_resolution_can_be_lost_anew(duck, tm
     audit(0, -50, expect=1)
     duck.run("resolve", "--all", "--source=default", *WHO)
     assert audit(100, 50, expect=1) == [("tried again",)]
+    assert "still owes 1 id" in duck.run("prune", "--source=default").err
     duck.run("resolve", "tried again", *WHO)
     assert audit(200, 50, expect=0) == []
 

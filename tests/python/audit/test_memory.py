@@ -12,6 +12,7 @@ ANCIENT = ("accepted", {"accepted_at": at(-999999)})
 QUEUED = ("queued", {})
 STRANDED = ("queued", {"stranded": "its parent failed"})
 EXPIRED = ("leased", {"lease_expires_at": at(-1)})
+LAPSED = ("leased", {"lease_expires_at": at(50)})
 
 
 def ended(outcome, **more):
@@ -51,8 +52,9 @@ STORIES = {
     "an entry outlives its acceptance": ([OPEN, [QUEUED]], "CONSERVED in_queue"),
     "an acceptance outlives its outcome": ([[ACCEPTED, FAILED], [ACCEPTED], [ACCEPTED]], "CONSERVED failed"),
     "completed work is open again": ([[ACCEPTED, DONE], [], OPEN], "DUPLICATE_STATE queued_and_terminal"),
-    "a second run dies": ([[ACCEPTED, DONE], [ACCEPTED, EXPIRED]], "DUPLICATE_STATE leased_and_terminal"),
-    "a stale lease outlives the outcome": ([[ACCEPTED, EXPIRED, DONE], [ACCEPTED, EXPIRED]], "CONSERVED completed"),
+    "an old lease is all that is left": ([[ACCEPTED, DONE], [ACCEPTED, EXPIRED]], "CONSERVED completed"),
+    "a second run dies": ([[ACCEPTED, DONE], [ACCEPTED, LAPSED]], "DUPLICATE_STATE leased_and_terminal"),
+    "a stale lease outlives the outcome": ([[ACCEPTED, LAPSED, DONE], [ACCEPTED, LAPSED]], "CONSERVED completed"),
     "a duplicate entry is removed": ([[ACCEPTED, DONE], OPEN, []], None),
     "completed work is reopened": ([[ACCEPTED, DONE], [*OPEN, REOPENED], OPEN], "CONSERVED in_queue"),
     "failed work is redriven": ([[ACCEPTED, FAILED], OPEN], "CONSERVED in_queue"),
