@@ -17,6 +17,7 @@
             where audit_id > (select coalesce(max(audit_id), 0) from {{ relation }})
         {% endcall %}
         {% do workaudit.sweep_history() if name == 'snapshots' else none %}
+        {% do workaudit.drop_old_tails() if name == 'tails' else none %}
         {% do workaudit.record_step(audit_id) if is_step else none %}
     {% endif %}
     {{ run_hooks(post_hooks) }}

@@ -75,7 +75,7 @@
             where earlier.source = kept.source and earlier.audit_id = kept.audit_id
         )
     {% endset %}
-    {% if workaudit.has_warehouse() and not workaudit.is_dry_run() and adapter.dispatch('can_delete', 'workaudit')() %}
+    {% if adapter.dispatch('can_delete', 'workaudit')() %}
         {% do workaudit.delete_history('tails', is_old) %}
     {% endif %}
 {% endmacro %}

@@ -1,8 +1,6 @@
 -- The events of each id that has some just after the cutoff. If the log rotates, no later audit could read them.
 -- A row with no id marks each audit of a log.
-{{ config(
-    enabled=workaudit.has_sources('events'), materialized='workaudit_history', post_hook='{{ workaudit.drop_old_tails() }}',
-) }}
+{{ config(enabled=workaudit.has_sources('events'), materialized='workaudit_history') }}
 {% set readings = workaudit.whole(ref('workaudit', 'int_workaudit__readings')) %}
 {% set columns = workaudit.tail_columns() %}
 
