@@ -20,10 +20,15 @@
 {%- endmacro %}
 
 
+{% macro word_prefixes() %}
+    {{ return(['', 'job_', 'task_']) }}
+{% endmacro %}
+
+
 {# Its vague words for a completion, other than those that `values` place. #}
 {% macro vague_words(source) %}
     {% set words = [] %}
-    {% for prefix in ['', 'job_', 'task_'] %}
+    {% for prefix in workaudit.word_prefixes() %}
         {% for word in workaudit.vague_completions() %}{% do words.append(prefix ~ word) %}{% endfor %}
     {% endfor %}
     {{ return(words | reject('in', source.words) | list) }}
@@ -57,7 +62,7 @@
     {%- set word = workaudit.plain_word(text) -%}
     {%- set meanings = dict(source.words) -%}
     {%- for meaning in usual %}{% do meanings.setdefault(modules.re.sub('[ .-]', '_', meaning), meaning) %}{% endfor -%}
-    {%- for prefix in ['', 'job_', 'task_'] -%}
+    {%- for prefix in workaudit.word_prefixes() -%}
         {%- for meaning, spellings in usual.items() -%}
             {%- for spelling in [meaning] + spellings -%}
                 {%- do meanings.setdefault(prefix ~ modules.re.sub('[ .-]', '_', spelling), meaning) -%}

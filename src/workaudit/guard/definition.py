@@ -155,10 +155,7 @@ class Definition:
         return dict(store.read("find_definition", {"tool": self._tool}))
 
     def _changed(self, what: str, remedy: str) -> KeyChanged:
-        return KeyChanged(
-            f"{self._tool} was not run, and cannot be until a person changes its code. Do not retry it. "
-            f"For that person: {what}, so a retry of an earlier action would run again. Please {remedy}."
-        )
+        return KeyChanged.of(self._tool, f"{what}, so a retry of an earlier action would run again", remedy)
 
     def _normalised(self, fields: Values) -> Iterator[tuple[str, object]]:
         for path, normalise in self._normalise.items():

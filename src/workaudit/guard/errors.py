@@ -1,6 +1,6 @@
 """What the guard raises. The text of a refusal is fit for a model to read, and quotes no argument."""
 
-from typing import Any
+from typing import Any, Self
 
 from workaudit.errors import WorkauditError
 
@@ -31,6 +31,13 @@ class PossibleRepeat(CallRefused):
 
 class KeyChanged(CallRefused):
     """The tool's name, key fields or function are not those of its earlier actions, and nothing says why."""
+
+    @classmethod
+    def of(cls, tool: str, what: str, remedy: str) -> Self:
+        return cls(
+            f"{tool} was not run, and cannot be until a person changes its code. Do not retry it. "
+            f"For that person: {what}. Please {remedy}."
+        )
 
 
 class ResultUnavailable(CallRefused):

@@ -42,20 +42,20 @@ class Traits:
             and ran_as != ours
             and set(ours.split()).isdisjoint(ran_as.split())
         ):
-            raise KeyChanged(
-                f"{self._tool} was not run, and cannot be until a person changes its code. Do not retry it. For that "
-                f"person: this key was used by a function of that name with another place and body than {self._home}. "
-                f'Please give it a name= of its own, or name="{self._tool}" if it is the same tool.'
+            raise KeyChanged.of(
+                self._tool,
+                f"this key was used by a function of that name with another place and body than {self._home}",
+                f'give it a name= of its own, or name="{self._tool}" if it is the same tool',
             )
 
     def refuse_if_renamed(self, store: Store, key: str) -> None:
         for part in () if self._is_named else self.parts(key, store.salt):
             for (old,) in store.read("find_tools", {"part": part}):
                 if old not in _declared and old != self._tool:
-                    raise KeyChanged(
-                        f"{self._tool} was not run, and cannot be until a person changes its code. Do not retry it. "
-                        f"For that person: it looks like {old} under a new name, so a retry of an earlier action "
-                        f'would run again. Please give it name="{old}", or name="{self._tool}" if it is another tool.'
+                    raise KeyChanged.of(
+                        self._tool,
+                        f"it looks like {old} under a new name, so a retry of an earlier action would run again",
+                        f'give it name="{old}", or name="{self._tool}" if it is another tool',
                     )
 
 

@@ -43,7 +43,7 @@ class Explanation:
 def read_explanation(warehouse: Warehouse, work_id: str, namespace: str | None, source: str | None) -> Explanation:
     if not warehouse.has("workaudit__findings"):
         _refuse_an_effect(warehouse, work_id)
-    warehouse.require("workaudit__findings")
+        warehouse.require("workaudit__findings")
     named = {"work_id": work_id, "namespace": namespace, "source": source}
     of_id = " and ".join(f"{name} = {warehouse.literal(value)}" for name, value in named.items() if value is not None)
     verdicts, findings, incidents, endings = (
