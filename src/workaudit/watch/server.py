@@ -1,4 +1,4 @@
-"""The read-only server: /metrics, /healthz, and the page at every other path."""
+"""The read-only server: /metrics, /healthz, /livez, and the page at every other path."""
 
 import ipaddress
 import logging
@@ -29,11 +29,13 @@ def application(
     def route(request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         path = request.get("PATH_INFO")
         # Scrapers and probes know a container by names that it does not.
-        takes_any_name = path in ("/metrics", "/healthz") and not at.is_loopback
+        takes_any_name = path in ("/metrics", "/healthz", "/livez") and not at.is_loopback
         if not (takes_any_name or _is_ours(request.get("HTTP_HOST", "localhost"), names)):
             return _text(start, "421 Misdirected Request", "To reach the page by this name, start watch with --url.")
         if request["REQUEST_METHOD"] not in ("GET", "HEAD"):
             return _text(start, "405 Method Not Allowed", "This server only reads.", ("Allow", "GET, HEAD"))
+        if path == "/livez":
+            return _text(start, "200 OK", "ok")
         if path == "/healthz":
             found = problems()
             return _text(start, "503 Service Unavailable" if found else "200 OK", "\n".join(found or ["ok"]))

@@ -75,6 +75,7 @@ def test_only_an_address_that_is_typed_leaves_loopback():
         ("80", "other.example", "/metrics", 421),
         ("0.0.0.0:80", "other.example", "/explain", 421),
         ("0.0.0.0:80", "other.example", "/metrics", 200),
+        ("0.0.0.0:80", "other.example", "/livez", 200),
     ],
 )
 def test_the_page_answers_only_to_its_own_names(listen, host, path, status):
