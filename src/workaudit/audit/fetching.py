@@ -18,6 +18,7 @@ from workaudit.config import Config, Mapped
 from workaudit.errors import WorkauditError
 from workaudit.evidence.load import Read
 from workaudit.evidence.mapped.load import load_source
+from workaudit.record.event import Event
 from workaudit.text import sql_name, sql_string
 from workaudit.warehouse import Warehouse
 from workaudit.warehouse.duck import scratch_duckdb
@@ -50,7 +51,10 @@ class Recording:
     log: recorded.Recorded
 
     def load(self, warehouse: Warehouse, labels: Sequence[str]) -> tuple[dict[str, Any], Read]:
-        rows = self.source.model_copy(update={"origin": self.log.path, "live": True})
+        columns = {label: [f"labels.{label}"] for label in labels if label not in Event.__struct_fields__}
+        rows = self.source.model_copy(
+            update={"origin": self.log.path, "live": True, "columns": columns | self.source.columns}
+        )
         # The copy is gone after this audit, so the warehouse must not link to it.
         return load_source(warehouse, self.name, rows, labels, may_link=False)
 

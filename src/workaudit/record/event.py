@@ -1,5 +1,6 @@
 """One row of the recorder's log. docs/recorder.md describes it for other writers."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import partial
 from typing import Literal
@@ -21,6 +22,10 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
     worker_id: str | None = None
     lease_expires_at: datetime | None = None
     available_at: datetime | None = None
+    due_at: datetime | None = None
+    release: str | None = None
+    parent_id: str | None = None
+    labels: dict[str, str] | None = None
     # The rest is for the audit's witness. When the broker may discard the message, and its keys or queues there.
     expires_at: datetime | None = None
     held_in: tuple[str, ...] = ()
@@ -41,6 +46,11 @@ def name(value: object) -> str | None:
         return None
     text = str(value)
     return text if text.isprintable() else printable(text)
+
+
+def named(labels: Mapping[str, object] | None) -> dict[str, str] | None:
+    pairs = ((name(key), name(value)) for key, value in (labels or {}).items())
+    return {key.lower(): value for key, value in pairs if key and value is not None} or None
 
 
 def instant(value: datetime | None) -> datetime | None:

@@ -5,7 +5,7 @@ import os
 import secrets
 import socket
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from typing import Any, Literal
 from workaudit.errors import WorkauditError
 from workaudit.forks import start_now_and_after_fork
 from workaudit.record import presence
-from workaudit.record.event import Event, Outcome, instant, name, now
+from workaudit.record.event import Event, Outcome, instant, name, named, now
 from workaudit.record.stores import Store, store_at
 from workaudit.record.threads import Repeating
 from workaudit.record.writer import Writer
@@ -38,7 +38,9 @@ class Run:
     # By time.monotonic(): when the broker takes the job back, if it ever does.
     held_until: float | None = None
 
-    def end(self, outcome: Outcome | Literal["retried"], *, at: datetime | None = None, **columns: Any) -> None:
+    def end(
+        self, outcome: Outcome | Literal["retried", "paused"], *, at: datetime | None = None, **columns: Any
+    ) -> None:
         if self.forget():
             self.recorder._write(Event(outcome, at or now(), self.work_id, self.task, None, self.attempt_id, **columns))
 
@@ -55,14 +57,22 @@ class Recorder:
     """Writes an event log of a queue's work to a folder, a Postgres URL or a Redis URL. It never records arguments.
 
     A worker that is silent for `lease` seconds is taken for dead. While the store is down, up to `buffer` writes
-    are kept in memory.
+    are kept in memory. Each run bears the `release`, which defaults to WORKAUDIT_RELEASE.
     """
 
-    def __init__(self, store: str | os.PathLike[str] | Store, *, lease: float = 12, buffer: int = 100_000) -> None:
+    def __init__(
+        self,
+        store: str | os.PathLike[str] | Store,
+        *,
+        release: str | None = None,
+        lease: float = 12,
+        buffer: int = 100_000,
+    ) -> None:
         if not lease >= 1:
             raise WorkauditError("a recorder's lease is at least 1 second")
         self._writer = Writer(store_at(store) if isinstance(store, str | os.PathLike) else store, buffer)
         self._lease = timedelta(seconds=lease)
+        self._release = name(release or os.environ.get("WORKAUDIT_RELEASE") or None)
         start_now_and_after_fork(self)
 
     def start_afresh(self) -> None:
@@ -111,6 +121,9 @@ class Recorder:
         task: str | None = None,
         queue: str | None = None,
         available_at: datetime | None = None,
+        due_at: datetime | None = None,
+        parent_id: object = None,
+        labels: Mapping[str, object] | None = None,
         expires_at: datetime | None = None,
         held_in: Sequence[str] = (),
         precedes: Sequence[str] = (),
@@ -119,8 +132,8 @@ class Recorder:
         """The broker took the job, in a call that began `at`. From within the job's own run, this is its retry."""
         at, work_id, task, queue = instant(at) or now(), name(work_id), name(task), name(queue)
         entry = Event("enqueued", at, work_id, task, queue, held_in=tuple(held_in), precedes=tuple(precedes))
-        if available_at or expires_at:
-            entry.available_at, entry.expires_at = instant(available_at), instant(expires_at)
+        entry.available_at, entry.due_at, entry.expires_at = instant(available_at), instant(due_at), instant(expires_at)
+        entry.parent_id, entry.labels = name(parent_id), named(labels)
         self._enter(entry)
 
     def _enter(self, entry: Event) -> None:
@@ -132,10 +145,13 @@ class Recorder:
             self._write(Event("accepted", entry.occurred_at, entry.work_id, entry.task, entry.queue), entry)
 
     @contextmanager
-    def running(self, work_id: object, *, task: str | None = None, queue: str | None = None) -> Iterator[Run]:
-        """The job is completed when the block ends, failed if it raises, and abandoned if it is interrupted."""
+    def running(self, work_id: object, **facts: Any) -> Iterator[Run]:
+        """The job is completed when the block ends, failed if it raises, and abandoned if it is interrupted.
+
+        It takes the keywords of `started`.
+        """
         outer = _current.get()
-        run = self.started(work_id, task=task, queue=queue)
+        run = self.started(work_id, **facts)
         try:
             yield run
             run.end("completed")
@@ -147,7 +163,14 @@ class Recorder:
             _current.set(outer)
 
     def started(
-        self, work_id: object, *, task: str | None = None, queue: str | None = None, attempt_id: str | None = None
+        self,
+        work_id: object,
+        *,
+        task: str | None = None,
+        queue: str | None = None,
+        attempt_id: str | None = None,
+        parent_id: object = None,
+        labels: Mapping[str, object] | None = None,
     ) -> Run:
         """The job keeps its lease until the run is ended, or this process dies."""
         at = now()
@@ -155,9 +178,11 @@ class Recorder:
         self._runs[run.attempt_id] = run
         run.make_current()
         self._heart.start()
-        self._write(
-            Event("started", at, run.work_id, run.task, name(queue), run.attempt_id, self._worker_id, at + self._lease)
+        start = Event(
+            "started", at, run.work_id, run.task, name(queue), run.attempt_id, self._worker_id, at + self._lease
         )
+        start.release, start.parent_id, start.labels = self._release, name(parent_id), named(labels)
+        self._write(start)
         if not self._is_announced:
             self._is_announced = True
             presence.announce(self._writer.store, str(self._worker_id))
@@ -166,6 +191,14 @@ class Recorder:
     def ended(self, work_id: object, outcome: Outcome, *, task: str | None = None) -> None:
         """An ending outside any run, as when a waiting job is cancelled."""
         self._write(Event(outcome, now(), name(work_id), name(task)))
+
+    def paused(self, work_id: object) -> None:
+        """The job waits for a person, until it is started again. This ends its run, if this process has one."""
+        runs = [run for run in self._runs.copy().values() if run.work_id == name(work_id)]
+        for run in runs:
+            run.end("paused")
+        if not runs:
+            self._write(Event("paused", now(), name(work_id)))
 
     def reopened(self, work_id: object, *, at: datetime | None = None) -> None:
         """A finished job is about to be published again on purpose."""

@@ -4,6 +4,7 @@ import json
 import time
 from datetime import UTC, datetime, timedelta
 
+import duckdb
 import pytest
 from redis import Redis
 
@@ -64,3 +65,15 @@ def test_a_folder_needs_no_config_and_a_drop_is_never_green(tmp_path):
     result = workaudit("audit", tmp_path / "events", "--warehouse", tmp_path / "audit.duckdb")
     assert result.code == 3, result.out + result.err
     assert "dropped:" in result.out
+
+
+def test_a_finding_has_the_labels_that_were_recorded(tmp_path):
+    recorder, warehouse = Recorder(tmp_path / "events"), tmp_path / "audit.duckdb"
+    recorder.published("job", labels={"order_id": 12}, at=datetime.now(UTC) - timedelta(minutes=1))
+    recorder.started("job").end("abandoned")
+    time.sleep(2)
+    (tmp_path / "workaudit.yml").write_text("labels: [order_id]\nsources:\n  shop:\n    events: events\n")
+    result = workaudit("audit", tmp_path / "workaudit.yml", "--warehouse", warehouse)
+    assert result.code == 1, result.out + result.err
+    with duckdb.connect(warehouse) as db:
+        assert db.sql("select work_id, order_id from workaudit__findings").fetchall() == [("job", "12")]

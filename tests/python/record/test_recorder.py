@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import pytest
 import redis
@@ -60,6 +61,21 @@ def test_each_call_writes_what_happened(store):
     assert story(store, "child") == ["accepted", "enqueued", "cancelled"]
     assert story(store, "7") == ["started", "failed"]
     assert story(store, "interrupted") == ["started", "abandoned"]
+
+
+def test_a_job_bears_its_release_parent_deadline_and_labels(store, monkeypatch):
+    monkeypatch.setenv("WORKAUDIT_RELEASE", "1.4")
+    recorder, due = Recorder(store), datetime(2027, 3, 1, tzinfo=UTC)
+    recorder.published("job", parent_id=7, due_at=due, labels={"Order_id": 12, "coupon": None})
+    with recorder.running("job"):
+        recorder.paused("job")
+    recorder.paused("elsewhere")
+    assert recorder.flush(60)
+    _, entry, start, *_ = rows(store)
+    assert (entry["parent_id"], entry["labels"], start["release"]) == ("7", {"order_id": "12"}, "1.4")
+    assert datetime.fromisoformat(entry["due_at"]) == due
+    assert story(store, "job") == ["accepted", "enqueued", "started", "paused"]
+    assert story(store, "elsewhere") == ["paused"]
 
 
 FORKS = """

@@ -3,7 +3,7 @@ set TimeZone = 'UTC';
 create table arrived (
     arrival timestamptz, event text, occurred_at timestamptz, work_id text, task text, queue text, attempt_id text,
     worker_id text, lease_expires_at timestamptz, available_at timestamptz, expires_at timestamptz, held_in text[],
-    precedes text[], next_id text, next_task text
+    precedes text[], next_id text, next_task text, due_at timestamptz, release text, parent_id text, labels json
 );
 
 -- An SQS FIFO queue answers a repeated send with the first one's id, and delivers nothing for it.
@@ -24,7 +24,7 @@ select
     work_id,
     max(arrival) as last_arrival,
     max(occurred_at) filter (event in ('enqueued', 'retried')) as waiting_since,
-    max(occurred_at) filter (event in ('started', 'completed', 'failed', 'cancelled', 'abandoned')) as last_run_at,
+    max(occurred_at) filter (event in ('started', 'paused', 'completed', 'failed', 'cancelled', 'abandoned')) as last_run_at,
     max(occurred_at) filter (event = 'heartbeat') as seen_at,
     max(occurred_at) filter (event = 'completed') as completed_at,
     arg_max(event, occurred_at) as last_event,
@@ -58,7 +58,8 @@ with parsed as (
         try(from_json(line, '{
             "event": "text", "occurred_at": "timestamptz", "work_id": "text", "task": "text", "queue": "text",
             "attempt_id": "text", "worker_id": "text", "lease_expires_at": "timestamptz", "available_at": "timestamptz",
-            "expires_at": "timestamptz", "held_in": ["text"], "precedes": ["text"], "next_id": "text", "next_task": "text"
+            "expires_at": "timestamptz", "held_in": ["text"], "precedes": ["text"], "next_id": "text", "next_task": "text",
+            "due_at": "timestamptz", "release": "text", "parent_id": "text", "labels": "json"
         }')) as fields
     from (select arrival, trim(unnest(string_split(lines, chr(10))), ' ' || chr(13) || chr(65279)) as line from batch)
     where line <> ''
@@ -123,7 +124,9 @@ anti join (
 where due_at < $before
 
 -- name: log
-select work_id, event, occurred_at, task, queue, attempt_id, worker_id, lease_expires_at, available_at from events
+select work_id, event, occurred_at, task, queue, attempt_id, worker_id, lease_expires_at, available_at,
+    due_at, release, parent_id, cast(labels as text) as labels
+from events
 
 -- name: kept
 -- An id is kept or trimmed whole.
@@ -131,7 +134,7 @@ select json_merge_patch('{}', to_json(events)::json, '{"arrival": null}') from e
 where arrival < $before and work_id in (
     select work_id from ids
     where
-        last_arrival >= $before or is_waiting and last_event <> 'absent' or last_event in ('started', 'accepted')
+        last_arrival >= $before or is_waiting and last_event <> 'absent' or last_event in ('started', 'paused', 'accepted')
         or work_id in (select unnest($owed::text[]))
 )
 

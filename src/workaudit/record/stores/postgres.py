@@ -24,6 +24,7 @@ class PostgresStore:
         self._settings: dict[str, Any] = _DEFAULTS | parse_url(url) | {"client_encoding": "UTF8"}
         host, port, database = (self._settings.get(part, "") for part in ("host", "port", "dbname"))
         self.name = f"postgresql://{host}{f':{port}' if port else ''}/{database}"
+        self._has_table = False
         start_now_and_after_fork(self)
 
     def start_afresh(self) -> None:
@@ -31,13 +32,22 @@ class PostgresStore:
 
     def append(self, lines: bytes) -> None:
         rows = [f"[{lines.strip().decode().replace(chr(10), ',')}]"]
+        if not self._has_table:
+            self._make_table()
         try:
             self._connected().execute(_SQL["append"], rows)
         except errors.UndefinedTable:
-            # Another process may be creating it too.
-            with suppress(errors.UniqueViolation, errors.DuplicateTable, errors.DuplicateObject):
+            self._has_table = False
+            raise
+
+    def _make_table(self) -> None:
+        """Another process may be doing so too. A role that may not alter an older table writes the columns it has."""
+        if self._connected().execute(_SQL["is_current"]).fetchone() == (0,):
+            with suppress(
+                errors.UniqueViolation, errors.DuplicateTable, errors.DuplicateObject, errors.InsufficientPrivilege
+            ):
                 self._connected().execute(_SQL["create"])
-            self._connected().execute(_SQL["append"], rows)
+        self._has_table = True
 
     def read(self) -> Iterator[tuple[datetime, bytes]]:
         connection = self._connected()

@@ -15,7 +15,16 @@ create table if not exists workaudit_events (
     next_id text,
     next_task text,
     loaded_at timestamptz not null default now()
-)
+);
+alter table workaudit_events
+    add column if not exists due_at timestamptz,
+    add column if not exists release text,
+    add column if not exists parent_id text,
+    add column if not exists labels jsonb;
+create index if not exists workaudit_events_loaded_at on workaudit_events (loaded_at)
+
+-- name: is_current
+select count(*) from pg_attribute where attrelid = to_regclass('workaudit_events') and attname = 'labels'
 
 -- name: append
 insert into workaudit_events
