@@ -16,7 +16,7 @@ from live_queues.on_celery import LiveCelery
 from live_queues.on_pgqueuer import LivePgQueuer
 from live_queues.on_procrastinate import LiveProcrastinate
 from live_queues.on_rq import LiveRQ
-from workaudit.collect import queries
+from workaudit.collect.postgres import queries
 from workaudit.record.event import Event, as_lines, now
 from workaudit.record.stores.redis import STREAM
 

@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import SecretStr
 
 from workaudit import passwords
-from workaudit.collect import recorded
+from workaudit.collect.recorded import source as recorded
 from workaudit.config import Config, Mapped
 from workaudit.errors import WorkauditError
 from workaudit.evidence.load import Read

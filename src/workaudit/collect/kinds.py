@@ -13,17 +13,17 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workaudit.collect import queries as query_files
 from workaudit.collect.options import KOMBU_SEPARATOR, LEASE_SECONDS, MAX_BLOCK_MS, Options
-from workaudit.collect.queries import Library
+from workaudit.collect.postgres import queries as query_files
+from workaudit.collect.postgres.queries import Library
 from workaudit.collect.reading import FINDINGS, Reader
 from workaudit.collect.run import Collection
 from workaudit.errors import WorkauditError
 
 if TYPE_CHECKING:
-    from workaudit.collect.postgres import Database
-    from workaudit.collect.redis_server import Server
-    from workaudit.collect.redis_wipes import Traces
+    from workaudit.collect.postgres.collector import Database
+    from workaudit.collect.redis.server import Server
+    from workaudit.collect.redis.wipes import Traces
 
 
 def sql(url: str, *, queries: Path, schema: str | None = None, **shared: Any) -> Collection:
@@ -54,8 +54,8 @@ def procrastinate(
 def rq(url: str, *, prefix: str = "rq", max_block_ms: int = MAX_BLOCK_MS, **shared: Any) -> Collection:
     options = Options(**shared)
     server = _redis(url, options, max_block_ms)
-    from workaudit.collect.redis_wipes import of_rq
-    from workaudit.collect.rq import read
+    from workaudit.collect.redis.wipes import of_rq
+    from workaudit.collect.rq.collector import read
 
     name = "rq" if prefix == "rq" else f"rq:{prefix}"
     return _on_redis(name, server, partial(read, server, prefix, options), partial(of_rq, prefix), options)
@@ -78,8 +78,8 @@ def celery(
 ) -> Collection:
     options = Options(**shared)
     broker = _redis(url, options, max_block_ms)
-    from workaudit.collect.celery import App, read
-    from workaudit.collect.redis_wipes import of_celery
+    from workaudit.collect.celery.collector import App, read
+    from workaudit.collect.redis.wipes import of_celery
 
     app = App(
         broker=broker,
@@ -107,7 +107,7 @@ KINDS: dict[str, Callable[..., Collection]] = {
 def _on_postgres(
     kind: str, database: "Database", ledgers: dict[str, str], library: Library | None, options: Options
 ) -> Collection:
-    from workaudit.collect.postgres import read_queue
+    from workaudit.collect.postgres.collector import read_queue
 
     name = f"{kind}@{database.name}{f'/{database.schema}' if database.schema else ''}"
     if library and not options.accepted_query:
@@ -123,7 +123,7 @@ def _on_postgres(
 
 
 def _on_redis(kind: str, server: "Server", read: Reader, traces: "Traces", options: Options) -> Collection:
-    from workaudit.collect.redis_wipes import with_generation
+    from workaudit.collect.redis.wipes import with_generation
 
     # Acceptance that is kept elsewhere names what a wipe took.
     read = read if options.accepted_query else with_generation(read, server, traces)
@@ -136,7 +136,7 @@ def _with_skew(name: str, read_queue: Reader, options: Options) -> Collection:
         if not (options.accepted_query and options.accepted_url):
             raise WorkauditError("give both --accepted-query and --accepted-url")
         application = _postgres(options.accepted_url, options)
-        from workaudit.collect import postgres
+        from workaudit.collect.postgres import collector as postgres
 
         query = query_files.single(Path(options.accepted_query))
         read_acceptance = partial(postgres.read_acceptance, application, query)
@@ -145,14 +145,14 @@ def _with_skew(name: str, read_queue: Reader, options: Options) -> Collection:
 
 def _postgres(url: str, options: Options, schema: str | None = None) -> "Database":
     _require("psycopg", extra="postgres")
-    from workaudit.collect.postgres import Database
+    from workaudit.collect.postgres.collector import Database
 
     return Database(url, options.timeout, schema)
 
 
 def _redis(url: str, options: Options, max_block_ms: int) -> "Server":
     _require("redis", extra="redis")
-    from workaudit.collect.redis_server import Server
+    from workaudit.collect.redis.server import Server
 
     return Server(url, options.timeout, max_block_ms)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import duckdb
 
-from workaudit.collect.recorder_log import scratch_database
+from workaudit.collect.recorded.log import scratch_database
 from workaudit.collect.snapshot import SnapshotFolder, file_of
 from workaudit.evidence.bases import BASE, base_of, replaced_in
 from workaudit.evidence.schema import LEDGERS, Relation

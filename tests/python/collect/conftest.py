@@ -7,7 +7,7 @@ import pytest
 from redis import Redis
 
 from workaudit.cli import run
-from workaudit.collect.redis_server import ACL
+from workaudit.collect.redis.server import ACL
 
 
 class Evidence:

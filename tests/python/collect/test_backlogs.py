@@ -11,8 +11,8 @@ from rq import Queue, Retry, SimpleWorker
 
 from live_queues.on_celery import LiveCelery
 from live_queues.on_rq import LiveRQ
-from workaudit.collect.redis_cut import take_cut
-from workaudit.collect.redis_server import Server
+from workaudit.collect.redis.cut import take_cut
+from workaudit.collect.redis.server import Server
 from workaudit.record.event import Event, as_lines, now
 from workaudit.record.stores.redis import STREAM
 

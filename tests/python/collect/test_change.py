@@ -11,7 +11,8 @@ from rq import Queue, SimpleWorker
 from bench.measure import bytes_stored
 from live_queues.on_celery import LiveCelery
 from live_queues.on_rq import LiveRQ
-from workaudit.collect import celery_stream, sharing
+from workaudit.collect import sharing
+from workaudit.collect.celery import stream as celery_stream
 from workaudit.collect.kinds import KINDS
 from workaudit.evidence import cells, readers
 from workaudit.evidence.schema import LEDGERS

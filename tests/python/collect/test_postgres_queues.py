@@ -10,7 +10,7 @@ from pgqueuer.ports.repository import EntrypointExecutionParameter
 
 from live_queues.on_pgqueuer import LivePgQueuer
 from live_queues.on_procrastinate import LiveProcrastinate, make_app
-from workaudit.collect import queries as collected
+from workaudit.collect.postgres import queries as collected
 
 
 def pgqueuer_story(url, evidence):

@@ -12,8 +12,8 @@ from celery.app.task import Context
 from bench.measure import WORKAUDIT
 from live_queues.base import wait_for
 from live_queues.on_celery import LiveCelery
+from workaudit.collect.celery.log import Stories
 from workaudit.collect.celery_hook import record_acceptance
-from workaudit.collect.celery_log import Stories
 from workaudit.record.stores.redis import STREAM
 
 TWO_CUTS = ("--max-skew", 0.1)
@@ -175,7 +175,8 @@ def test_the_hook_and_collectors_import_only_what_they_need():
         import sys
         import workaudit.collect.celery_hook
         assert not {"dbt", "duckdb", "pyarrow", "pandas"} & sys.modules.keys()
-        import workaudit.collect.celery, workaudit.collect.rq, workaudit.collect.postgres, workaudit.collect.kinds
+        import workaudit.collect.celery.collector, workaudit.collect.rq.collector
+        import workaudit.collect.postgres.collector, workaudit.collect.kinds
         assert not {"dbt", "celery", "kombu", "rq", "pgqueuer", "procrastinate"} & sys.modules.keys()
     """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

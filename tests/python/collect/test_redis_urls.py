@@ -13,7 +13,7 @@ import local_servers
 from live_queues.base import wait_for
 from live_queues.on_celery import LiveCelery
 from workaudit import Recorder
-from workaudit.collect.witness.kinds import witness_at
+from workaudit.collect.recorded.witness.kinds import witness_at
 from workaudit.errors import WorkauditError
 from workaudit.record.stores import store_at
 from workaudit.redis_url import client_at

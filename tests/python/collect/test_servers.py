@@ -13,7 +13,7 @@ import local_servers
 from live_queues.base import wait_for
 from live_queues.on_celery import LiveCelery
 from live_queues.on_pgqueuer import LivePgQueuer
-from workaudit.collect import postgres_standby
+from workaudit.collect.postgres import standby as postgres_standby
 
 
 def wipe_of(audit, source):

@@ -13,9 +13,10 @@ from live_queues.base import wait_for
 from live_queues.on_pgqueuer import LivePgQueuer
 from live_queues.on_procrastinate import LiveProcrastinate
 from workaudit.cli.collect import collect
-from workaudit.collect import postgres, queries
 from workaudit.collect.kinds import KINDS
 from workaudit.collect.options import Options
+from workaudit.collect.postgres import collector as postgres
+from workaudit.collect.postgres import queries
 
 QUERIES = """\
 -- The jobs table.

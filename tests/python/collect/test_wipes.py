@@ -15,7 +15,7 @@ from live_queues.on_celery import LiveCelery
 from live_queues.on_pgqueuer import LivePgQueuer
 from live_queues.on_procrastinate import LiveProcrastinate
 from workaudit import Recorder
-from workaudit.collect import recorded
+from workaudit.collect.recorded import source as recorded
 
 
 def run_one(redis):

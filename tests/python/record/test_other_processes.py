@@ -9,7 +9,8 @@ import pytest
 
 import local_servers
 from workaudit import Recorder
-from workaudit.collect import recorded, recorder_log
+from workaudit.collect.recorded import log as recorder_log
+from workaudit.collect.recorded import source as recorded
 
 DELETES = """
 import sys, boto3, workaudit

@@ -11,8 +11,8 @@ import pytest
 from redis import Redis
 
 from workaudit import Recorder
-from workaudit.collect import recorded
-from workaudit.collect.witness import compare
+from workaudit.collect.recorded import source as recorded
+from workaudit.collect.recorded.witness import compare
 from workaudit.record.stores import store_at
 
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import msgspec
 import pyarrow.parquet as pq
 
-from workaudit.collect.celery_log import Stories
-from workaudit.collect.celery_results import Results, key_prefix
-from workaudit.collect.celery_stream import read_stream
+from workaudit.collect.celery.log import Stories
+from workaudit.collect.celery.results import Results, key_prefix
+from workaudit.collect.celery.stream import read_stream
 from workaudit.collect.reading import EPOCH, FINDINGS, Reading, horizon
-from workaudit.collect.redis_cut import Contents, Kind, take_cut
-from workaudit.collect.redis_server import Attempts, Server, instant
+from workaudit.collect.redis.cut import Contents, Kind, take_cut
+from workaudit.collect.redis.server import Attempts, Server, instant
 from workaudit.collect.snapshot import Row, SnapshotFolder, file_of
 from workaudit.errors import WorkauditError
 from workaudit.evidence.schema import ACCEPTED, LEASED, QUEUED, TERMINAL

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from itertools import filterfalse, islice
 from typing import Any
 
-from workaudit.collect.celery_log import Stories
-from workaudit.collect.redis_server import Server
+from workaudit.collect.celery.log import Stories
+from workaudit.collect.redis.server import Server
 from workaudit.collect.snapshot import Row, in_batches
 
 OUTCOMES = {"SUCCESS": "completed", "FAILURE": "failed", "REVOKED": "cancelled", "ABANDONED": "abandoned"}

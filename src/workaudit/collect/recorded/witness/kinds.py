@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 from workaudit import redis_url
-from workaudit.collect.witness.base import Witness
+from workaudit.collect.recorded.witness.base import Witness
 from workaudit.errors import WorkauditError
 
 
@@ -11,16 +11,16 @@ def witness_at(url: str) -> Witness:
     scheme = url.partition("://")[0].lower()
     if scheme in redis_url.SCHEMES:
         _require("redis", extra="redis")
-        from workaudit.collect.witness.redis import RedisWitness
+        from workaudit.collect.recorded.witness.redis import RedisWitness
 
         return RedisWitness(url)
     if scheme in ("amqp", "amqps", "pyamqp", "http", "https"):
-        from workaudit.collect.witness.rabbitmq import RabbitWitness
+        from workaudit.collect.recorded.witness.rabbitmq import RabbitWitness
 
         return RabbitWitness(url)
     if scheme == "sqs":
         _require("boto3", extra="sqs")
-        from workaudit.collect.witness.sqs import SqsWitness
+        from workaudit.collect.recorded.witness.sqs import SqsWitness
 
         return SqsWitness(url)
     raise WorkauditError("`broker:` takes a redis://, amqp:// or sqs:// URL, or that of RabbitMQ's management API")

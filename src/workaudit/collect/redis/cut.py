@@ -15,8 +15,8 @@ from itertools import chain
 from typing import Any, Literal
 
 from workaudit.collect.reading import EPOCH
-from workaudit.collect.redis_server import Server
-from workaudit.collect.redis_steps import Item, ListWalk, scan
+from workaudit.collect.redis.server import Server
+from workaudit.collect.redis.steps import Item, ListWalk, scan
 from workaudit.collect.snapshot import Cut
 from workaudit.errors import WorkauditError
 

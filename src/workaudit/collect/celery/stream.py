@@ -8,7 +8,7 @@ import msgspec
 
 from workaudit.collect.cursor import Cursor
 from workaudit.collect.reading import EPOCH
-from workaudit.collect.redis_server import Server, script
+from workaudit.collect.redis.server import Server, script
 from workaudit.collect.snapshot import SnapshotFolder
 
 FROM_ENTRIES = 1000

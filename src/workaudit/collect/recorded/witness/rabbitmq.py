@@ -8,7 +8,7 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
-from workaudit.collect.witness.base import Holding
+from workaudit.collect.recorded.witness.base import Holding
 from workaudit.errors import WorkauditError
 
 # With one of these, the broker itself dead-letters a message that no worker has ended.

@@ -13,7 +13,7 @@ from typing import Any
 import redis
 
 from workaudit.collect.reading import EPOCH
-from workaudit.collect.redis_health import Health
+from workaudit.collect.redis.health import Health
 from workaudit.errors import WorkauditError
 from workaudit.redis_url import SENTINEL_FORM, client_at, explained
 

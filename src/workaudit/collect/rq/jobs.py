@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from workaudit.collect.reading import EPOCH
-from workaudit.collect.redis_server import Server
+from workaudit.collect.redis.server import Server
 from workaudit.collect.snapshot import in_batches
 
 JOBS_PER_CALL = 500

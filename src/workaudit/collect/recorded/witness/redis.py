@@ -8,7 +8,7 @@ from itertools import count
 
 import redis
 
-from workaudit.collect.witness.base import Holding
+from workaudit.collect.recorded.witness.base import Holding
 from workaudit.errors import WorkauditError
 from workaudit.redis_url import client_at, explained
 from workaudit.text import printable

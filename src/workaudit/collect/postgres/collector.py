@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from workaudit.collect import postgres_standby
-from workaudit.collect.queries import HORIZON, Library
+from workaudit.collect.postgres import standby as postgres_standby
+from workaudit.collect.postgres.queries import HORIZON, Library
 from workaudit.collect.reading import EPOCH, FINDINGS, FOREVER_SECONDS, Reading
 from workaudit.collect.snapshot import ARROW_TYPES, Cut, SnapshotFolder
 from workaudit.errors import WorkauditError

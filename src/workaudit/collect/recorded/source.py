@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from workaudit.collect.recorder_log import LATE, SQL, Log, log_of, reaching
-from workaudit.collect.witness.compare import Testimony, question
-from workaudit.collect.witness.kinds import witness_at
+from workaudit.collect.recorded.log import LATE, SQL, Log, log_of, reaching
+from workaudit.collect.recorded.witness.compare import Testimony, question
+from workaudit.collect.recorded.witness.kinds import witness_at
 from workaudit.errors import WorkauditError
 from workaudit.record import presence
 from workaudit.record.event import Event, as_lines, now

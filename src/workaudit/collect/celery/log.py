@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Set
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from workaudit.collect.recorder_log import Events, scratch_database
+from workaudit.collect.recorded.log import Events, scratch_database
 from workaudit.collect.snapshot import Row
 
 _CLOCK_SKEW = timedelta(seconds=30)

@@ -10,7 +10,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from workaudit.collect.witness.base import Holding
+from workaudit.collect.recorded.witness.base import Holding
 from workaudit.errors import WorkauditError
 
 _COUNTS = [f"ApproximateNumberOfMessages{state}" for state in ("", "NotVisible", "Delayed")]

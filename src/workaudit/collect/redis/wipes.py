@@ -7,7 +7,7 @@ from typing import Any
 import redis
 
 from workaudit.collect.reading import EPOCH, Reader, Reading
-from workaudit.collect.redis_server import Server
+from workaudit.collect.redis.server import Server
 from workaudit.collect.snapshot import SnapshotFolder
 from workaudit.record.stores.redis import STREAM
 

@@ -17,7 +17,7 @@ from workaudit.text import named_sql
 
 # An event is in the store this soon after the time that it bears.
 LATE = timedelta(seconds=2)
-SQL = dict(named_sql(files(__package__).joinpath("sql", "recorded.sql").read_text())[1])
+SQL = dict(named_sql(files(__package__).joinpath("log.sql").read_text())[1])
 # The parts of a chord are published one by one, and the first may end before the next exists.
 _PUBLISHING = timedelta(seconds=10)
 _BATCH_BYTES = 1 << 25

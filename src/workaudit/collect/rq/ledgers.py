@@ -8,8 +8,8 @@ from typing import Any
 
 from workaudit.collect.options import Options
 from workaudit.collect.reading import FOREVER_SECONDS
-from workaudit.collect.redis_server import Attempts, instant
-from workaudit.collect.rq_jobs import ENDED, ENDED_IN, LISTS, OPEN_STATUSES, Entry, Job, result_time
+from workaudit.collect.redis.server import Attempts, instant
+from workaudit.collect.rq.jobs import ENDED, ENDED_IN, LISTS, OPEN_STATUSES, Entry, Job, result_time
 from workaudit.collect.snapshot import Row
 
 DEFAULT_RESULT_TTL = 500

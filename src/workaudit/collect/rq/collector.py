@@ -7,11 +7,11 @@ from typing import Any
 
 from workaudit.collect.options import Options
 from workaudit.collect.reading import FINDINGS, Reading, horizon
-from workaudit.collect.redis_cut import Kind, take_cut
-from workaudit.collect.redis_server import Server
-from workaudit.collect.rq_cursor import KnownJobs
-from workaudit.collect.rq_jobs import ENDED, ENDED_IN, LISTS, REGISTRIES, Entry, Job, read_jobs
-from workaudit.collect.rq_ledgers import Ledgers
+from workaudit.collect.redis.cut import Kind, take_cut
+from workaudit.collect.redis.server import Server
+from workaudit.collect.rq.cursor import KnownJobs
+from workaudit.collect.rq.jobs import ENDED, ENDED_IN, LISTS, REGISTRIES, Entry, Job, read_jobs
+from workaudit.collect.rq.ledgers import Ledgers
 from workaudit.collect.snapshot import SnapshotFolder
 from workaudit.evidence.schema import ACCEPTED, LEASED, QUEUED, TERMINAL
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from workaudit.collect.recorder_log import LATE, Log
-from workaudit.collect.witness.base import Holding, Witness
+from workaudit.collect.recorded.log import LATE, Log
+from workaudit.collect.recorded.witness.base import Holding, Witness
 from workaudit.record.event import Event
 from workaudit.text import printable
 

@@ -7,8 +7,8 @@ from itertools import count
 import msgspec
 
 from workaudit.collect.cursor import Cursor
-from workaudit.collect.redis_server import Server, script
-from workaudit.collect.rq_jobs import JOBS_PER_CALL, Entry, Job
+from workaudit.collect.redis.server import Server, script
+from workaudit.collect.rq.jobs import JOBS_PER_CALL, Entry, Job
 from workaudit.collect.snapshot import SnapshotFolder
 
 # SORT_RO would change how Redis holds a small registry, and would save little on it.

@@ -1,0 +1,1 @@
+"""A Celery app on a Redis broker."""

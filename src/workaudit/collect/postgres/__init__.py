@@ -1,0 +1,1 @@
+"""Queues in Postgres tables. Each is four queries."""

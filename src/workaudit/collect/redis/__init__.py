@@ -1,0 +1,1 @@
+"""What the queues in Redis share."""

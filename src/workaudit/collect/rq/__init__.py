@@ -1,0 +1,1 @@
+"""RQ's keys in Redis."""
