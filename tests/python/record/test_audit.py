@@ -67,7 +67,7 @@ def test_a_folder_needs_no_config_and_a_drop_is_never_green(tmp_path):
     assert "dropped:" in result.out
 
 
-def test_a_finding_has_the_labels_that_were_recorded(tmp_path):
+def test_an_incident_has_the_labels_that_were_recorded(tmp_path):
     recorder, warehouse = Recorder(tmp_path / "events"), tmp_path / "audit.duckdb"
     recorder.published("job", labels={"order_id": 12}, at=datetime.now(UTC) - timedelta(minutes=1))
     recorder.started("job").end("abandoned")
@@ -76,4 +76,5 @@ def test_a_finding_has_the_labels_that_were_recorded(tmp_path):
     result = workaudit("audit", tmp_path / "workaudit.yml", "--warehouse", warehouse)
     assert result.code == 1, result.out + result.err
     with duckdb.connect(warehouse) as db:
-        assert db.sql("select work_id, order_id from workaudit__findings").fetchall() == [("job", "12")]
+        ((labels,),) = db.sql("select labels from workaudit__incidents").fetchall()
+    assert json.loads(labels) == {"order_id": "12"}
