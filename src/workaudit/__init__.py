@@ -43,7 +43,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from workaudit.guard.core import Guard
-    from workaudit.guard.keys import intent_key
+    from workaudit.guard.keys.intent import intent_key
     from workaudit.guard.tool import Completed, NoEffect
     from workaudit.guard.wrappers import current_key
     from workaudit.record.recorder import Recorder
@@ -51,7 +51,7 @@ else:
     # Imported on first use, because every start of the command pays for this module.
     _LAZY = {
         "Guard": "guard.core",
-        "intent_key": "guard.keys",
+        "intent_key": "guard.keys.intent",
         "Completed": "guard.tool",
         "NoEffect": "guard.tool",
         "current_key": "guard.wrappers",

@@ -10,14 +10,14 @@ from workaudit.cli.options import seconds
 from workaudit.text import printable
 
 if TYPE_CHECKING:
-    from workaudit.guard.store import Store
+    from workaudit.guard.stores.store import Store
 
 STATES = ("unknown", "running", "completed", "failed", "released", "refused", "all")
 RESOLUTIONS = {"completed": "completed", "no-effect": "released", "failed": "failed", "distinct": "distinct"}
 
 
 def _existing(url: str) -> "closing[Store]":
-    from workaudit.guard.locate import store_at
+    from workaudit.guard.stores.locate import store_at
 
     # A mistyped path must not become an empty store with nothing unknown in it.
     return closing(store_at(url, create=False))
@@ -44,7 +44,7 @@ def guard() -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object on each line.")
 def list_attempts(url: str, state: str, as_json: bool) -> int:
     """List calls whose outcome is unknown. Exit 1 if any listed call is."""
-    from workaudit.guard.operate import attempts
+    from workaudit.guard.stores.operate import attempts
 
     listed = unknown = 0
     with _existing(url) as store:
@@ -90,7 +90,7 @@ def _describe(attempt: dict[str, Any]) -> str:
 @click.option("--receipt", metavar="ID", help="With completed: the destination's id for the effect.")
 def resolve(url: str, key: str, resolution: str, by: str, reason: str, result: str | None, receipt: str | None) -> None:
     """Record what became of an unknown call, or allow a lookalike. KEY may be its first 8 or more digits."""
-    from workaudit.guard import operate
+    from workaudit.guard.stores import operate
 
     if resolution != "completed" and (result, receipt) != (None, None):
         raise click.UsageError("--result and --receipt go only with --as completed")
@@ -109,7 +109,7 @@ def prune(url: str, older_than: float, dry_run: bool) -> None:
 
     A forgotten action runs again if it is called again, so choose an age beyond any retry.
     """
-    from workaudit.guard import operate
+    from workaudit.guard.stores import operate
 
     with _existing(url) as store:
         keys = operate.prune(store, older_than, dry_run=dry_run)

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from workaudit.collect.snapshot import ARROW_TYPES, Cut, SnapshotFolder
 from workaudit.evidence.schema import ACCEPTED, LEASED, QUEUED, TERMINAL, Relation
 from workaudit.evidence.tool_calls import TOOL_CALLS
-from workaudit.guard.likeness import UNSCOPED_DIGITS, likeness_of_label
-from workaudit.guard.locate import store_at
-from workaudit.guard.operate import instant
-from workaudit.guard.store import Batch, Frozen, Store
-from workaudit.guard.values import digest
+from workaudit.guard.keys.likeness import UNSCOPED_DIGITS, likeness_of_label
+from workaudit.guard.keys.values import digest
+from workaudit.guard.stores.locate import store_at
+from workaudit.guard.stores.operate import instant
+from workaudit.guard.stores.store import Batch, Frozen, Store
 
 NOTE = (
     "Here EXPIRED_LEASE is a call whose outcome is unknown: see `workaudit guard list`. "

@@ -6,11 +6,11 @@ from json.encoder import encode_basestring_ascii
 from typing import Any, NamedTuple
 
 from workaudit.guard.errors import InvalidArgument
-from workaudit.guard.keys import NO_SCOPE, label
-from workaudit.guard.likeness import UNSCOPED_DIGITS, scope_likeness
-from workaudit.guard.store import Store
+from workaudit.guard.keys.intent import NO_SCOPE, label
+from workaudit.guard.keys.likeness import UNSCOPED_DIGITS, scope_likeness
+from workaudit.guard.keys.values import digest, stand_in
+from workaudit.guard.stores.store import Store
 from workaudit.guard.tool import Tool
-from workaudit.guard.values import digest, stand_in
 
 # How the cause of a refused lookalike begins, in the store.
 LOOKS_LIKE = "it looks like"

@@ -11,7 +11,7 @@ from typing import TypeVar
 from workaudit.forks import start_now_and_after_fork
 from workaudit.guard.action import Action
 from workaudit.guard.errors import StoreUnavailable
-from workaudit.guard.store import Parameters, Store
+from workaudit.guard.stores.store import Parameters, Store
 
 log = logging.getLogger("workaudit.guard")
 

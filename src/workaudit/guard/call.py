@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from workaudit.guard import errors
 from workaudit.guard.action import LOOKS_LIKE, OWN_CHANGES, Action, Lookalike
 from workaudit.guard.background import Background, log
-from workaudit.guard.keys import warn_if_unstable
-from workaudit.guard.results import UnstorableError
+from workaudit.guard.keys.intent import warn_if_unstable
 from workaudit.guard.run import Run, storable
-from workaudit.guard.store import Store
+from workaudit.guard.stores.results import UnstorableError
+from workaudit.guard.stores.store import Store
+from workaudit.guard.stores.upgrade import catch_up
 from workaudit.guard.tool import Completed, NoEffect, Tool
-from workaudit.guard.upgrade import catch_up
 
 
 class Step(Enum):

@@ -11,8 +11,8 @@ from workaudit.errors import WorkauditError
 from workaudit.guard.background import Background
 from workaudit.guard.call import Setting
 from workaudit.guard.frameworks.named import Declarations, NamedTools
-from workaudit.guard.keys import NO_SCOPE, ScopePart, scope_text
-from workaudit.guard.locate import store_at
+from workaudit.guard.keys.intent import NO_SCOPE, ScopePart, scope_text
+from workaudit.guard.stores.locate import store_at
 from workaudit.guard.tool import Options, Tool
 from workaudit.guard.wrappers import wrap
 

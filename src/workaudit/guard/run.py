@@ -7,8 +7,8 @@ from workaudit.errors import WorkauditError
 from workaudit.guard import errors
 from workaudit.guard.action import Action
 from workaudit.guard.background import Background, log
-from workaudit.guard.results import UnstorableError
-from workaudit.guard.store import Parameters, Store
+from workaudit.guard.stores.results import UnstorableError
+from workaudit.guard.stores.store import Parameters, Store
 from workaudit.guard.tool import Tool
 from workaudit.text import printable
 

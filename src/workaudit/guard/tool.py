@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from workaudit.errors import WorkauditError
-from workaudit.guard.definition import Definition
-from workaudit.guard.parameters import Parameters, SignatureParameters, type_hints
-from workaudit.guard.renames import Traits
-from workaudit.guard.results import Results
-from workaudit.guard.roles import Roles
+from workaudit.guard.keys.definition import Definition
+from workaudit.guard.keys.parameters import Parameters, SignatureParameters, type_hints
+from workaudit.guard.keys.renames import Traits
+from workaudit.guard.keys.roles import Roles
+from workaudit.guard.stores.results import Results
 
 Exceptions = Sequence[type[BaseException]]
 

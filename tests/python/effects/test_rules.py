@@ -12,7 +12,7 @@ from workaudit.audit.effects import settings_of
 from workaudit.evidence.calls import files
 from workaudit.evidence.calls.load import load_calls
 from workaudit.evidence.tool_calls import TOOL_CALLS
-from workaudit.guard.values import canonical_text, kind
+from workaudit.guard.keys.values import canonical_text, kind
 from workaudit.views.summary import show
 from workaudit.views.summary.read import read_effects_summary
 from workaudit.warehouse import open_warehouse

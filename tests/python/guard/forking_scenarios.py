@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from workaudit import CallInProgress, Guard, OutcomeUnknown
-from workaudit.guard.locate import store_at
+from workaudit.guard.stores.locate import store_at
 
 forking = multiprocessing.get_context("fork")
 

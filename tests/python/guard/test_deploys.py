@@ -6,7 +6,7 @@ import pytest
 
 from harness import process
 from workaudit import ArgumentMismatch, Guard, KeyChanged, PossibleRepeat, WorkauditError, current_key, intent_key
-from workaudit.guard import renames
+from workaudit.guard.keys import renames
 
 
 @pytest.fixture

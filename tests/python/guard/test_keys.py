@@ -19,7 +19,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workaudit import InvalidArgument, UnstableKeyWarning, WorkauditError, intent_key
-from workaudit.guard.values import MAX_NESTING, canonical_text, kind, stand_in
+from workaudit.guard.keys.values import MAX_NESTING, canonical_text, kind, stand_in
 
 
 class Colour(enum.StrEnum):

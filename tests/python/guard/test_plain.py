@@ -6,8 +6,8 @@ import json
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from workaudit.guard.plain import plain_json, quick_canonical_text
-from workaudit.guard.values import canonical_text, text_if_any
+from workaudit.guard.keys.plain import plain_json, quick_canonical_text
+from workaudit.guard.keys.values import canonical_text, text_if_any
 
 Colour = enum.StrEnum("Colour", "RED")
 texts = st.text(st.characters(max_codepoint=127), max_size=4) | st.sampled_from(["1.0,", "$", "e\u0301", Colour.RED])

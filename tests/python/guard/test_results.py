@@ -17,8 +17,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workaudit import ResultUnavailable
-from workaudit.guard.results import MAX_RESULT_BYTES, Results, UnstorableError
-from workaudit.guard.values import MAX_NESTING
+from workaudit.guard.keys.values import MAX_NESTING
+from workaudit.guard.stores.results import MAX_RESULT_BYTES, Results, UnstorableError
 
 T = TypeVar("T")
 

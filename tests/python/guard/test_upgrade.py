@@ -11,8 +11,8 @@ import pytest
 
 from workaudit import KeyChanged, PossibleRepeat, StoreUnavailable, intent_key
 from workaudit.collect.guard import _calls
-from workaudit.guard import upgrade
-from workaudit.guard.locate import store_at
+from workaudit.guard.stores import upgrade
+from workaudit.guard.stores.locate import store_at
 
 ROOT = Path(__file__).parents[3]
 RELEASE = "7d561a5"

@@ -7,7 +7,7 @@ from typing import Any
 
 from workaudit.errors import WorkauditError
 from workaudit.guard.errors import ReturnedError
-from workaudit.guard.parameters import SchemaParameters
+from workaudit.guard.keys.parameters import SchemaParameters
 from workaudit.guard.tool import Exceptions, Options, Tool
 
 Declarations = Mapping[str, Sequence[str] | Options]

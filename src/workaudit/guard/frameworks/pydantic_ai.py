@@ -7,7 +7,7 @@ from pydantic_ai import ApprovalRequired, RunContext
 from pydantic_ai.toolsets import ToolsetTool, WrapperToolset
 
 from workaudit.guard.frameworks.named import NamedTools, RefusalError
-from workaudit.guard.values import fields_of
+from workaudit.guard.keys.values import fields_of
 
 
 @dataclass

@@ -4,8 +4,8 @@ import os
 import re
 
 from workaudit.errors import WorkauditError
-from workaudit.guard.sqlite import SqliteStore
-from workaudit.guard.store import Store
+from workaudit.guard.stores.sqlite import SqliteStore
+from workaudit.guard.stores.store import Store
 
 
 def store_at(location: str | os.PathLike[str], *, create: bool) -> Store:
@@ -13,7 +13,7 @@ def store_at(location: str | os.PathLike[str], *, create: bool) -> Store:
     scheme, separator, rest = url.partition("://")
     if scheme in ("postgresql", "postgres") and separator:
         try:
-            from workaudit.guard.postgres import PostgresStore
+            from workaudit.guard.stores.postgres import PostgresStore
         except ImportError as error:
             raise WorkauditError("a Postgres store needs workaudit installed with its `postgres` extra") from error
         return PostgresStore(url, create=create)

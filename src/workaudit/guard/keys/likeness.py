@@ -13,8 +13,8 @@ from functools import lru_cache
 from typing import Any
 from unicodedata import normalize
 
-from workaudit.guard.keys import NO_SCOPE, read_label
-from workaudit.guard.values import MAX_NESTING, canonical_text, defaults_of, digest, fields_of, text_if_any
+from workaudit.guard.keys.intent import NO_SCOPE, read_label
+from workaudit.guard.keys.values import MAX_NESTING, canonical_text, defaults_of, digest, fields_of, text_if_any
 
 ABSENT = "''"
 # The hex digits of a likeness that come before its scope.

@@ -8,8 +8,8 @@ from typing import Any
 
 from workaudit.errors import WorkauditError
 from workaudit.guard.action import LOOKS_LIKE
-from workaudit.guard.results import UnstorableError, encode_untyped
-from workaudit.guard.store import Store
+from workaudit.guard.stores.results import UnstorableError, encode_untyped
+from workaudit.guard.stores.store import Store
 from workaudit.text import printable
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

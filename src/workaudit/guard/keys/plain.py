@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.json import Encoder
 
-from workaudit.guard.values import MAX_NESTING, canonical_text
+from workaudit.guard.keys.values import MAX_NESTING, canonical_text
 
 _PLAIN = frozenset((dict, list, str, int, float, bool, type(None)))
 _MOST_ITEMS = 100_000

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 from workaudit.errors import WorkauditError
 from workaudit.guard.errors import InvalidArgument, KeyChanged
-from workaudit.guard.keys import field_texts, key_of
-from workaudit.guard.likeness import loose_text, unscoped_likeness
-from workaudit.guard.renames import Traits
-from workaudit.guard.roles import Roles, Values
-from workaudit.guard.store import Store
-from workaudit.guard.values import digest, stand_in
+from workaudit.guard.keys.intent import field_texts, key_of
+from workaudit.guard.keys.likeness import loose_text, unscoped_likeness
+from workaudit.guard.keys.renames import Traits
+from workaudit.guard.keys.roles import Roles, Values
+from workaudit.guard.keys.values import digest, stand_in
+from workaudit.guard.stores.store import Store
 
 
 class Spelling(NamedTuple):

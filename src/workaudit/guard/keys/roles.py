@@ -6,10 +6,10 @@ from typing import Any
 
 from workaudit.errors import WorkauditError
 from workaudit.guard.errors import InvalidArgument
-from workaudit.guard.keys import field_texts
-from workaudit.guard.parameters import Parameters
-from workaudit.guard.plain import quick_canonical_text
-from workaudit.guard.values import defaults_of, fields_of, text_if_any
+from workaudit.guard.keys.intent import field_texts
+from workaudit.guard.keys.parameters import Parameters
+from workaudit.guard.keys.plain import quick_canonical_text
+from workaudit.guard.keys.values import defaults_of, fields_of, text_if_any
 
 Values = dict[str, Any]
 

@@ -12,7 +12,7 @@ from uuid import UUID
 
 from workaudit.errors import WorkauditError
 from workaudit.guard.errors import InvalidArgument, UnstableKeyWarning
-from workaudit.guard.values import SecretText, canonical_text, kind, member_labels
+from workaudit.guard.keys.values import SecretText, canonical_text, kind, member_labels
 
 SCHEME = 1
 NO_SCOPE = "[]"

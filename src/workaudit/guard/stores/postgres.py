@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import psycopg
 
 from workaudit.forks import start_now_and_after_fork
-from workaudit.guard.store import Parameters, Row, Store, statements
+from workaudit.guard.stores.store import Parameters, Row, Store, statements
 from workaudit.postgres_url import parse_url
 
 MAX_CONNECTIONS = 4

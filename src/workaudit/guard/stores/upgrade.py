@@ -1,9 +1,9 @@
 """Catch up with rows of format 1: those from before the upgrade, and those that older programs still write."""
 
-from workaudit.guard.definition import names_text
-from workaudit.guard.keys import read_label
-from workaudit.guard.likeness import likeness_of_label, scope_likeness
-from workaudit.guard.store import Parameters, Store
+from workaudit.guard.keys.definition import names_text
+from workaudit.guard.keys.intent import read_label
+from workaudit.guard.keys.likeness import likeness_of_label, scope_likeness
+from workaudit.guard.stores.store import Parameters, Store
 
 # Few enough that no commit holds up other processes for long.
 ROWS_AT_ONCE = 2000

@@ -21,8 +21,8 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from workaudit.errors import WorkauditError
-from workaudit.guard.plain import plain_json
-from workaudit.guard.values import MAX_NESTING, fields_of, is_text_like
+from workaudit.guard.keys.plain import plain_json
+from workaudit.guard.keys.values import MAX_NESTING, fields_of, is_text_like
 
 MAX_RESULT_BYTES = 16 * 2**20
 

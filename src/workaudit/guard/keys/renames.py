@@ -7,8 +7,8 @@ from types import CodeType
 from typing import Any
 
 from workaudit.guard.errors import KeyChanged
-from workaudit.guard.store import Store
-from workaudit.guard.values import digest
+from workaudit.guard.keys.values import digest
+from workaudit.guard.stores.store import Store
 
 # A tool that this process still has was not renamed.
 _declared: set[str] = set()

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from workaudit.errors import WorkauditError
-from workaudit.guard.store import Parameters, Row, Store, statements
+from workaudit.guard.stores.store import Parameters, Row, Store, statements
 
 BUSY_SECONDS = 30
 
