@@ -85,7 +85,7 @@
         {# Calls go first, so that a run which is cut off leaves nothing to be found anew. #}
         {% for name in ['hist_workaudit__calls', 'int_workaudit__calls', 'hist_workaudit__effects',
             'int_workaudit__effect_incidents', 'workaudit__effect_incidents', 'workaudit__duplicate_effects',
-            'workaudit__unstable_keys', 'workaudit__effects_gate', 'workaudit__tools'] %}
+            'workaudit__unstable_keys', 'workaudit__effects_gate', 'workaudit__tools', 'workaudit__effect_fields'] %}
             {% set relation = workaudit.effects_history(name, beside) %}
             {% if relation and source is none %}
                 {% do adapter.drop_relation(relation) %}

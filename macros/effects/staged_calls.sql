@@ -33,8 +33,9 @@
             {{ workaudit.stated(input, name) }} as {{ name }},
         {% endfor %}
         {{ workaudit.column(input, 'likeness') }} as guards_likeness,
+        {{ workaudit.column(input, 'conversation_id') }} as conversation_id,
         -- Only the loader writes these. It has seen the values, and so may have found the intent already.
-        {% for name in ['loaded_by', 'loaded_intent', 'loaded_likeness', 'loaded_absent', 'load_id'] %}
+        {% for name in ['loaded_by', 'loaded_intent', 'loaded_likeness', 'loaded_absent', 'load_id', 'file_path', 'trace_id'] %}
             {{ workaudit.column(input, name) }} as {{ name }},
         {% endfor %}
         coalesce({{ workaudit.column(input, 'is_untimed', 'boolean') }}, false) as is_untimed

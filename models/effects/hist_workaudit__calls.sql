@@ -37,8 +37,24 @@ calls as (
             or (calls.problem is not null and calls.problem <> 'call_id_reused' and remembered.problem is null)
         )
     {% endset %}
-    news as (
+    changed as (
         {{ workaudit.unmatched('calls', 'calls', 'remembered', 'remembered', is_known) }}
+    ),
+
+    -- A transcript's call may be stored under its id alone, without the @ and its conversation.
+    {% set is_stored_bare %}
+        bare.call_id = changed.bare_id and bare.source = changed.source and bare.intent = changed.intent
+        and coalesce(bare.result_digest = changed.result_digest, true)
+    {% endset %}
+    named as (
+        select
+            *,
+            case when call_id like 'chat/%@%' then {{ dbt.split_part('call_id', "'@'", 1) | trim }} end as bare_id
+        from changed
+    ),
+
+    news as (
+        {{ workaudit.unmatched('named', 'changed', this, 'bare', is_stored_bare) }}
     ),
 
     earlier as (
@@ -70,7 +86,8 @@ select
     {% endfor %}
     earlier.call_id is not null as is_revision,
     coalesce(abs({{ workaudit.seconds_between('earlier.started_at', 'news.started_at') }}) >= 0.001, false)
-        as is_id_reused
+        as is_id_reused,
+    news.found_in
 from news
 cross join numbered
 left join earlier on {{ workaudit.is_same_call('earlier', 'news') }}

@@ -111,6 +111,8 @@ tallied as (
         count(case when not is_reread then 1 end) as not_reread,
         {{ workaudit.first_few('call_id') }} as call_ids,
         {{ workaudit.first_few('receipt_id') }} as receipt_ids,
+        max(case when place = 1 then found_in end) as first_found_in,
+        max(case when place = 2 then found_in end) as second_found_in,
         case when min(idempotency_key) = max(idempotency_key) then min(idempotency_key) end as idempotency_key,
         min(audit_id) as first_audit_id,
         min(started_at) as first_started_at,
@@ -191,6 +193,14 @@ ranked as (
         last_started_at,
         intent,
         likeness,
+        case
+            when identified_by like '[%'
+                then substr(identified_by, 2, {{ workaudit.place_of("']'", 'identified_by') }} - 2)
+        end as identifying_fields,
+        case
+            when first_found_in <> second_found_in then first_found_in || '; ' || second_found_in
+            else coalesce(first_found_in, second_found_in)
+        end as found_in,
         row_number() over (
             partition by source, tool_name, work_id
             order by verdict asc, last_started_at desc nulls first, call_ids desc, reason asc
@@ -199,7 +209,7 @@ ranked as (
 ),
 
 findings as (
-    select source, tool_name, work_id, verdict, {{ described | join(', ') }} from ranked
+    select source, tool_name, work_id, verdict, {{ described | join(', ') }}, identifying_fields, found_in from ranked
     where place = 1
 ),
 
@@ -227,16 +237,22 @@ changes as (
             )
 
         union all
-        select source, tool_name, work_id, {{ no_text }} as verdict, {{ described | join(', ') }}
+        select source, tool_name, work_id, {{ no_text }} as verdict, {{ described | join(', ') }}, {{ no_text }}, {{ no_text }}
         from standing
         where not exists (select 1 from findings where {{ workaudit.is_same_finding('standing', 'findings') }})
     {% endif %}
 )
 
 select
-    *,
+    source,
+    tool_name,
+    work_id,
+    verdict,
+    {{ described | join(', ') }},
     {{ workaudit.next_effects_audit() }} as audit_id,
     {{ workaudit.now() }} as audited_at,
-    (select max(job) from ({{ workaudit.call_files() }}) as files) as job
+    (select max(job) from ({{ workaudit.call_files() }}) as files) as job,
+    identifying_fields,
+    found_in
 from changes
 {{ workaudit.nothing_if_dry() }}

@@ -5,6 +5,7 @@
 {% set no_text = workaudit.null_as('text') %}
 {% set is_loaded = workaudit.are_calls_loaded() %}
 {% set history = none if is_loaded else workaudit.effects_history('hist_workaudit__calls') %}
+{% set places = ["'file ' || file_path", "'conversation ' || conversation_id", "'trace ' || trace_id"] %}
 {% set of_call = 'over (partition by source, tool_name, call_id)' %}
 {% set start_in_seconds = workaudit.seconds_between(workaudit.epoch(), 'started_at') %}
 
@@ -143,6 +144,7 @@ intended as (
             when from_guard then guards_likeness
             when argument_problem is null then coalesce(known_likeness, {{ workaudit.md5('blurred') }})
         end as likeness,
+        {{ workaudit.joined(', ', places) }} as found_in,
         call_id is not null as has_id
     from checked
 ),
@@ -219,5 +221,6 @@ select
         when status = 'unrecognised' then 'unrecognised_status'
         when is_id_reused then 'call_id_reused'
         else argument_problem
-    end as problem
+    end as problem,
+    case when is_write then nullif(found_in, '') end as found_in
 from calls

@@ -31,7 +31,9 @@ select
     next_step,
     {{ workaudit.now() }} as audited_at,
     work_id,
-    opened_at
+    opened_at,
+    identifying_fields,
+    found_in
 from {{ workaudit.whole(ref('workaudit', 'int_workaudit__effect_incidents')) }} as incidents
 left join sources on incidents.source = sources.held_source
 where

@@ -64,3 +64,9 @@ models:
       - name: opened_at
         data_type: *instant
         description: When an audit first found it.
+      - name: identifying_fields
+        data_type: string
+        description: The names of the arguments that make these calls one action. Null where only a key does.
+      - name: found_in
+        data_type: string
+        description: The file, conversation and trace of the first two calls, as far as they are known.

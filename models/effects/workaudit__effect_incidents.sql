@@ -11,7 +11,8 @@ select
     {{ workaudit.null_as('text') }} as labels,
     verdict,
     reason,
-    'calls ' || call_ids as detail,
+    'calls ' || call_ids || coalesce(' with one ' || identifying_fields, '')
+    || coalesce(', in ' || found_in, '') as detail,
     state,
     first_started_at as accepted_at,
     opened_at,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from workaudit.cli.options import with_warehouse
+from workaudit.errors import WorkauditError
 
 if TYPE_CHECKING:
     from workaudit.warehouse import Location
@@ -19,11 +20,18 @@ if TYPE_CHECKING:
 def explain(work_id: str, namespace: str | None, source: str | None, as_json: bool, location: "Location") -> int:
     """Show an id's verdict, the rows behind it, its history and the next step."""
     from workaudit.audit.upgrade import open_history
+    from workaudit.views.explain.effects import effect_as_text, read_effect
     from workaudit.views.explain.read import read_explanation
     from workaudit.views.explain.show import as_text
     from workaudit.views.summary import show
 
     with open_history(location, read_only=True) as warehouse:
-        explanation = read_explanation(warehouse, work_id, namespace, source)
+        try:
+            explanation = read_explanation(warehouse, work_id, namespace, source)
+        except WorkauditError:
+            if not (effect := read_effect(warehouse, work_id, namespace, source)):
+                raise
+            click.echo(show.as_json(effect) if as_json else effect_as_text(effect))
+            return 0
     click.echo(show.as_json(explanation) if as_json else as_text(explanation))
     return 0

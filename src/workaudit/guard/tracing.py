@@ -5,6 +5,11 @@ import sys
 
 def mark_span(tool_name: str, status: str) -> None:
     """Only where the application traces already, and only on this tool's own span."""
+    agents = sys.modules.get("agents.tracing")
+    if agents and (own := agents.get_current_span()) and getattr(own.span_data, "name", None) == tool_name:
+        # OpenAI Agents' spans take no attributes.
+        with agents.custom_span(f"workaudit.{status}"):
+            pass
     if (trace := sys.modules.get("opentelemetry.trace")) is None:
         return
     span = trace.get_current_span()

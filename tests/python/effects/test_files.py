@@ -117,7 +117,7 @@ def test_stand_ins_are_equal_just_when_values_are(objects):
         if c.name not in ("arguments", "call_id")
     )
     calls = f"select unnest($1) as arguments, generate_subscripts($1, 1) as call_id, {others}, 0 as file_number"
-    calls = f"select * replace (cast(call_id as text) as call_id) from ({calls})"
+    calls = f"select * replace (cast(call_id as text) as call_id), null as trace_id from ({calls})"
     with duckdb.connect() as db:
         rows = db.execute(
             f"select arguments from ({without_values(db, calls, CallSettings())}) order by call_id::int", [texts]

@@ -19,7 +19,7 @@ TOOL = "--tool=send_invoice=customer_id,invoice_id"
 def story(rows):
     """The statuses of each intent's calls."""
     intents = {}
-    for row in rows:
+    for row in (row for row in rows if row["status"] != "enclosing"):
         intents.setdefault(row["loaded_intent"], []).append(row["status"])
     assert None not in intents
     return [" ".join(statuses) for statuses in intents.values()]
@@ -54,7 +54,7 @@ def test_each_sample_has_one_confirmed_duplicate(duck):
         result = duck.run("effects", path, TOOL, f"--source={path.name}", "--json")
         found = [row for row in result.json()["effects"]["duplicates"] if row["source"] == path.name]
         assert (result.code, [(row["verdict"], row["call_count"]) for row in found]) == (1, [("CONFIRMED", 2)])
-        assert "INV-7" not in result.out
+        assert found[0]["identifying_values"] == 'customer_id=42, invoice_id="INV-7"'
     assert b"INV-7" not in duck.file.read_bytes()
 
 
@@ -176,7 +176,6 @@ def test_a_call_in_a_logged_reply_counts_once(load, tmp_path, ids, is_listed_too
     [
         {"role": "assistant", "content": [{"toolUse": {"toolUseId": "a", "name": "send_invoice", "input": {}}}]},
         {"role": "model", "parts": [{"functionCall": {"name": "send_invoice", "args": {}}}]},
-        {"message": request_for("call_0")},
     ],
 )
 def test_a_call_of_an_unknown_format_is_not_passed_over(load, tmp_path, message):
@@ -195,10 +194,10 @@ def test_two_runs_of_one_prompt_are_two_calls_whatever_their_answers_say(load, t
 
 
 def test_json_of_an_unknown_format_is_told_what_is_read(duck, tmp_path):
-    (tmp_path / "chat.json").write_text('[{"type": "human", "content": "Bill them."}]')
+    (tmp_path / "chat.json").write_text('[{"from": "human", "value": "Bill them."}]')
     result = duck.run("effects", tmp_path / "chat.json", TOOL)
     assert result.code == 2
-    assert "no list of messages in OpenAI's or Anthropic's format" in result.err
+    assert "holds no spans or messages of a known format" in result.err
 
 
 def test_the_guards_refusal_in_a_transcript_is_no_effect(load, tmp_path):

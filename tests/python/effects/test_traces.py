@@ -115,7 +115,6 @@ def test_only_separate_executions_count(duck, tmp_path):
         ("two receipts", "CONFIRMED", "two_receipts", 2),
         ("unmarked replay", "POSSIBLE", "same_result_twice", 2),
     ]
-    assert "inv-7" not in result.out
     assert b"inv-7" not in duck.file.read_bytes()
 
 
@@ -144,7 +143,7 @@ def test_a_guarded_tool_under_pydantic_ai(load, tmp_path):
 
     asyncio.run(agent.run("Bill them."))
 
-    rows, _ = load(otel.write(tmp_path / "traces.jsonl"))
+    rows = [row for row in load(otel.write(tmp_path / "traces.jsonl"))[0] if row["status"] != "enclosing"]
     assert [row["status"] for row in rows] == ["no_effect", "completed", "replayed", "no_effect", "unknown"]
     assert rows[1]["result_digest"] == rows[2]["result_digest"] is not None
     assert list(json.loads(rows[1]["arguments"])) == ["invoice", "amount"]
@@ -243,4 +242,4 @@ def test_one_run_in_a_trace_and_a_transcript_is_not_confirmed_twice(duck, tmp_pa
         ("POSSIBLE", "also_in_transcript", 1),
     ]
     [(incident,), *_] = duck.rows("select work_id from {workaudit__effect_incidents}")
-    assert "is an incident of tool calls" in duck.run("explain", incident).err
+    assert "with one customer_id, invoice_id" in " ".join(duck.run("explain", incident).out.split())

@@ -3,8 +3,18 @@
 with recursive
 
 calls as not materialized (
-    select spans.* replace (coalesce(converted.arguments, spans.arguments) as arguments)
+    select
+        spans.* replace (
+            coalesce(converted.arguments, spans.arguments) as arguments,
+            coalesce(spans.stated_status, marks.status) as stated_status
+        )
     from spans
+    -- Where a span can have no attributes, the guard gives it a child.
+    left join (
+        select trace_id, parent_id, max(name[11:]) as status from spans
+        where name in ('workaudit.replayed', 'workaudit.no_effect', 'workaudit.unknown')
+        group by all
+    ) as marks on spans.trace_id = marks.trace_id and spans.span_id = marks.parent_id
     left join converted_arguments as converted on spans.rowid = converted.span_number
     where is_call
 ),
@@ -25,7 +35,7 @@ enclosed as (
     from calls as around
     inner join calls as within using (trace_id, request_id)
     where
-        around.started_at <= within.started_at and within.ended_at <= around.ended_at
+        trace_id <> 'chat' and around.started_at <= within.started_at and within.ended_at <= around.ended_at
         and (around.started_at, within.ended_at, around.span_id) < (within.started_at, around.ended_at, within.span_id)
         and (within.trace_id, within.span_id, around.span_id) not in (from descendants)
 ),
@@ -54,10 +64,10 @@ around_innermost as (
 -- A transcript names a call by the provider's id, where that is unique. A span of that call says more,
 -- unless it shows no run: a call that was held for approval may have run untraced.
 traced_requests as (
-    select tool_name, hex_id(request_id, 16) from calls
+    select tool_name, request_id from calls
     where
-        request_id is not null and arguments is not null
-        and coalesce(stated_status, seen_status) not in ('no_effect', 'refused')
+        trace_id <> 'chat' and request_id is not null and arguments is not null
+        and coalesce(stated_status, seen_status) not in ('no_effect', 'held', 'refused')
 ),
 
 inherited as (
@@ -66,6 +76,7 @@ inherited as (
         inner_id as span_id,
         arg_max(arguments, started_at) as arguments,
         arg_max(idempotency_key, started_at) as idempotency_key,
+        arg_max(request_id, started_at) as request_id,
         arg_max(scope, started_at) as scope,
         arg_max(conversation_id, started_at) as conversation_id,
         -- A span around two executions reports the outcome of only one.
@@ -85,7 +96,7 @@ select
     -- An earlier audit may have taken an outer span for the execution, so these are loaded too.
     case
         when (calls.trace_id, calls.span_id) in (select trace_id, span_id from same_call) then 'enclosing'
-        when calls.trace_id = 'chat' and (calls.tool_name, calls.span_id) in (from traced_requests) then 'enclosing'
+        when calls.trace_id = 'chat' and (calls.tool_name, calls.request_id) in (from traced_requests) then 'enclosing'
         else coalesce(calls.stated_status, inherited.stated_status, calls.seen_status)
     end as status,
     coalesce(calls.arguments, inherited.arguments) as arguments,
@@ -97,12 +108,16 @@ select
     end as result_digest,
     coalesce(calls.scope, inherited.scope) as scope,
     coalesce(calls.conversation_id, inherited.conversation_id) as conversation_id,
+    coalesce(calls.request_id, inherited.request_id) as request_id,
+    calls.trace_id,
+    calls.span_id,
     calls.file_number
 from calls
 left join inherited using (trace_id, span_id)
 
 union all by name
-select tool_name, trace_id || '/' || span_id as call_id, started_at, ended_at, 'not_understood' as status, file_number
+select tool_name, trace_id || '/' || span_id as call_id, started_at, ended_at, 'not_understood' as status,
+    trace_id, span_id, file_number
 from spans as puzzles
 where
     is_puzzle

@@ -38,6 +38,12 @@ CONVENTIONS = {
         "gen_ai.operation.name", "execute_tool", "gen_ai.tool.name", "tool_arguments", "tool_response"
     ),
 }
+# The attributes and values that mark a call to a model.
+REPLIES = {
+    "gen_ai.operation.name": ("chat", "text_completion", "generate_content"),
+    "openinference.span.kind": ("LLM",),
+}
+CONVERSATIONS = ("gen_ai.conversation.id", "session.id", "traceloop.association.properties.thread_id")
 
 
 def macros() -> str:
@@ -48,6 +54,8 @@ def macros() -> str:
 
     kinds = dict.fromkeys(f"{text(one.kind)} = {sql_string(one.tool)}" for one in CONVENTIONS.values())
     bodies = {"kind": f"list_bool_or([{', '.join(kinds)}])"}
+    marks = (f"{text(name)} = {sql_string(value)}" for name, values in REPLIES.items() for value in values)
+    bodies |= {"reply": " or ".join(marks), "conversation": f"coalesce({', '.join(map(text, CONVERSATIONS))})"}
     for part in ("tool_name", "arguments", "result"):
         bodies[part] = f"coalesce({', '.join(dict.fromkeys(text(getattr(one, part)) for one in CONVENTIONS.values()))})"
     return "".join(f"create or replace temporary macro stated_{part}(pairs) as {sql};" for part, sql in bodies.items())

@@ -69,15 +69,14 @@ def _sort(
         found.problems.append(EvidenceError(path, f"cannot be read: {getattr(error, 'strerror', None) or error}"))
     else:
         has_headings = _HEADING.search(opening.partition(b"\n")[0])
-        if traces.is_trace(opening):
+        if traces.kind_of(opening):
             found.kinds[path] = "trace"
         elif not opening and not is_named and ".json" in path.name.lower():
             found.ignored[path] = "empty"  # An exporter opens its next file before it has a span for it.
         elif is_beside_ledgers and not (is_named or has_headings):
             found.ignored[path] = "beside ledgers, and not named tool_calls"
         elif is_table(path) and not is_part and _JSON_ROWS.match(opening) and not _TOOL_NAME.search(opening):
-            formats = "OpenAI's or Anthropic's format"
-            problem = f"is JSON, but no known trace, no list of messages in {formats}, and no rows with a tool_name"
+            problem = "is JSON, but holds no spans or messages of a known format, and no rows with a tool_name"
             found.problems.append(EvidenceError(path, problem))
         elif is_part or is_table(path):
             found.kinds[path] = "table"

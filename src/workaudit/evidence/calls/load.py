@@ -15,18 +15,21 @@ from workaudit.text import printable
 from workaudit.warehouse import Warehouse, raw_name
 
 _GATE = "workaudit__effects_gate"
-_RAW, RAW_FILES = raw_name(TOOL_CALLS.name), raw_name("call_files")
+RAW_CALLS, RAW_FILES = raw_name(TOOL_CALLS.name), raw_name("call_files")
 _IDS = ("tool_name", "scope")
 # In memory, if every call proves to be a repeat.
 _LEDGER_ROWS_A_CALL = 32
 _FILES = {"file_number": "bigint", **dict.fromkeys(("path", "state", "fingerprint", "job"), "varchar")}
+_WITH_PATHS = "select calls.*, path as file_path from ({}) as calls left join call_files using (file_number)"
 _COUNTED = f"""
-    select files.* exclude (file_number), coalesce(spans.total, calls.total, 0) as row_count,
+    select files.* exclude (file_number),
+        coalesce(spans.total + coalesce(calls.requests, 0), calls.total, 0) as row_count,
         coalesce(calls.total, 0) as call_count, coalesce(calls.enclosing, 0) as enclosing_count
     from call_files as files
     left join (
-        select file_number, count(*) as total, count(*) filter (status = 'enclosing') as enclosing
-        from {_RAW} group by file_number
+        select file_number, count(*) as total, count(*) filter (status = 'enclosing') as enclosing,
+            count(*) filter (trace_id is not null and contains(call_id, '#')) as requests
+        from {RAW_CALLS} group by file_number
     ) as calls using (file_number)
     left join (select file_number, count(*) as total from temp.spans group by file_number) as spans
         using (file_number)"""
@@ -62,9 +65,10 @@ def load_calls(
         rows = cells.as_rows([dict(zip(_FILES, row, strict=True)) for row in listed], _FILES)
         db.execute(f"create or replace temporary table call_files as {rows}")
         try:
-            calls = f"from ({_select(db, tables)})" + (f" union all by name ({of_traces})" if numbers else "")
+            calls = f"select *, cast(null as text) as trace_id from ({_select(db, tables)})"
+            calls += f" union all by name ({of_traces})" if numbers else ""
             with warehouse.replacing() as replace:
-                replace(_RAW, without_values(db, calls, settings), False)
+                replace(RAW_CALLS, _WITH_PATHS.format(without_values(db, calls, settings)), False)
                 replace(RAW_FILES, _COUNTED, False)
                 drop_gate(warehouse)
         except diagnose.READ_ERRORS:
@@ -75,8 +79,8 @@ def load_calls(
                 raise
             problems += faults
         else:
-            db.execute("drop table temp.spans; drop table if exists temp.converted_arguments")
-            [(count,)] = db.execute(f"select count(*) from {_RAW}").fetchall()
+            traces.forget(db)
+            [(count,)] = db.execute(f"select count(*) from {RAW_CALLS}").fetchall()
             warehouse.expect_rows(count * _LEDGER_ROWS_A_CALL)
             return problems
 
@@ -108,7 +112,7 @@ def drop_gate(warehouse: Warehouse) -> None:
 
 def drop_calls(warehouse: Warehouse) -> None:
     """Drop what an earlier load left, with the result that describes it."""
-    for name in (RAW_FILES, _RAW):
+    for name in (RAW_FILES, RAW_CALLS):
         if warehouse.has(name):
             drop_gate(warehouse)
             warehouse.fetch(f"drop table {warehouse.table(name)}")

@@ -2,57 +2,50 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from workaudit.evidence.calls import transcripts
-
-Json = dict[str, Any]
-Converter = Callable[[Any], list[Json]]
+from workaudit.evidence.calls import messages, transcripts
+from workaudit.evidence.calls.messages import Answer, Call, Json
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-def converter(value: object) -> Converter | None:
-    """What gives a JSON value's resourceSpans, if it has a known shape."""
+def resources_in(value: Any) -> list[Json] | None:
+    """The resourceSpans for the spans in a JSON value, wherever they lie. None if it is no export of spans."""
     match value:
-        case {"resourceSpans": list()} | {"resource_spans": list()} | {"batches": list()}:  # The last is Tempo's.
-            return lambda otlp: (
-                otlp.get("resourceSpans") or otlp.get("batches") or _camel(otlp).get("resourceSpans", [])
-            )
-        case {"resourceMetrics": _} | {"resourceLogs": _} | {"object": "trace"}:
-            return lambda _: []
-        case {"trace": {"resourceSpans": list()}} | {"result": {"resourceSpans": list()}}:  # Tempo v2, Jaeger v3
-            return lambda reply: list((reply.get("trace") or reply["result"])["resourceSpans"])
-        case {"traceID": _, "spans": list()}:
-            return lambda trace: [resource for span in trace["spans"] for resource in _jaeger(span)]
+        case {"resourceSpans": list(resources)} | {"batches": list(resources)}:  # The last is Tempo's.
+            return resources
+        case {"resource_spans": list()}:
+            return list(_camel(value)["resourceSpans"])
+        case {"resourceMetrics": _} | {"resourceLogs": _} | {"object": "trace"} | {"data": []}:
+            return []
+        case {"traceID": _, "spans": list(spans)}:
+            return [resource for span in spans for resource in _jaeger(span)]
         case {"context": {"trace_id": _, "span_id": _}}:
-            return _console
+            return _console(value)
         case {"object": "trace.span"}:
-            return _openai_agents
-        case {"data": [*items]} if not items or converter(items[0]):
-            return lambda reply: _each(reply["data"])
-        case _ if transcripts.messages_of(value):
-            return _transcript
-        case [first, *_] if converter(first):
-            return _each
-    return (lambda _: []) if value == {} else None
+            return _openai_agents(value)
+        case {"traceId": _, "type": str(), "startTime": _} | {"trace_id": _, "type": str(), "start_time": _}:
+            return _langfuse({_camel_name(name): part for name, part in value.items()})
+        case {"sessionId": session, "observations": [dict(), *_] as observations}:
+            return resources_in([{"sessionId": session} | observation for observation in observations])
+        case dict() | list() if value and not messages.role_of(value):
+            found = [resources_in(part) for part in (value.values() if isinstance(value, dict) else value)]
+            if any(found):
+                return [resource for resources in found for resource in resources or ()]
+    return None
 
 
-def _each(values: list[Any]) -> list[Json]:
-    resources = []
-    for value in values:
-        if (convert := converter(value)) is None:
-            raise TypeError("Not all items have a known shape.")
-        resources += convert(value)
-    return resources
+def _camel_name(name: str) -> str:
+    return re.sub("_(.)", lambda after: after[1].upper(), name)
 
 
 def _camel(value: Any) -> Any:
     """Protobuf's JSON may keep the names of the .proto file."""
     if isinstance(value, dict):
-        return {re.sub("_(.)", lambda after: after[1].upper(), name): _camel(part) for name, part in value.items()}
+        return {_camel_name(name): _camel(part) for name, part in value.items()}
     return list(map(_camel, value)) if isinstance(value, list) else value
 
 
@@ -61,7 +54,10 @@ def _text(value: object) -> str:
 
 
 def _nanoseconds(time: str | None) -> int | None:
-    return (datetime.fromisoformat(time) - _EPOCH) // timedelta(microseconds=1) * 1000 if time else None
+    if not time:
+        return None
+    instant = datetime.fromisoformat(time)
+    return (instant.replace(tzinfo=instant.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
 
 
 def _span(
@@ -118,22 +114,66 @@ def _console(span: Json) -> list[Json]:
     )
 
 
+def _reply(request: object, reply: object) -> dict[str, object]:
+    """A call to a model, with only the parts of its messages that are about tools."""
+
+    def parts(value: object, kind: type) -> list[Json]:
+        sequence = transcripts.Sequence()
+        chats = sequence.add(value) + sequence.chats()
+        found = (step for chat in chats for message in chat.messages for step in messages.steps(message))
+        return [
+            {"type": "tool_call", "id": id, "name": step.tool_name, "arguments": step.arguments}
+            if isinstance(step, Call)
+            else {"type": "tool_call_response", "id": id}
+            for id, step in found
+            if isinstance(step, kind)
+        ]
+
+    return {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.input.messages": [{"parts": parts(request, Answer)}],
+        "gen_ai.output.messages": [{"parts": parts(reply, Call)}],
+    }
+
+
+def _attributes(kind: str, name: object, given: object, returned: object) -> dict[str, object]:
+    if kind in ("function", "tool"):
+        return _call(name, given, returned)
+    return _reply(given, returned) if kind == "generation" else {"gen_ai.operation.name": "other"}
+
+
 def _openai_agents(span: Json) -> list[Json]:
     data = span["span_data"]
-    is_call = data["type"] == "function"
     return _span(
         (span["trace_id"], span["id"], span.get("parent_id")),
         (_nanoseconds(span["started_at"]), _nanoseconds(span.get("ended_at"))),
-        _call(data["name"], data.get("input"), data.get("output")) if is_call else {"gen_ai.operation.name": "other"},
+        _attributes(data["type"], data.get("name"), data.get("input"), data.get("output")),
         _text(span["error"]) if span.get("error") else None,
         "openai_agents",
+        name=data.get("name") or "",
     )
 
 
-def _transcript(chat: object) -> list[Json]:
+def _langfuse(span: Json) -> list[Json]:
+    kind = span["type"].lower()
+    # A plain span has no kind, so one that is named after a write tool is not passed over.
+    attributes = {} if kind == "span" else _attributes(kind, span.get("name"), span.get("input"), span.get("output"))
+    return _span(
+        (span["traceId"], span["id"], span.get("parentObservationId")),
+        (_nanoseconds(span["startTime"]), _nanoseconds(span.get("endTime"))),
+        attributes | {"session.id": span.get("sessionId")},
+        (span.get("statusMessage") or "") if span.get("level") == "ERROR" else None,
+        name=span.get("name") or "",
+    )
+
+
+def of_calls(calls: Mapping[str, Call], conversation: str) -> list[Json]:
+    """Those of one chat."""
     return [
         resource
-        for name, call in transcripts.calls_in(chat).items()
-        for attributes in [_call(call.tool_name, call.arguments, call.result) | {"workaudit.chat.status": call.status}]
+        for name, call in calls.items()
+        for own in [{"workaudit.chat.status": call.status, "gen_ai.conversation.id": conversation}]
+        for request in [{"gen_ai.tool.call.id": name.rpartition("@")[0] or None}]
+        for attributes in [_call(call.tool_name, call.arguments, call.result) | own | request]
         for resource in _span(("chat", name, None), (None, None), attributes, None)
     ]

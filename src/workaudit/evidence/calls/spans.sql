@@ -25,8 +25,40 @@ coalesce(
 -- The ToolMessage of LangChain, as OpenInference and OpenLLMetry record it.
 create or replace temporary macro tool_message(result) as
 case
-    when contains(result, '"tool_call_id"') then try(coalesce(result -> '$.output.kwargs', result -> '$.data'))
+    when contains(result, '"tool_call_id"') then try(coalesce(
+        result -> '$.output.kwargs', result -> '$.data', case when (result ->> 'type') = 'tool' then json(result) end
+    ))
 end;
+
+-- The calls in a model's reply, which is either JSON or an attribute for each part of each call.
+create or replace temporary macro asked_in(pairs) as
+coalesce(
+    [
+        {'id': part ->> 'id', 'name': part ->> 'name', 'arguments': part ->> 'arguments'}
+        for part in try(json_extract(text_of(pairs, 'gen_ai.output.messages'), '$[*].parts[*]'))
+        if (part ->> 'type') = 'tool_call'
+    ],
+    [
+        {
+            'id': text_of(pairs, regexp_replace(key, '(function\.)?name$', 'id')),
+            'name': text_of(pairs, key),
+            'arguments': text_of(pairs, key[:-5] || 'arguments')
+        }
+        for key in pairs.names
+        if key like '%.tool_calls.%.name' and (key ^@ 'llm.output_messages.' or key ^@ 'gen_ai.completion.')
+    ]
+);
+
+-- The ids of the calls whose answers a model is given, or a step of an agent returns.
+create or replace temporary macro answers_in(pairs) as
+list_concat(
+    [pair[2] for pair in list_zip(pairs.names, pairs.texts) if pair[1] like '%.tool_call_id'],
+    [
+        part ->> 'id' for part in try(json_extract(text_of(pairs, 'gen_ai.input.messages'), '$[*].parts[*]'))
+        if (part ->> 'type') = 'tool_call_response'
+    ],
+    regexp_extract_all(stated_result(pairs), '"tool_call_id": ?"([^"]+)"', 1)
+);
 
 create or replace temporary macro spans_of(documents, write_tools) as table
 with
@@ -35,6 +67,7 @@ parsed as (
     select from_json(decode(document), '{"resourceSpans": [{"scopeSpans": [{"scope": {"name": "text"}, "spans": [{
         "traceId": "text", "spanId": "text", "parentSpanId": "text", "name": "text", "kind": "text",
         "startTimeUnixNano": "bigint", "endTimeUnixNano": "bigint", "status": {"code": "text", "message": "text"},
+        "events": [{"attributes": [{"key": "text", "value": {"stringValue": "text"}}]}],
         "attributes": [
             {"key": "text", "value": {"stringValue": "text", "intValue": "text", "kvlistValue": "json"}}
         ]
@@ -50,6 +83,10 @@ opened as (
     select
         span.*,
         library_name,
+        [
+            pair.value.stringValue for pair in flatten([event.attributes for event in span.events])
+            if pair.key = 'exception.type'
+        ] as event_types,
         {
             'names': list_transform(span.attributes, lambda pair: pair.key),
             'texts': list_transform(span.attributes, lambda pair: coalesce(pair.value.stringValue, pair.value.intValue)),
@@ -59,7 +96,11 @@ opened as (
 ),
 
 stated as (
-    select *, stated_kind(pairs) as kind_is_call, text_of(pairs, 'gen_ai.tool.name') is not null as names_a_tool
+    select
+        *,
+        stated_kind(pairs) as kind_is_call,
+        coalesce(stated_reply(pairs), false) as is_reply,
+        text_of(pairs, 'gen_ai.tool.name') is not null as names_a_tool
     from opened
 ),
 
@@ -95,14 +136,23 @@ select
     hex_id(traceId, 32) as trace_id,
     hex_id(spanId, 16) as span_id,
     hex_id(parentSpanId, 16) as parent_id,
+    name,
     is_call,
+    is_reply,
+    -- A model also gives its structured output as a call, which nothing answers.
+    case
+        when is_reply and not contains(concat(text_of(pairs, 'metadata'), text_of(pairs, 'llm.invocation_parameters')), 'structured_output_format')
+            then [call for call in asked_in(pairs) if not call.name ^@ 'final_result']
+    end as asked,
+    case when kind_is_call is false then answers_in(pairs) end as answers,
+    coalesce(regexp_matches(concat(status.message, array_to_string(event_types, ' ')), 'GraphInterrupt|Interrupt\(value'), false) as is_pause,
     coalesce(hinted_name is not null or len(hints) > 0, false) as is_puzzle,
     coalesce(kind in ('2', '2.0') or kind ilike '%server', false) as is_server,
     case
         when is_call then coalesce(stated_tool_name(pairs), case when name ^@ 'execute_tool ' then name[14:] end)
         else hinted_name
     end as tool_name,
-    text_of(pairs, 'gen_ai.tool.call.id') as request_id,
+    coalesce(text_of(pairs, 'gen_ai.tool.call.id'), message ->> 'tool_call_id') as request_id,
     span_time(startTimeUnixNano) as started_at,
     span_time(endTimeUnixNano) as ended_at,
     unwrapped(whole_arguments) as arguments,
@@ -110,8 +160,9 @@ select
     coalesce(message ->> 'content', whole_result, cast(structure_of(pairs, 'gen_ai.tool.call.result') as text)) as result,
     case
         when text_of(pairs, 'pydantic_ai.tool.failure_stage') = 'validation' then 'no_effect'
-        when text_of(pairs, 'pydantic_ai.tool.deferral.name') = 'ApprovalRequired' then 'no_effect'
-        when text_of(pairs, 'pydantic_ai.tool.deferral.name') is not null then 'unknown'
+        when text_of(pairs, 'pydantic_ai.tool.deferral.name') = 'ApprovalRequired' then 'held'
+        when text_of(pairs, 'pydantic_ai.tool.deferral.name') is not null then 'deferred'
+        when is_pause then 'deferred'
         when status.code in ('2', '2.0', 'STATUS_CODE_ERROR') or text_of(pairs, 'error.type') is not null
             then if(
                 regexp_matches(concat(text_of(pairs, 'error.type'), status.message), '(?i)time(d )?out'),
@@ -129,14 +180,14 @@ select
         -- A failure that was handled, and handed to the model as the result.
         when (message ->> 'status') = 'error' or regexp_matches(result, '"is_?[eE]rror": ?true') then 'error'
         -- OpenAI Agents ends a span in the same way for a call that waits for approval as for one that is cut off.
-        when result is null and regexp_matches(library_name, 'openai.agents') then 'unknown'
+        when result is null and regexp_matches(library_name, 'openai.agents') then 'unanswered'
         else 'completed'
     end as seen_status,
     text_of(pairs, 'workaudit.status') as stated_status,
     text_of(pairs, 'workaudit.idempotency_key') as idempotency_key,
     [if(is_unset(receipt), null, receipt) for receipt in [text_of(pairs, 'workaudit.receipt_id')]][1] as receipt_id,
     text_of(pairs, 'workaudit.scope') as scope,
-    text_of(pairs, 'gen_ai.conversation.id') as conversation_id
+    stated_conversation(pairs) as conversation_id
 from hinted;
 
 create or replace temporary table otlp_nothing (document blob);

@@ -38,7 +38,7 @@ def without_values(db: duckdb.DuckDBPyConnection, calls: str, settings: CallSett
     parts = {
         "calls": calls,
         "loaded_by": by_tool({tool: sql_string(f"[{', '.join(key)}]") for tool, key in settings.tools.items()}, "text"),
-        "identifying": by_tool({tool: _picked(key) for tool, key in names.items()}, "json[]"),
+        "identifying": by_tool({tool: picked(key) for tool, key in names.items()}, "json[]"),
         "names": by_tool({tool: _listed(key) for tool, key in names.items()}, "text[]"),
         "is_settled": str(settings.is_settled and bool(settings.tools)),
         "source": sql_string(settings.source),
@@ -53,7 +53,7 @@ def _listed(texts: Sequence[str]) -> str:
     return f"[{', '.join(map(sql_string, texts))}]"
 
 
-def _picked(names: Sequence[str]) -> str:
+def picked(names: Sequence[str]) -> str:
     """The JSON of each field. `order.id` is a path, or else a name with a dot in it."""
     flat = ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]
     nested = [pointer.replace(".", "/") for pointer in flat]

@@ -88,5 +88,6 @@ select
     loaded_absent,
     {load_id} as load_id,
     call_id ^@ 'chat/' as is_untimed,
+    trace_id,
     file_number
 from identified

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
+from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,7 +14,8 @@ import duckdb
 import pyarrow as pa
 
 from workaudit.errors import EvidenceError
-from workaudit.evidence.calls import conventions, shapes, transcripts
+from workaudit.evidence.calls import conventions, requests, shapes, transcripts
+from workaudit.evidence.calls.messages import Json, role_of
 from workaudit.evidence.diagnose import READ_ERRORS
 from workaudit.text import sql_string
 
@@ -26,7 +28,12 @@ _OPENING_BYTES = 2**20
 _BATCH_BYTES = 4 * 2**20
 _OTLP = re.compile(rb'\s*\{\s*"resourceSpans"\s*:\s*\[')
 _LIBRARY_SPANS = re.compile(rb'"instrumentationLibrary(Spans)?"(?=\s*:)')
-_TRACE_KEY = re.compile(r'"(resource_?[sS]pans|batches|traceID|span_data|role)"\s*:')
+_OPENING_VALUES = 100
+_NEXT_VALUE = re.compile(r"[\s,]*(?=\{)")
+_TRACE_KEY = re.compile(
+    r'"(?:(resource_?[sS]pans|batches|traceID|span_data|parentObservationId)|role|part_kind|tool_calls)\\?"\s*:'
+)
+_MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 _SPACE = re.compile(r"\s*")
 _VALUE_END = re.compile(r"\n[]}]")
 _NOT_JSON = "is not valid JSON. Is the file cut short, or still being written?"
@@ -56,66 +63,116 @@ def opening(path: Path) -> bytes:
         return stream.read(_OPENING_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
 
 
-def is_trace(opening: bytes) -> bool:
-    """By the first JSON value or item that is not empty, or by its keys where it runs past the opening."""
+def kind_of(opening: bytes) -> str | None:
+    """Whether a file holds `spans` or `messages`: by its first JSON values, or by the keys of one that runs on."""
     text = re.sub(r"^(\[\s*|\{\s*\}\s*)*", "", opening.decode(errors="replace"))
-    try:
-        first, _ = json.JSONDecoder().raw_decode(text)
-    except (ValueError, RecursionError):
-        return text.startswith("{") and _TRACE_KEY.search(text) is not None
-    return transcripts.is_message(first) or shapes.converter(first) is not None
+    decoder, sequence, end = json.JSONDecoder(), transcripts.Sequence(), 0
+    for _ in range(_OPENING_VALUES):
+        if not (start := _NEXT_VALUE.match(text, end)):
+            break
+        try:
+            value, end = decoder.raw_decode(text, start.end())
+            if value.keys() & {"tool_name", "toolName"} and not role_of(value):
+                return None  # A row of a table of calls, whatever its arguments hold.
+            if shapes.resources_in(value) is not None:
+                return "spans"
+            if sequence.add(value) or sequence.chats():
+                return "messages"
+        except _MISSHAPEN:
+            key = _TRACE_KEY.search(text, start.end())
+            return key and ("spans" if key[1] else "messages")
+    return None
 
 
 def select(
     db: duckdb.DuckDBPyConnection, paths: Mapping[int, Path], write_tools: Sequence[str]
 ) -> tuple[str, list[EvidenceError]]:
     """A query for the calls in the files that can be read whole, and an error for each other file."""
+    problems = read(db, paths, write_tools)
+    if db.execute("from requests limit 1").fetchall():
+        pair(db)
+    return _sql("calls"), problems
+
+
+def read(db: duckdb.DuckDBPyConnection, paths: Mapping[int, Path], write_tools: Sequence[str]) -> list[EvidenceError]:
+    """Fill the temporary tables `spans`, `executions` and `requests`."""
     db.execute(_sql("attributes") + conventions.macros() + _sql("spans"))
     tools = f"cast([{', '.join(map(sql_string, write_tools))}] as text[])"
-    problems = []
+    problems, calls = [], transcripts.Calls()
     for number, path in paths.items():
         try:
-            _run_on(db, path, f"insert into spans select *, {number} from spans_of('otlp_documents', {tools})")
+            _run_on(db, path, calls, f"insert into spans select *, {number} from spans_of('otlp_documents', {tools})")
         except duckdb.OutOfMemoryException:
             raise
         except READ_ERRORS:
             problems.append(_diagnose(db, path))
     _convert_structured_arguments(db)
-    return _sql("calls_of_spans"), problems
+    db.execute(f"create or replace temporary table executions as {_sql('calls_of_spans')}; {_sql('requests')}")
+    return problems
 
 
-def _run_on(db: duckdb.DuckDBPyConnection, path: Path, sql: str) -> list[tuple[Any, ...]]:
-    db.register("otlp_documents", pa.RecordBatchReader.from_batches(_DOCUMENTS, _batches(path)))
+def pair(db: duckdb.DuckDBPyConnection) -> list[requests.Request]:
+    """Fill the temporary table `pairs`."""
+    paired = requests.paired(db)
+    rows = [
+        (request.first.call_id, execution)
+        for request in paired
+        for execution in [step.call_id for step in request.executions] or [""]
+    ]
+    if rows:
+        db.from_arrow(pa.table(list(zip(*rows, strict=True)), ["request", "execution"])).insert_into("pairs")
+    return paired
+
+
+def forget(db: duckdb.DuckDBPyConnection) -> None:
+    """These hold the values of arguments."""
+    for name in ("spans", "converted_arguments", "executions", "requests", "pairs"):
+        db.execute(f"drop table if exists temp.{name}")
+
+
+def _run_on(db: duckdb.DuckDBPyConnection, path: Path, calls: transcripts.Calls, sql: str) -> list[tuple[Any, ...]]:
+    db.register("otlp_documents", pa.RecordBatchReader.from_batches(_DOCUMENTS, _batches(path, calls)))
     try:
         return db.execute(sql).fetchall()
     finally:
         db.unregister("otlp_documents")
 
 
-def _documents(path: Path) -> Iterator[tuple[int, bytes]]:
+def _documents(path: Path, calls: transcripts.Calls) -> Iterator[tuple[int, bytes]]:
     """OTLP, with the number of the line that it began on. Only what is not OTLP already is parsed here."""
-    messages: list[object] = []
-    size = 0
-    for number, value in _values(path):
-        if transcripts.is_message(value) or (messages and shapes.converter(value) is None and isinstance(value, dict)):
-            messages.append(value)  # One chat, with a message on each line.
-            if (size := size + len(str(value))) > MAX_VALUE_BYTES:
-                raise _too_long(path, number, "makes its chat", MAX_VALUE_BYTES)
-        else:
-            otlp = value if isinstance(value, bytes) else _as_otlp(path, number, value)
-            yield number, _LIBRARY_SPANS.sub(rb'"scope\1"', otlp) if b'"instrumentationLibrary' in otlp else otlp
-    if messages:
-        yield 1, _as_otlp(path, 1, messages)
+    lines, numbers = transcripts.Sequence(), count(1)
+    size, line, stray = 0, 1, None
 
+    def of_chats(chats: list[transcripts.Chat]) -> list[Json]:
+        named = ((chat, f"#{next(numbers)}") for chat in chats)
+        return [one for chat, name in named for one in shapes.of_calls(calls.of(chat), chat.conversation_id or name)]
 
-def _as_otlp(path: Path, line: int, value: object) -> bytes:
-    if (convert := shapes.converter(value)) is None:
-        raise _fault(path, line, "is JSON, but no trace or transcript of a known shape")
     try:
-        text = json.dumps({"resourceSpans": convert(value)}, ensure_ascii=False)
-    except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
+        for line, value in _values(path):
+            if isinstance(value, bytes):
+                yield line, _renamed(value)
+            elif (resources := shapes.resources_in(value)) is not None:
+                yield line, _as_otlp(resources)
+            elif chats := lines.add(value):
+                yield line, _as_otlp(of_chats(chats))
+            elif value:
+                stray = stray or line
+                if (size := size + len(str(value))) > MAX_VALUE_BYTES:
+                    raise _too_long(path, line, "makes its chat", MAX_VALUE_BYTES)
+        line = stray or line
+        yield line, _as_otlp(of_chats(lines.chats()))
+    except _MISSHAPEN:
         raise _fault(path, line, "has a span or message that lacks an id, a name or a time") from None
-    return text.encode(errors="replace")
+    if stray and next(numbers) == 1:
+        raise _fault(path, stray, "is JSON, but no trace or transcript of a known shape")
+
+
+def _as_otlp(resources: list[Json]) -> bytes:
+    return _renamed(json.dumps({"resourceSpans": resources}, ensure_ascii=False).encode(errors="replace"))
+
+
+def _renamed(otlp: bytes) -> bytes:
+    return _LIBRARY_SPANS.sub(rb'"scope\1"', otlp) if b'"instrumentationLibrary' in otlp else otlp
 
 
 def _values(path: Path) -> Iterator[tuple[int, object]]:
@@ -155,10 +212,10 @@ def _parsed(path: Path, line: int, data: bytes) -> Iterator[tuple[int, object]]:
         yield line, value
 
 
-def _batches(path: Path) -> Iterator[pa.RecordBatch]:
+def _batches(path: Path, calls: transcripts.Calls) -> Iterator[pa.RecordBatch]:
     rows: list[tuple[int, bytes]] = []
     size = 0
-    for row in _documents(path):
+    for row in _documents(path, calls):
         rows.append(row)
         size += len(row[1])
         if size >= _BATCH_BYTES:
@@ -170,11 +227,11 @@ def _batches(path: Path) -> Iterator[pa.RecordBatch]:
 
 def _diagnose(db: duckdb.DuckDBPyConnection, path: Path) -> EvidenceError:
     """DuckDB's own message would quote the line, arguments and all."""
-    line = None
+    line, calls = None, transcripts.Calls()
     try:
-        for line, document in _documents(path):  # noqa: B007
+        for line, document in _documents(path, calls):  # noqa: B007
             document.decode()
-        found = _run_on(db, path, "select line from otlp_documents where not json_valid(decode(document))")
+        found = _run_on(db, path, calls, "select line from otlp_documents where not json_valid(decode(document))")
     except UnicodeDecodeError:
         return _fault(path, line, "is not UTF-8 text. Save it as UTF-8")
     except EvidenceError as error:

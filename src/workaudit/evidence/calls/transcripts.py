@@ -1,151 +1,168 @@
-"""The tool calls in a chat, as OpenAI's and Anthropic's APIs write its messages."""
+"""Find the chats in a JSON document, wherever they lie, and tell their tool calls apart."""
 
 import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-# A transcript may have no other mark of a failure than its words.
-_FAILURE = re.compile(r"(?i)(?:error|exception|timeout)\b(?!\W*(?:null|none|false))|\bfail(?:ed|ure)\b|\btimed out")
-_MESSAGE_LISTS = ("messages", "input", "output")
+from workaudit.evidence.calls.messages import Answer, Call, Json, opened, puzzles, role_of, steps, words_of
 
-
-@dataclass
-class Call:
-    tool_name: str
-    arguments: object
-    status: str = "running"
-    result: str | None = None
+_CONVERSATION = re.compile(r"(?i)(conversation|thread|session|chat)_?id")
 
 
 @dataclass
-class _Answer:
-    is_error: bool
-    content: object
+class Chat:
+    conversation_id: str | None
+    messages: list[Json]
 
 
-def is_message(value: object) -> bool:
-    match value:
-        case {"role": str(), "content": _} | {"role": str(), "tool_calls": _}:
-            return True
-        case {"type": "function_call" | "function_call_output"}:
-            return True
-    return False
-
-
-def _lists_of(value: object) -> list[list[Any]]:
-    if not isinstance(value, dict):
-        return [value] if isinstance(value, list) and any(map(is_message, value)) else []
-    if "tool_name" in value:  # A row of a table of calls, whatever its arguments hold.
-        return []
-    own = [value[name] for name in _MESSAGE_LISTS if isinstance(value.get(name), list) and _lists_of(value[name])]
-    return own or _lists_of(value.get("request")) or _lists_of(value.get("response"))
-
-
-def messages_of(value: object) -> list[Any]:
-    """Those of a list of messages, or of a request that holds one. Of anything else, none."""
-    return [item for items in _lists_of(value) for item in items]
-
-
-def _objects_in(value: object, skipped: Collection[object] = ()) -> Iterator[dict[str, Any]]:
-    if isinstance(value, dict):
-        yield value
-    if isinstance(value, dict | list) and value not in skipped:
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _objects_in(part, skipped)
-
-
-def _with_replies(chat: object) -> list[Any]:
-    """A log may keep the model's reply beside the request, under any name, and among its messages as well."""
-    messages = messages_of(chat)
-    if not isinstance(chat, dict):
-        return messages
-    skipped = [*_lists_of(chat), chat.get("metadata")]
-    # Of several choices, a later request shows any but the first that was taken.
-    skipped += [part for part in _objects_in(chat, skipped) if part.get("index") and "message" in part]
-    replies = [
-        part
-        for part in _objects_in(chat, skipped)
-        if part is not chat and (is_message(part) or str(part.get("type")).endswith("_call"))
-    ]
-    known = {request for message in messages if replies for request, _ in _steps(message) if _is_unique(request)}
-    for reply in replies:
-        steps = list(_steps(reply))
-        if any(request not in known for request, _ in steps) and steps != list(_steps(messages[-1])):
-            messages.append(reply)
-            known.update(request for request, _ in steps if _is_unique(request))
-    return messages
-
-
-def _is_unique(request: str) -> bool:
+def is_unique(request: str) -> bool:
     """A provider's own id for a call is this long. Scripts and small models count from 0."""
     return len(request) >= 16
 
 
-def calls_in(chat: object) -> dict[str, Call]:
-    """By the call's own id, or else by all that came before it, so that a longer log of one chat repeats none."""
-    calls: dict[str, Call] = {}
-    waiting: dict[str, list[Call]] = defaultdict(list)
-    so_far = hashlib.sha256()
-    for number, message in enumerate(_with_replies(chat)):
-        steps = list(_steps(message)) or list(_puzzles(message))
-        # A reply has empty fields that the next request leaves out.
-        so_far.update(json.dumps({name: part for name, part in message.items() if part}, sort_keys=True).encode())
-        for place, (request, step) in enumerate(steps):
-            if isinstance(step, Call):
-                is_unique = _is_unique(request) and request not in calls
-                # The id is kept even so, for a person to search the transcript by.
-                parts = (f"{number:04}.{place}", request[:64], so_far.hexdigest()[:16])
-                calls[request if is_unique else "-".join(filter(None, parts))] = step
-                waiting[request].append(step)
-            elif waiting[request]:
-                call = waiting[request].pop()
-                call.result = _text(step.content)
-                call.status = "error" if step.is_error or _FAILURE.search(call.result[:200]) else "completed"
-
-    # Where a tool answers with an id, an answer without one may be a failure in other words.
-    completed = [(call, re.search(r"\d", call.result or "")) for call in calls.values() if call.status == "completed"]
-    with_ids = {call.tool_name for call, digit in completed if digit}
-    for call, digit in completed:
-        if call.tool_name in with_ids and not digit:
-            call.status = "unknown"
-    return calls
+def _conversation_of(record: Json) -> str | None:
+    return next((str(value) for name, value in record.items() if value and _CONVERSATION.fullmatch(name)), None)
 
 
-def _text(content: object) -> str:
-    match content:
-        case str(text) | [{"type": "text", "text": str(text)}]:
-            return text
-    return json.dumps(content)
+class Sequence:
+    """The items of a list, or the lines of a file. Those that hold single messages make up a chat."""
+
+    def __init__(self, conversation_id: str | None = None) -> None:
+        self._conversation_id = conversation_id
+        self._threads: dict[str | None, list[Json]] = defaultdict(list)
+
+    def add(self, item: object) -> list[Chat]:
+        """Return the whole chats that it holds."""
+        chats, loose = _found_in(item := opened(item), self._conversation_id)
+        if isinstance(item, list) and loose:
+            return [*chats, Chat(self._conversation_id, loose)]
+        if isinstance(item, dict) and not chats and (loose or self._threads or "type" in item):
+            self._conversation_id = _conversation_of(item) or self._conversation_id
+            self._threads[self._conversation_id] += loose or [item]
+        return chats
+
+    def chats(self) -> list[Chat]:
+        return [Chat(name, messages) for name, messages in self._threads.items() if any(map(role_of, messages))]
 
 
-def _steps(message: dict[str, Any]) -> Iterator[tuple[str, Call | _Answer]]:
-    parts = message.get("content")
-    for part in [message, *(message.get("tool_calls") or ()), *(parts if isinstance(parts, list) else ())]:
-        match part:
-            case {"function": dict(function)}:  # OpenAI's Chat Completions
-                yield part.get("id") or "", Call(function.get("name") or "", function.get("arguments"))
-            case {"role": "tool"}:
-                yield part.get("tool_call_id") or "", _Answer(part.get("status") == "error", part.get("content"))
-            case {"type": "function_call"}:  # OpenAI's Responses
-                yield part["call_id"], Call(part["name"], part.get("arguments"))
-            case {"type": "function_call_output"}:
-                yield part["call_id"], _Answer(False, part.get("output"))
-            case {"type": "tool_use" | "mcp_tool_use"}:  # Anthropic's Messages
-                yield part["id"], Call(part["name"], part.get("input"))
-            case {"type": "tool_result" | "mcp_tool_result"}:
-                yield part["tool_use_id"], _Answer(bool(part.get("is_error")), part.get("content"))
-            case {"function_call": {"name": name}} | {"name": name, "args": _}:
-                yield "", Call(name, None, "not_understood")
-            case {"type": str(kind)} if re.search("(tool.?use|[-_]call)$", kind):
-                yield "", Call(part.get("name") or part.get("toolName") or kind, None, "not_understood")
+def _found_in(value: Any, conversation_id: str | None) -> tuple[list[Chat], list[Json]]:
+    """The chats, and the messages that are in none, such as a reply."""
+    if isinstance(value, list):
+        # Of several choices, a later request shows any but the first that was taken.
+        is_choice = len(value) > 1 and all(isinstance(item, dict) and "index" in item for item in value)
+        is_choice = is_choice and all(role_of(item.get("message")) == "assistant" for item in value)
+        sequence = Sequence(conversation_id)
+        chats = [chat for item in (value[:1] if is_choice else value) for chat in sequence.add(item)]
+        own = sequence.chats()
+        if len(own) == 1 and all(role_of(message) in ("assistant", None) for message in own[0].messages):
+            return chats, own[0].messages
+        if "type" in (first := value[0] if value and isinstance(value[0], dict) else {}) and not (own or chats):
+            return [], value if str(first["type"]).endswith("_call") else []
+        return chats + own, []
+    if not isinstance(value, dict):
+        return [], []
+    if role_of(value):
+        return [], [value]
+
+    chats, loose = [], []
+    conversation_id = _conversation_of(value) or conversation_id
+    for name, part in value.items():
+        if name != "metadata":
+            within, others = _found_in(opened(part), conversation_id)
+            chats += within
+            loose += others
+    if chats and loose:
+        _add_replies(chats[-1].messages, loose)
+        return chats, []
+    return chats, loose
 
 
-def _puzzles(message: dict[str, Any]) -> Iterator[tuple[str, Call]]:
-    """What looks like a call, at any depth, in a message of no known format."""
-    for part in _objects_in(message):
-        if isinstance(part.get("name"), str) and part.keys() & {"input", "args", "arguments"}:
-            yield "", Call(part["name"], None, "not_understood")
+def _add_replies(messages: list[Json], replies: list[Json]) -> None:
+    """A log may keep the model's reply beside the request, under any name, and among its messages as well."""
+    known = {request for message in messages for request, _ in steps(message) if is_unique(request)}
+    for reply in filter(lambda reply: isinstance(reply, dict), replies):
+        own = steps(reply)
+        if role_of(reply) is None or (any(request not in known for request, _ in own) and own != steps(messages[-1])):
+            messages.append(reply)
+            known.update(request for request, _ in own if is_unique(request))
+
+
+class _Sighting(NamedTuple):
+    name: str
+    result: str | None
+    # A digest of each message of its chat, and how many came before it.
+    marks: list[str]
+    place: int
+
+
+class Calls:
+    """Names calls by their conversation and their id, so that a longer log of one chat repeats none."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, list[_Sighting]] = defaultdict(list)
+
+    def of(self, chat: Chat) -> dict[str, Call]:
+        asked: list[tuple[str, str, int, Call]] = []
+        waiting: dict[str, list[Call]] = defaultdict(list)
+        requests: set[str] = set()
+        so_far, marks, last_role = hashlib.sha256(), list[str](), None
+        for number, message in enumerate(chat.messages):
+            own, role = steps(message) or list(puzzles(message)), role_of(message)
+            # A reply has empty fields that the next request leaves out.
+            so_far.update(json.dumps({name: part for name, part in message.items() if part}, sort_keys=True).encode())
+            is_answer = any(isinstance(step, Answer) for _, step in own)
+            # One reply may be stored as several messages, and so may the answers to it.
+            if not is_answer and (role == "user" or (role == "assistant" and last_role == "tool")):
+                for call in (call for calls in waiting.values() for call in calls if call.status == "running"):
+                    call.status = "unanswered"
+            last_role = "tool" if is_answer else role or last_role
+            for place, (request, step) in enumerate(own):
+                if isinstance(step, Answer):
+                    if waiting[request]:
+                        call = waiting[request].pop()
+                        call.status, call.result = step.status, step.text
+                elif not (is_unique(request) and any(_is_copy(step, call) for call in waiting[request])):
+                    # The id is kept even so, for a person to search the transcript by.
+                    parts = (f"{number:04}.{place}", request[:64], so_far.hexdigest()[:16])
+                    is_own = is_unique(request) and request not in requests
+                    asked.append((request if is_own else "", "-".join(filter(None, parts)), len(marks), step))
+                    requests.add(request)
+                    waiting[request].append(step)
+            if role not in ("system", None):
+                marks.append(_digest(words_of(message)) if role == "user" and not is_answer else "")
+
+        calls = {
+            self._name(chat, request, marks, place, call) if request else name: call
+            for request, name, place, call in asked
+        }
+        # Where a tool answers with an id, an answer without one may be a failure in other words.
+        done = [(call, re.search(r"\d", call.result or "")) for call in calls.values() if call.status == "completed"]
+        with_ids = {call.tool_name for call, digit in done if digit}
+        for call, digit in done:
+            if call.tool_name in with_ids and not digit:
+                call.status = "unknown"
+        return calls
+
+    def _name(self, chat: Chat, request: str, marks: list[str], place: int, call: Call) -> str:
+        """A conversation with no id is known by what its user has said. A later request may cut or sum that up."""
+        if chat.conversation_id:
+            return f"{request}@{_digest(chat.conversation_id)}"
+        name = f"{request}@{_digest(''.join(marks[:place]) + call.tool_name)}"
+        seen = self._seen[request]
+        for earlier in seen:
+            kept = earlier.marks[earlier.place - place + 1 : earlier.place] if place else []
+            if place < earlier.place and marks[1:place] == kept and earlier.result in (None, call.result):
+                return earlier.name
+        seen[:] = [other for other in seen if other.name != name] + [_Sighting(name, call.result, marks, place)]
+        return name
+
+
+def _is_copy(call: Call, other: Call) -> bool:
+    return (call.tool_name, call.arguments) == (other.tool_name, other.arguments)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from workaudit.views import tables
+from workaudit.views.summary.read_effects import with_values
 from workaudit.warehouse import Warehouse
 from workaudit.warehouse.base import Row
 
@@ -39,4 +40,6 @@ def read_effects(warehouse: Warehouse) -> EffectsPart | None:
         return None
     gate = tables.whole(warehouse, tables.EFFECTS_GATE) if warehouse.has(tables.EFFECTS_GATE) else None
     tools = tables.whole(warehouse, tables.TOOLS)
-    return EffectsPart(first(tables.DUPLICATE_EFFECTS), first(tables.UNSTABLE_KEYS), tools, gate)
+    return EffectsPart(
+        with_values(warehouse, first(tables.DUPLICATE_EFFECTS)), first(tables.UNSTABLE_KEYS), tools, gate
+    )

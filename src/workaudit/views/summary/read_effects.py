@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from workaudit.audit import effect_fields
 from workaudit.views import tables, words
 from workaudit.warehouse import Warehouse, raw_name
 from workaudit.warehouse.base import Row
@@ -43,13 +44,18 @@ def read_effects(warehouse: Warehouse, limit: int) -> Effects:
     )
     return Effects(
         {verdict: counts.get(verdict, 0) for verdict in EFFECT_VERDICTS},
-        latest("workaudit__duplicate_effects", "reason"),
+        with_values(warehouse, latest("workaudit__duplicate_effects", "reason")),
         latest("workaudit__unstable_keys", "field_name"),
         warehouse.query(warehouse.fill("select * from {workaudit__tools} order by call_count desc, tool_name")),
         warehouse.query(warehouse.fill("select * from {workaudit__effects_gate} order by 1, 2, 3, 4, 5")),
         warehouse.query(files) if warehouse.has(RAW_FILES) else [],
         counts["elsewhere"],
     )
+
+
+def with_values(warehouse: Warehouse, findings: list[Row]) -> list[Row]:
+    values = effect_fields.stored(warehouse)
+    return [row | {"identifying_values": values.get(effect_fields.finding_of(row))} for row in findings]
 
 
 def _sql(warehouse: Warehouse, name: str, **parts: object) -> str:

@@ -60,7 +60,7 @@ def _what_was_read(effects: Effects) -> Iterator[str]:
     rows, loaded, enclosing = (sum(file[f"{name}_count"] for file in read) for name in ("row", "call", "enclosing"))
     causes = {
         "spans that are no tool call": rows - loaded,
-        "spans around another of the same call": enclosing,
+        "other records of the same call": enclosing,
         "exported again": loaded - enclosing - sum(tool["call_count"] for tool in effects.tools),
     }
     left_out = ", ".join(f"{count:,} {cause}" for cause, count in causes.items() if count)
@@ -123,8 +123,12 @@ def _findings(verdict: str, rows: list[Row], total: int) -> Iterator[str]:
         what = _differences(fields) if is_of_keys else ": ".join(filter(None, (row["reason"], row["absent_fields"])))
         state = ", acknowledged" if row["is_acknowledged"] else ""
         yield "    " + printable(f"{row['tool_name'] or 'no tool_name'}{where}  ({what}{state})")
+        if verdict != "UNVERIFIABLE" and (action := row.get("identifying_values") or row.get("identifying_fields")):
+            yield "      " + printable(f"{'action' if row['identifying_values'] else 'fields'}: {action}")
         start = f" from {utc(row['first_started_at'])}" if row["first_started_at"] else ""
         yield "      " + printable(f"calls ({row['call_count']:,}{start}): {row['call_ids'] or 'no ids'}")
+        if row.get("found_in"):
+            yield "      " + printable(f"in {row['found_in']}")
         if row.get("receipt_ids"):
             yield "      " + printable(f"receipts: {row['receipt_ids']}")
         if row.get("work_id"):
