@@ -31,8 +31,11 @@ def trim(warehouse: Warehouse, first_cutoffs: Mapping[str, datetime], before: da
 
 
 def audited_among(warehouse: Warehouse, snapshot_ids: Sequence[str]) -> set[str]:
+    """Not one that lacked a file or some of its rows, whose work has not been judged."""
     listed = ", ".join(map(warehouse.literal, snapshot_ids))
-    query = f"select snapshot_id from {warehouse.table(_SNAPSHOTS)} where snapshot_id in ({listed})"
+    query = f"""
+        select snapshot_id from {warehouse.table(_SNAPSHOTS)}
+        where snapshot_id in ({listed}) and coalesce(reason, '') not in ('ledger_not_read', 'row_count_differs')"""
     return {row["snapshot_id"] for row in (warehouse.query(query) if snapshot_ids else ())}
 
 

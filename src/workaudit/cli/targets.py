@@ -101,11 +101,8 @@ def notifying(
     from workaudit.watch import once
     from workaudit.watch.settings import page_url
 
-    if isinstance(target, Path):
-        return once.notifying(urls, location, target, None, unsent)
-    return once.notifying(
-        urls, location, target.document.path, page_url(target.watch.url if target.watch else None), unsent
-    )
+    page = page_url(target.watch.url) if isinstance(target, Config) and target.watch else None
+    return once.notifying(urls, location, target, page, unsent)
 
 
 def audit_of(

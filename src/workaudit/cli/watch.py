@@ -1,6 +1,7 @@
 """`workaudit watch`."""
 
 import logging
+import os
 import signal
 import sys
 import time
@@ -22,6 +23,12 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("kind_and_url", metavar="[KIND URL | PATH]", nargs=-1)
 @click.option("--source", help="With KIND or a file: the name of the system observed.")
+@click.option(
+    "--broker",
+    "broker_url",
+    metavar="URL",
+    help="With events: the queue, to see purges.  [env var: WORKAUDIT_BROKER_URL]",
+)
 @notify_option
 @click.option("--every", metavar="SPAN", callback=seconds, help=f"Between two audits.  [default: {EVERY_SECONDS}s]")
 @click.option("--listen", metavar="[HOST:]PORT|off", help=f"For the page and /metrics.  [default: {HOST}:{PORT}]")
@@ -38,6 +45,7 @@ if TYPE_CHECKING:
 def watch(
     kind_and_url: tuple[str, ...],
     source: str | None,
+    broker_url: str | None,
     notify_url: tuple[str, ...],
     public: str | None,
     variables: dict[str, Any],
@@ -49,10 +57,18 @@ def watch(
     KIND is rq, celery, pgqueuer, procrastinate or guard, or events for a recorder's store. PATH is anything that
     `workaudit audit` takes. With neither it is workaudit.yml.
     """
+    from pydantic import SecretStr
+
     from workaudit.cli.targets import config_to_watch, notify_urls
     from workaudit.watch.loop import Watch
 
     config = config_to_watch(kind_and_url, source)
+    is_of_a_store = len(kind_and_url) == 2 and kind_and_url[0] == "events"
+    if broker_url and not is_of_a_store:
+        raise click.UsageError("--broker goes with `watch events STORE`. In a config, give the source a `broker:`.")
+    if is_of_a_store and (broker := broker_url or os.environ.get("WORKAUDIT_BROKER_URL")):
+        sources = {name: one.model_copy(update={"broker": SecretStr(broker)}) for name, one in config.sources.items()}
+        config = config.model_copy(update={"sources": sources})
     layers = (config.watch.model_dump() if config.watch else {}), typed | {"url": public}
     stated = {name: value for layer in layers for name, value in layer.items() if value is not None}
     if "listen" in stated:

@@ -56,15 +56,36 @@ def open_target(location: Location, *, read_only: bool) -> Iterator[Warehouse]:
         raise WorkauditError(str(error)) from None
 
 
-def _of_url(url: str, settings: dict[str, str]) -> dict[str, str]:
-    """A URL as variables, which the target `url` or else libpq reads. It may also have a parameter `schema`."""
-    _require_adapter("postgres")
-    from psycopg.pq import Conninfo
+def postgres_settings(location: Location) -> tuple[dict[str, Any], str] | None:
+    """libpq's keywords and the schema, for a connection that takes no lock. None if the target is another engine."""
+    if location.url:
+        return _url_settings(location.url)
+    try:
+        with environment({}):
+            _, credentials = _credentials((location.profiles_dir or _usual_profiles_dir()).absolute(), location)
+    except DbtBaseException as error:
+        raise WorkauditError(str(error)) from None
+    if credentials.type != "postgres":
+        return None
+    given = {name: getattr(credentials, name.replace("dbname", "database")) for name in (*_IN_PROFILE, "password")}
+    given["options"] = credentials.role and f"-c role={credentials.role}"
+    return {name: value for name, value in given.items() if value}, credentials.schema
 
+
+def _url_settings(url: str) -> tuple[dict[str, Any], str]:
+    """It may also have a parameter `schema`."""
+    _require_adapter("postgres")
     from workaudit.postgres_url import parse_url
 
     named = re.search(r"(?<=[?&])schema=([^&@]+)(&|$)", url)
-    schema, given = unquote(named[1]) if named else "workaudit", parse_url(url.replace(named[0], "") if named else url)
+    return parse_url(url.replace(named[0], "") if named else url), unquote(named[1]) if named else "workaudit"
+
+
+def _of_url(url: str, settings: dict[str, str]) -> dict[str, str]:
+    """A URL as variables, which the target `url` or else libpq reads."""
+    given, schema = _url_settings(url)
+    from psycopg.pq import Conninfo
+
     given.setdefault("user", os.environ.get("PGUSER") or getpass.getuser())
     given.setdefault("dbname", os.environ.get("PGDATABASE") or given["user"])
     given["options"] = f"{settings['PGOPTIONS']} {given.get('options', '')}"

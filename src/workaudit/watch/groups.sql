@@ -6,8 +6,9 @@ with by_task as (
         count(case when state = 'open' then 1 end) as open_count,
         count(case when state = 'acknowledged' then 1 end) as acknowledged_count,
         min(opened_at) as since,
+        max(case when state = 'open' then confirmed_at end) as newest,
         count(*) over (partition by source, verdict) as tasks
-    from ({incidents}) as incidents
+    from ({rows}) as incidents
     where closed_at is null and state <> 'pending'
     group by source, verdict, coalesce(task, '')
 ),
@@ -16,27 +17,63 @@ folded as (
 )
 select
     source, verdict, shown_task as task, sum(open_count) as open_count, sum(acknowledged_count) as acknowledged_count,
-    min(since) as since
+    min(since) as since, max(newest) as newest
 from folded
 group by source, verdict, shown_task
 order by sum(open_count) desc, source, verdict, shown_task
 
 -- name: first_ids
-select work_id from ({incidents}) as incidents
+select work_id, labels from ({rows}) as incidents
 where {group} and closed_at is null and state = 'open'
-order by length(work_id), work_id
+order by confirmed_at desc, length(work_id), work_id
 limit {limit}
 
 -- name: kinds
-select task, queue, reason, next_step, min(detail) as detail, count(*) as ids from ({incidents}) as incidents
+select task, queue, reason, next_step, min(detail) as detail, count(*) as ids, sum(count(*)) over () as all_ids
+from ({rows}) as incidents
 where {group} and closed_at is null and state = 'open'
 group by task, queue, reason, next_step
 order by count(*) desc, task, queue, reason
 limit 1000
 
+-- name: commonest
+select {column} as shared, count(*) as ids from ({rows}) as incidents
+where {group} and closed_at is null and state = 'open' and {column} is not null
+group by {column}
+order by count(*) desc
+limit 1
+
 -- name: endings
-select resolution, resolved_by, resolved_why, count(*) as ids from ({incidents}) as incidents
+select resolution, resolved_by, resolved_why, count(*) as ids from ({rows}) as incidents
 where {group} and closed_at is not null and confirmed_at is not null and opened_at >= {since}
 group by resolution, resolved_by, resolved_why
 order by count(*) desc, resolution
 limit 10
+
+-- name: warned
+-- In the shape of incidents, so that they are grouped and told in the same way.
+select
+    verdicts.source, verdicts.work_id, verdicts.attention as verdict, open_work.queue as task, 'open' as state,
+    coalesce(open_work.since, verdicts.cutoff_at) as opened_at, verdicts.cutoff_at as confirmed_at,
+    null as closed_at, null as labels
+from {workaudit__verdicts} as verdicts
+left join {open_work} as open_work
+    on
+        verdicts.source = open_work.source
+        and verdicts.namespace = open_work.namespace
+        and verdicts.work_id = open_work.work_id
+where verdicts.attention in ({kinds}) and verdicts.source in (select source from {workaudit__last_run})
+
+-- name: is_outcome
+select reason = attention as is_outcome from {workaudit__verdicts} where attention = {kind} limit 1
+
+-- name: oldest
+-- Work that was put off has waited only since it came due.
+select
+    source, coalesce(queue, '') as queue, bucket, count(*) as ids,
+    min(case when bucket = 'queued' and available_at > since then available_at else since end) as since
+from {open_work} as open_work
+where source in (select source from {workaudit__last_run})
+group by source, coalesce(queue, ''), bucket
+order by 5
+limit {limit}

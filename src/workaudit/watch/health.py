@@ -21,6 +21,9 @@ class Health:
     failed_cycles: int = 0
     # By what has failed: "audit" or "cleaning".
     failures: dict[str, Problem] = field(default_factory=dict)
+    # While the warehouse cannot be asked which replica leads.
+    cut_off: Problem | None = None
+    is_standby: bool = False
     ended_at: float = field(default_factory=time.monotonic)
 
     @property
@@ -39,4 +42,4 @@ class Health:
     @property
     def is_current(self) -> bool:
         """Whether `state` may be shown as how things stand."""
-        return self.state is not None and not self.problems.keys() & {"audit", "cycle"}
+        return self.state is not None and not self.cut_off and not self.problems.keys() & {"audit", "cycle"}

@@ -1,7 +1,8 @@
 """The series at /metrics, made afresh at each scrape from the last audit."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sized
+from typing import Any
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -16,28 +17,25 @@ from workaudit.watch.state import State
 LONGEST_LABEL = 200
 
 
-def registry_of(health: Health, notifier: Notifier) -> CollectorRegistry:
+def registry_of(health: Health, notifier: Notifier, problems: Callable[[], Sized]) -> CollectorRegistry:
     registry = CollectorRegistry()
-    registry.register(_Series(health, notifier))
+    registry.register(_Series(health, notifier, problems))
     ProcessCollector(registry=registry)
     return registry
 
 
 class _Series(Collector):
-    def __init__(self, health: Health, notifier: Notifier) -> None:
-        self._health, self._notifier = health, notifier
+    def __init__(self, health: Health, notifier: Notifier, problems: Callable[[], Sized]) -> None:
+        self._health, self._notifier, self._problems = health, notifier, problems
 
     def collect(self) -> Iterator[Metric]:
         health = self._health
-        unsent = sum(channel.unsent for channel in self._notifier.channels if channel.problem)
+        auditing = None if health.is_standby else health.is_current
         for name, meaning, value in (
-            ("auditing", "1 if the last cycle audited, and the next is not overdue.", health.is_current),
-            (
-                "problems",
-                "Problems of the watch itself, which /healthz lists.",
-                len(health.problems | self._notifier.problems),
-            ),
-            ("unsent_messages", "Messages that wait for a channel which cannot be reached.", unsent),
+            ("auditing", "1 if the last cycle audited, and the next is not overdue.", auditing),
+            ("standby", "1 while another replica leads.", health.is_standby),
+            ("problems", "Problems of the watch itself, which /healthz lists.", len(self._problems())),
+            ("unsent_messages", "Messages that wait for a channel which cannot be reached.", self._notifier.unsent),
             ("cycle_seconds", "How long the last cycle took.", health.cycle_seconds),
             ("last_audit_timestamp_seconds", "When an audit last ended.", health.audited_at),
         ):
@@ -45,8 +43,9 @@ class _Series(Collector):
                 yield GaugeMetricFamily(f"workaudit_{name}", meaning, value)
         yield CounterMetricFamily("workaudit_cycles", "Cycles since the start.", health.cycles)
         yield CounterMetricFamily("workaudit_failed_cycles", "Cycles whose audit broke.", health.failed_cycles)
-        if state := health.state:
+        if not health.is_standby and (state := health.state):
             yield from _of_incidents(state)
+            yield from _of_open_work(state)
             yield from _of_sources(state, health.is_current)
 
 
@@ -63,10 +62,36 @@ def _of_incidents(state: State) -> Iterator[Metric]:
         counts = Counter({(_label(row["source"]), verdict, ""): 0 for row in state.sources for verdict in FINDINGS})
         for group in state.groups:
             counts[_label(group.key.source), group.key.verdict, _label(group.key.task)] += getattr(group, name)
-        family = GaugeMetricFamily(f"workaudit_{name}_incidents", meaning, labels=["source", "verdict", "task"])
-        for labels, count in counts.items():
-            family.add_metric(labels, count)
-        yield family
+        yield _gauge(f"{name}_incidents", meaning, ["source", "verdict", "task"], counts)
+
+
+def _of_open_work(state: State) -> Iterator[Metric]:
+    verified = {row["source"]: row["last_verified_at"] for row in state.sources}
+    warned = Counter({(_label(source), "", ""): 0 for source in verified})
+    for group in state.warnings:
+        warned[_label(group.key.source), _label(group.key.verdict), _label(group.key.task)] += group.open
+    yield _gauge("warnings", "Ids that need attention, such as starved ones.", ["source", "attention", "queue"], warned)
+
+    unsuccessful = Counter[tuple[str, str]]()
+    for row in state.unsuccessful:
+        unsuccessful[_label(row["source"]), _label(row["reason"])] += row["occurrences"]
+    yield _gauge("unsuccessful_work", "Ids whose outcome needs attention.", ["source", "outcome"], unsuccessful)
+
+    ids, ages = Counter[tuple[str, str, str]](), dict[tuple[str, str, str], float]()
+    for row in state.queues:
+        ids[labels := (_label(row["source"]), _label(row["queue"]), row["bucket"])] += row["ids"]
+        if row["since"] and (cutoff := verified.get(row["source"])):
+            ages[labels] = max(ages.get(labels, 0), (cutoff - row["since"]).total_seconds())
+    names = ["source", "queue", "bucket"]
+    yield _gauge("open_work", "Ids that are queued or leased.", names, ids)
+    yield _gauge("oldest_work_seconds", "How long the oldest had waited or run, at the last cutoff.", names, ages)
+
+
+def _gauge(name: str, meaning: str, labels: list[str], series: Mapping[Any, float]) -> Metric:
+    family = GaugeMetricFamily(f"workaudit_{name}", meaning, labels=labels)
+    for values, number in series.items():
+        family.add_metric(values, number)
+    return family
 
 
 def _of_sources(state: State, is_current: bool) -> Iterator[Metric]:

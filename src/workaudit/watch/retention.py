@@ -13,13 +13,14 @@ from workaudit.collect.options import Options
 from workaudit.config import Collector, Config, Mapped
 from workaudit.errors import WorkauditError
 from workaudit.warehouse import Warehouse
-from workaudit.watch import home
+from workaudit.watch.home import Home
 
 # History holds the rows behind every finding, so no incident needs a cut once it has been audited.
 CUTS_KEPT = 3
 TRIMS_PER_KEEP = 24
 # In a cut that was audited, since history may forget that before the cut is due to go.
 _AUDITED = ".audited"
+_FIRST_CUTOFFS = "first-cutoffs.json"
 _JUST_READ = """
     select source, min(cutoff_at) as first_at from {workaudit__last_run} where cutoff_at is not null group by source"""
 
@@ -44,13 +45,13 @@ def usual_keep(config: Config) -> float:
 
 
 class Retention:
-    def __init__(self, config: Config, folder: Path, keep: float) -> None:
+    def __init__(self, config: Config, home: Home, keep: float) -> None:
         """`config` has this watch's own folders."""
-        self._keep, self._file = keep, folder / "first-cutoffs.json"
+        self._keep, self._home = keep, home
         self._outs = {name: one.out for name, one in config.sources.items() if isinstance(one, Collector) and one.out}
         # Whoever audits an evidence folder's snapshots, they are its owner's record.
         self._own = [name for name, one in config.sources.items() if isinstance(one, Collector | Mapped)]
-        self._first_cutoffs = home.load(self._file, dict[str, datetime]) or {}
+        self._first_cutoffs = home.load(_FIRST_CUTOFFS, dict[str, datetime]) or {}
         self._next_trim = 0.0
 
     def clear_unfinished(self) -> None:
@@ -98,7 +99,7 @@ class Retention:
         if unseen := set(self._own) - self._first_cutoffs.keys():
             new = {row["source"]: row["first_at"] for row in warehouse.query(warehouse.fill(_JUST_READ))}
             if new := {name: new[name] for name in unseen & new.keys()}:
-                home.save(self._file, msgspec.json.encode(self._first_cutoffs | new))
+                self._home.save(_FIRST_CUTOFFS, msgspec.json.encode(self._first_cutoffs | new))
                 self._first_cutoffs |= new
         before = datetime.now(UTC) - timedelta(seconds=self._keep)
         due = {name: first for name, first in self._first_cutoffs.items() if first < before and name not in held}

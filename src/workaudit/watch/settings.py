@@ -6,7 +6,7 @@ from typing import Self
 
 from workaudit.errors import WorkauditError
 
-EVERY_SECONDS, TIMEOUT_SECONDS = 30, 60
+EVERY_SECONDS, TIMEOUT_SECONDS = 10, 60
 HOST, PORT = "127.0.0.1", 9747
 _ADDRESS = re.compile(r"(?::?(?P<alone>\d+))|(?:\[(?P<v6>[\da-fA-F:.]+)\]|(?P<host>[\w.-]+))(?::(?P<port>\d+))?")
 

@@ -1,7 +1,9 @@
 """What an audit has decided, as messages and metrics need it. Nothing is judged here."""
 
+import time
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -10,10 +12,12 @@ from workaudit.views import tables
 from workaudit.warehouse import Warehouse
 from workaudit.warehouse.base import Row
 
-MOST_TASKS, MANY_TASKS = 50, "(many tasks)"
+MOST_TASKS, MANY_TASKS, MOST_QUEUES = 50, "(many tasks)", 1000
+# While no count moves, a long list of incidents is read again only so often.
+SHARE_OF_TIME, LONGEST_REUSE_SECONDS = 0.01, 60
 _SQL = dict(named_sql(files(__package__).joinpath("groups.sql").read_text())[1])
-_COLUMNS = """source, work_id, task, queue, verdict, reason, detail, state, opened_at, confirmed_at, closed_at,
-    resolution, resolved_by, resolved_why, next_step"""
+_COLUMNS = """source work_id task queue labels verdict reason detail state opened_at confirmed_at closed_at resolution
+    resolved_by resolved_why next_step worker_id release"""
 
 
 class Key(NamedTuple):
@@ -21,6 +25,10 @@ class Key(NamedTuple):
     verdict: str
     # Empty where the evidence names none.
     task: str
+
+    @property
+    def folded(self) -> "Key":
+        return self._replace(task=MANY_TASKS)
 
 
 @dataclass(frozen=True)
@@ -31,15 +39,35 @@ class Group:
     open: int
     acknowledged: int
     since: datetime
+    # When the last of those that are open was confirmed.
+    newest: datetime | None
+
+
+@dataclass(frozen=True)
+class Standing:
+    groups: list[Group]
+    # The audit's own counts when they were read.
+    counts: set[tuple[object, ...]]
+    good_until: float
 
 
 @dataclass(frozen=True)
 class State:
     # The rows of workaudit__source_status that the run answers for.
     sources: list[Row]
-    groups: list[Group]
+    standing: Standing
+    # Of ids that need attention. Each key has that in place of a verdict, and the queue in place of a task.
+    warnings: list[Group]
+    # The rows of workaudit__gate whose attention is only an outcome, such as failed. The queue has dealt with those.
+    unsuccessful: list[Row]
+    # The open work of each queue and bucket.
+    queues: list[Row]
     # What fails the run, though it is no incident and no source's status.
     doubts: list[Row]
+
+    @property
+    def groups(self) -> list[Group]:
+        return self.standing.groups
 
 
 class Incidents:
@@ -48,44 +76,103 @@ class Incidents:
     def __init__(self, warehouse: Warehouse, *, has_calls: bool) -> None:
         self._warehouse, self._has_calls = warehouse, has_calls
         self._in_run = warehouse.fill("source in (select source from {workaudit__last_run})")
-        self._rows = f"select {_COLUMNS} from {warehouse.table('workaudit__incidents')} where {self._in_run}"
-        if has_calls:
-            jobs = warehouse.fill("select job from {workaudit_raw__snapshots}")
-            effects = warehouse.table(tables.EFFECT_INCIDENTS)
-            self._rows += f" union all select {_COLUMNS} from {effects} where job in ({jobs})"
-
-    def state(self) -> State:
-        warehouse = self._warehouse
-        statuses = f"select * from {warehouse.table('workaudit__source_status')} where {self._in_run} order by source"
-        gates = ["select reason, next_step from {workaudit__gate} where fails_job and reason = 'no_snapshot'"]
-        if self._has_calls:
-            gates.append(
-                "select reason, next_step from {workaudit__effects_gate} where fails_job and verdict = 'UNVERIFIABLE'"
+        self._open_work = warehouse.table("workaudit__open_work")
+        if not warehouse.has("workaudit__open_work"):
+            self._open_work = warehouse.fill(
+                """(select source, namespace, work_id, reason as queue, bucket, cutoff_at as since,
+                cutoff_at as available_at from {workaudit__verdicts} where false)"""
             )
-        rows = self._query("standing", most_tasks=MOST_TASKS, many_tasks=warehouse.literal(MANY_TASKS))
+        # Each channel asks the same.
+        self._answers: dict[str, list[Row]] = {}
+
+    @cached_property
+    def _rows(self) -> str:
+        def select(name: str, condition: str) -> str:
+            has, _ = self._warehouse.fetch(f"select * from {(table := self._warehouse.table(name))} where false")
+            columns = (one if one in has else f"nullif(work_id, work_id) as {one}" for one in _COLUMNS.split())
+            return f"select {', '.join(columns)} from {table} where {condition}"
+
+        rows = select(tables.INCIDENTS, self._in_run)
+        if self._has_calls:
+            of_the_job = self._warehouse.fill("job in (select job from {workaudit_raw__snapshots})")
+            rows += f" union all {select(tables.EFFECT_INCIDENTS, of_the_job)}"
+        return rows
+
+    def state(self, before: State | None = None) -> State:
+        warehouse = self._warehouse
+        sources = warehouse.query(
+            f"select * from {warehouse.table(tables.STATUS)} where {self._in_run} order by source"
+        )
+        gate = warehouse.query(warehouse.fill("select * from {workaudit__gate}"))
+        doubts = [row for row in gate if row["fails_job"] and row["reason"] == "no_snapshot"]
+        if self._has_calls:
+            of_calls = "select * from {workaudit__effects_gate} where fails_job and verdict = 'UNVERIFIABLE'"
+            doubts += warehouse.query(warehouse.fill(of_calls))
+
+        attention = [row for row in gate if row["verdict"] == "CONSERVED"]
+        known = {row["reason"] for row in before.unsuccessful} if before else set()
+        kinds = {
+            row["reason"] for row in attention if row["reason"] not in known and not self._is_outcome(row["reason"])
+        }
         return State(
-            warehouse.query(statuses), list(map(_group, rows)), warehouse.query(warehouse.fill(" union ".join(gates)))
+            sources,
+            self._standing(sources, gate, None if self._has_calls or not before else before.standing),
+            self._groups(self._warned(*sorted(kinds))) if kinds else [],
+            [row for row in attention if row["reason"] not in kinds],
+            self._query("oldest", limit=MOST_QUEUES),
+            doubts,
         )
 
-    def first_ids(self, key: Key, limit: int) -> list[str]:
-        return [row["work_id"] for row in self._query("first_ids", group=self._condition(key), limit=limit)]
+    def _standing(self, sources: list[Row], gate: list[Row], before: Standing | None) -> Standing:
+        of_gate = ("source", "verdict", "reason", "occurrences", "first_ids")
+        counts = {tuple(row[name] for name in of_gate) for row in gate if row["fails_job"]}
+        counts |= {(row["source"], row["open_incidents"], row["acknowledged_incidents"]) for row in sources}
+        if before and before.counts == counts and time.monotonic() < before.good_until:
+            return before
+        began, groups = time.monotonic(), self._groups(self._rows)
+        return Standing(groups, counts, began + min((time.monotonic() - began) / SHARE_OF_TIME, LONGEST_REUSE_SECONDS))
 
-    def kinds(self, key: Key) -> list[Row]:
+    def _groups(self, rows: str) -> list[Group]:
+        many = self._warehouse.literal(MANY_TASKS)
+        return list(map(_group, self._query("standing", rows=rows, most_tasks=MOST_TASKS, many_tasks=many)))
+
+    def _is_outcome(self, attention: str) -> bool:
+        return any(row["is_outcome"] for row in self._query("is_outcome", kind=self._warehouse.literal(attention)))
+
+    def _warned(self, *kinds: str) -> str:
+        return self._warehouse.fill(
+            _SQL["warned"], open_work=self._open_work, kinds=tables.listed(self._warehouse, kinds)
+        )
+
+    def first_warned(self, key: Key, limit: int) -> list[Row]:
+        return self._query("first_ids", rows=self._warned(key.verdict), group=self._condition(key), limit=limit)
+
+    def first_ids(self, key: Key, limit: int) -> list[Row]:
+        """The newest, with their labels."""
+        return self._query("first_ids", rows=self._rows, group=self._condition(key), limit=limit)
+
+    def kinds(self, key: Key, after: datetime | None) -> list[Row]:
         """How many are open of each task, queue and reason, commonest first."""
-        return self._query("kinds", group=self._condition(key))
+        return self._query("kinds", rows=self._rows, group=self._condition(key, after))
+
+    def commonest(self, column: str, key: Key, after: datetime | None) -> list[Row]:
+        return self._query("commonest", rows=self._rows, column=column, group=self._condition(key, after))
 
     def endings(self, key: Key, since: datetime) -> list[Row]:
-        return self._query("endings", group=self._condition(key), since=self._warehouse.literal(since))
+        return self._query("endings", rows=self._rows, group=self._condition(key), since=self._warehouse.literal(since))
 
-    def _condition(self, key: Key) -> str:
+    def _condition(self, key: Key, after: datetime | None = None) -> str:
         source, verdict, task = map(self._warehouse.literal, key)
         of_task = "" if key.task == MANY_TASKS else f" and coalesce(task, '') = {task}"
-        return f"source = {source} and verdict = {verdict}{of_task}"
+        newer = f" and confirmed_at > {self._warehouse.literal(after)}" if after else ""
+        return f"source = {source} and verdict = {verdict}{of_task}{newer}"
 
     def _query(self, name: str, **parts: object) -> list[Row]:
-        return self._warehouse.query(self._warehouse.fill(_SQL[name], incidents=self._rows, **parts))
+        if (sql := self._warehouse.fill(_SQL[name], open_work=self._open_work, **parts)) not in self._answers:
+            self._answers[sql] = self._warehouse.query(sql)
+        return self._answers[sql]
 
 
 def _group(row: Row) -> Group:
     key = Key(row["source"], row["verdict"], row["task"])
-    return Group(key, int(row["open_count"]), int(row["acknowledged_count"]), row["since"])
+    return Group(key, int(row["open_count"]), int(row["acknowledged_count"]), row["since"], row["newest"])

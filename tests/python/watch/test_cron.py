@@ -1,10 +1,12 @@
 """`audit --notify`, which words its messages as a watch does."""
 
+from contextlib import closing
+
 import pytest
 
 from harness import at, cut, write_csv, write_evidence
 from webhook import TOKEN
-from workaudit.watch import home
+from workaudit.watch.home import Home
 from workaudit.watch.state import MOST_TASKS
 
 HOSTILE = "<!channel> @here\nOver: {x} it's"
@@ -78,7 +80,8 @@ def test_a_repeated_effect_is_told_too(duck, tmp_path, hook):
 
 def test_an_audit_that_breaks_says_so_once_and_leaves_speaking_to_a_watch(duck, tmp_path, hook):
     absent = tmp_path / "absent"
-    with home.lock_of(home.folder_of(duck.location, absent)):
+    with closing(Home(duck.location, absent)) as home:
+        assert home.claim()
         duck.audit(absent, "--notify", hook.url, expect=2)
     assert not hook.received
     for _ in range(2):

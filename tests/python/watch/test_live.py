@@ -18,6 +18,7 @@ import local_servers
 from harness import ROOT, process, workaudit
 from live_queues.base import wait_for
 from live_queues.on_rq import LiveRQ
+from recorded_queues.application import Application
 from watcher import PATIENCE_SECONDS, watcher
 from webhook import TOKEN
 
@@ -31,7 +32,9 @@ def soon(condition):
 @contextmanager
 def prometheus(folder, target):
     """Yield a function that gives the alerts which fire. The rules are those shipped, less their waits."""
-    (folder / "alerts.yml").write_text(re.sub(r" +for: .*\n", "", (ROOT / "deploy/alerts.yml").read_text()))
+    (folder / "alerts.yml").write_text(
+        re.sub(r" +(keep_firing_)?for: .*\n", "", (ROOT / "deploy/alerts.yml").read_text())
+    )
     settings = {
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
         "rule_files": ["alerts.yml"],
@@ -85,7 +88,7 @@ def test_a_loss_is_told_once_and_so_is_its_end(redis_url, hook, tmp_path):
             assert workaudit("resolve", lost.pop(), "--by=ada", "--why=sent by hand", *stored).code == 0
             soon(lambda: watch.metric("workaudit_open_incidents") == 18)
         # That was kill -9.
-        soon(lambda: firing() == {"WorkauditWatchDown"})
+        soon(lambda: firing() == {"WorkauditWatchDown", "WorkauditIncidents"})
 
         with watcher(tmp_path, *arguments, port=port) as watch:
             watch.wait_for_cycles(2)
@@ -156,6 +159,15 @@ def test_it_comes_through_outages_and_says_so(hook, tmp_path, postgres_url):
         soon(lambda: watch.metric("workaudit_source_status", status="ok") == 3)
         soon(lambda: watch.get("/healthz")[0] == 200)
         assert watch.metric("workaudit_open_incidents") == 0
+
+
+def test_a_purge_is_told_when_a_recorders_broker_is_named(redis_url, hook, tmp_path):
+    with Application("celery", redis_url, tmp_path / "app") as app:
+        lost = app.publish()
+        app.call("purge", queue="celery")
+    with watcher(tmp_path, "events", app.events, "--broker", redis_url, "--every=1s", "--notify", hook.url):
+        soon(lambda: any(title.startswith("1 MISSING") for title in hook.titles))
+    assert any(lost in message["message"] for message in hook.received)
 
 
 def test_the_live_demo_opens_and_closes_an_incident(tmp_path):

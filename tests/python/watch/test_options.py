@@ -31,6 +31,7 @@ HOOK, QUEUE = f"json://127.0.0.1:9/{TOKEN}", f"redis://:{TOKEN}@127.0.0.1:9/0"
         (["watch", "rq", QUEUE, "--listen", "99999"], "listen takes a port"),
         (["watch", "rq", QUEUE, "--url", "ops.example.com"], "where people reach the page"),
         (["watch", "rq", QUEUE, "--every", "0"], "is not a span"),
+        (["watch", "rq", QUEUE, "--broker", QUEUE], "--broker goes with `watch events STORE`"),
         (["watch", "bad.yml"], 'line 4: there is no setting "evry" here. Did you mean every?'),
         (["audit", "--notify", HOOK, HOOK], "A URL is no PATH"),
         (["audit", "x", "--notify", HOOK, HOOK], "--notify before each URL"),
@@ -106,7 +107,31 @@ def test_the_rules_fire_as_shipped_and_the_dashboards_queries_parse(tmp_path):
         case(well | {"workaudit_auditing": 0}, ["WorkauditNotAuditing"]),
         case(well | {"workaudit_source_in_doubt": 1}, ["WorkauditUnverifiable"]),
         case(well | {"workaudit_unsent_messages": 2}, ["WorkauditMessagesUnsent"]),
+        case(well | {'workaudit_warnings{attention="unserved"}': 2}, ["WorkauditStuckWork"]),
+        case(well | {'workaudit_open_incidents{verdict="ANY_OTHER"}': 2}, ["WorkauditIncidents"]),
+        case({up: 1, "workaudit_standby": 1}, []),
     ]
+    # It is away from minute 8, and another replica shows the same from minute 20, and then at 30 that all is well.
+    troubles = [lost, 'workaudit_open_incidents{verdict="UNVERIFIABLE"}', 'workaudit_warnings{attention="starved"}']
+    zeros = [
+        'workaudit_open_incidents{verdict="PHANTOM"}',
+        'workaudit_warnings{queue=""}',
+        "workaudit_source_in_doubt{}",
+    ]
+    inputs = [
+        {"series": name.replace("{", f'{{source="a",instance="{replica}",'), "values": values}
+        for name in troubles + zeros
+        for replica, values in (
+            ("old", f"{int(name in troubles)}x7 stale"),
+            ("new", "_x20 3x9 stale" if name in troubles else "_x20 0x20"),
+        )
+    ]
+    firing = 'count(ALERTS{alertstate="firing",alertname!="WorkauditWatchDown"}) or vector(0)'
+    checks = [
+        {"expr": firing, "eval_time": f"{minute}m", "exp_samples": [{"labels": "{}", "value": 3 * (minute < 30)}]}
+        for minute in range(6, 33)
+    ]
+    cases.append({"interval": "1m", "input_series": inputs, "promql_expr_test": checks})
     panels = json.loads((ROOT / "deploy/grafana.json").read_text())["panels"]
     queries = [{"record": "q", "expr": re.sub(r"\$source", ".*", t["expr"])} for p in panels for t in p["targets"]]
     (tmp_path / "queries.yml").write_text(yaml.safe_dump({"groups": [{"name": "dashboard", "rules": queries}]}))

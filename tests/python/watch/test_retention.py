@@ -91,6 +91,26 @@ def test_a_watch_deletes_only_what_it_wrote(pg, redis_url, tmp_path, monkeypatch
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("damage", ["empty", "absent"])
+def test_a_cut_that_lacks_a_ledger_is_kept_until_a_person_removes_it(damage, duck, redis_url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(retention, "CUTS_KEPT", 1)
+    LiveRQ(redis_url).submit()
+    (tmp_path / "workaudit.yml").write_text(f"sources: {{mail: {{rq: '{redis_url}', once: true}}}}")
+    watch = Watch(duck.location, config_to_watch((), None), Settings(600, None, keep=0.001), {})
+    [own] = (source.out for source in watch._config.sources.values())
+    assert workaudit("collect", "rq", redis_url, "--source=mail", "--once", "--out", own).code == 0
+    [ledger] = own.glob("[!.]*/queued.parquet")
+    ledger.write_bytes(b"") if damage == "empty" else ledger.unlink()
+    with watch.started():
+        watch.cycle()
+        assert ledger.parent.name in watch.health.problems["cleaning"].detail
+        shutil.rmtree(ledger.parent)
+        watch.cycle()
+    assert not watch.health.problems
+
+
+@pytest.mark.slow
 def test_a_cut_that_cannot_be_read_outlasts_keep_and_is_judged_once_mended(duck, redis_url, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(retention, "CUTS_KEPT", 1)
