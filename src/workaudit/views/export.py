@@ -1,17 +1,20 @@
 """Publish the public tables as files that a BI tool or a spreadsheet can hold open."""
 
 import shutil
-import tempfile
+import sys
+import time
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 from workaudit.errors import WorkauditError
 from workaudit.text import sql_name, sql_string
-from workaudit.views import tables
+from workaudit.views import publisher, tables
 from workaudit.warehouse import Warehouse
 
-INCOMPLETE = "_INCOMPLETE"
+_ABANDONED_AFTER_SECONDS = 86400
 _FORMULA = r"['\x00-\x1f]|[\s\p{Z}]*[-=+@" + "\uff0d\uff1d\uff0b\uff20]"
 _MONTH = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|jun|july?|aug(?:ust)?|(?:sep|oct|nov|dec)(?:t?ember|ober)?"
@@ -34,51 +37,24 @@ def export_tables(warehouse: Warehouse, folder: Path, file_format: str, wanted: 
     if not present:
         warehouse.require("workaudit__snapshots")
 
-    is_new = not folder.exists()
-    folder.parent.mkdir(parents=True, exist_ok=True)
     # Where the files will be, since a rename is atomic only within one file system.
-    with tempfile.TemporaryDirectory(prefix=".export-", dir=folder.parent if is_new else folder) as scratch:
-        (drafts := Path(scratch, "new").absolute()).mkdir()
-        counts = {}
+    (home := folder if folder.exists() else folder.parent).mkdir(parents=True, exist_ok=True)
+    for left in home.glob(f".export-{'?' * 32}"):
+        with suppress(OSError):
+            if left.stat().st_mtime < time.time() - _ABANDONED_AFTER_SECONDS:
+                shutil.rmtree(left)
+    scratch, counts = home.absolute() / f".export-{uuid.uuid4().hex}", {}
+    command = [sys.executable, "-I", "-S", publisher.__file__, str(folder.absolute()), str(scratch)]
+    with Popen(command, stdin=PIPE, stderr=PIPE, text=True, start_new_session=True) as mover:
+        (drafts := scratch / publisher.DRAFTS).mkdir(parents=True)
         for name in present:
             kept = tables.is_remembered(warehouse) if name in tables.OF_DELIVERABLES else "true"
             sql, file = f"select * from {warehouse.table(name)} where {kept}", f"{name}.{file_format}"
             counts[folder / file] = write_rows(warehouse, sql, drafts / file, file_format)
-        if is_new:
-            drafts.rename(folder)
-        else:
-            _replace({f"{name}.{file_format}" for name in names}, folder, drafts, Path(scratch))
+        _, said = mover.communicate(" ".join(f"{name}.{file_format}" for name in dict.fromkeys(names)))
+    if mover.returncode:
+        raise WorkauditError(f"The files could not be moved into {folder}: {said.strip()}")
     return counts
-
-
-def _replace(files: set[str], folder: Path, drafts: Path, backups: Path) -> None:
-    """All of them or none. The folder itself stays: it may hold other files, or be mounted in a container."""
-
-    def take(origin: Path, file: str) -> None:
-        if (origin / file).exists():
-            (origin / file).replace(folder / file)
-        else:
-            (folder / file).unlink(missing_ok=True)  # Left by another export, it would pass for part of this one.
-
-    for file in files:
-        if (folder / file).exists():
-            try:
-                (backups / file).hardlink_to(folder / file)
-            except OSError:  # Not every file system has links.
-                shutil.copy2(folder / file, backups / file)
-    marker = folder / INCOMPLETE
-    was_whole = not marker.exists()
-    try:
-        marker.touch()  # Only a kill between two renames leaves it behind.
-        for file in files:
-            take(drafts, file)
-    except BaseException:
-        for file in files:
-            take(backups, file)
-        if was_whole:
-            marker.unlink(missing_ok=True)
-        raise
-    marker.unlink(missing_ok=True)
 
 
 def write_rows(warehouse: Warehouse, sql: str, path: Path, file_format: str, order: str | None = None) -> int:

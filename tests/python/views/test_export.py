@@ -1,4 +1,7 @@
 import csv
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import duckdb
@@ -8,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from workaudit.views import export as exporting
-from workaudit.views import tables
+from workaudit.views import publisher, tables
 from workaudit.warehouse import open_warehouse
 
 
@@ -83,24 +86,58 @@ def test_what_a_spreadsheet_would_change_is_marked_as_text(duck, tmp_path):
         assert {row["id"] for row in csv.DictReader(file)} == {*kept, *(f"'{text}" for text in changed)}
 
 
-@pytest.mark.parametrize("trouble", [OSError("Permission denied"), KeyboardInterrupt()])
-def test_an_export_that_is_stopped_among_its_renames_is_undone(duck_story, tmp_path, monkeypatch, trouble):
-    names = ["gate", "last_run", "snapshots"]
-    old = {f"workaudit__{name}.parquet": "old" for name in names[1:]}
-    for name, text in old.items():
-        (tmp_path / name).write_text(text)
+def test_an_export_that_fails_among_its_renames_is_undone(tmp_path, monkeypatch):
+    folder, scratch = tmp_path / "out", tmp_path / "scratch"
+    for place, names in {folder: "bc", scratch / publisher.DRAFTS: "abc"}.items():
+        place.mkdir(parents=True)
+        for name in names:
+            (place / name).write_text(place.name)
     replace, marked = Path.replace, []
 
     def fail_third(draft, path):
-        marked.append((tmp_path / exporting.INCOMPLETE).exists())
+        marked.append((folder / publisher.INCOMPLETE).exists())
         if len(marked) == 3:
-            raise trouble
+            raise PermissionError
         return replace(draft, path)
 
     monkeypatch.setattr(Path, "replace", fail_third)
-    assert duck_story.run("export", "--out", tmp_path, *(f"--table={name}" for name in names)).code == 2
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == old
-    assert marked[:3] == [True] * 3, "a kill here would have left the marker"
+    with pytest.raises(PermissionError):
+        publisher.publish([*"abc"], folder, scratch)
+    assert {path.name: path.read_text() for path in folder.iterdir()} == {"b": "out", "c": "out"}
+    assert marked[:3] == [True] * 3
+
+
+KILLED_EXPORT = """
+import os, signal, sys
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from workaudit.views import export
+from workaudit.warehouse import Location, open_warehouse
+
+def die(mover, names):
+    mover.stdin.write(names * (sys.argv[2] == "renaming"))
+    mover.stdin.flush()
+    os.killpg(0, signal.SIGKILL)
+
+export.Popen.communicate = die
+with open_warehouse(Location(Path(sys.argv[1], "audit.duckdb"))) as warehouse:
+    warehouse.workbench.execute("create table workaudit__findings as select 'x' as id")
+    warehouse.workbench.execute("create table workaudit__gate as select 'x' as id")
+    export.export_tables(warehouse, Path(sys.argv[1], "out"), "csv", ["findings", "gate"])
+"""
+
+
+@pytest.mark.parametrize(("moment", "text"), [("writing", "old"), ("renaming", '"id"\n"x"\n')])
+def test_an_export_that_is_killed_is_whole_or_not_at_all(tmp_path, moment, text):
+    (folder := tmp_path / "out").mkdir()
+    for name in (names := ["workaudit__findings.csv", "workaudit__gate.csv"]):
+        (folder / name).write_text("old")
+    # Its output stays open until all that it started has ended.
+    command = [sys.executable, "-c", KILLED_EXPORT, tmp_path, moment]
+    assert subprocess.run(command, stdout=subprocess.PIPE, start_new_session=True).returncode == -signal.SIGKILL
+    assert {path.name: path.read_text() for path in folder.iterdir()} == dict.fromkeys(names, text)
 
 
 def test_a_failed_export_changes_nothing(duck_story, tmp_path, monkeypatch):
