@@ -7,6 +7,7 @@
         {{ return(dict(found, id_parts=[], fallbacks={})) }}
     {% endif %}
 
+    {% set found, stated = workaudit.as_its_preset_reads(table, found, stated) %}
     {% set columns, fallbacks, id_parts = {}, {}, [] %}
     {% for name in (usual | list + workaudit.labels()) | unique %}
         {% set headings = workaudit.headings_for(table, name, stated, found.columns) %}

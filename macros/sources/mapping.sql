@@ -64,13 +64,14 @@
 
 
 {% macro source_keys(kind) %}
-    {{ return([kind, 'columns', 'values', 'live', 'max_age', 'timezone', 'loaded'] + workaudit.source_durations(kind) | list
+    {{ return([kind, 'columns', 'values', 'live', 'max_age', 'timezone', 'loaded', 'preset'] + workaudit.source_durations(kind) | list
         + (['accepted'] if kind == 'jobs' else [])) }}
 {% endmacro %}
 
 
 {% macro checked_source(at, kind, entry) %}
     {% do workaudit.only_keys(at, entry, workaudit.source_keys(kind)) %}
+    {% set entry = workaudit.with_preset(at, kind, entry) %}
     {% if entry.get('live', false) is not boolean %}
         {{ workaudit.refuse(at ~ '.live must be true or false.') }}
     {% endif %}
@@ -85,7 +86,7 @@
         'kind': kind,
         'is_loaded': is_loaded,
         'is_live': entry.get('live') is true,
-        'table': dict(table, at=at, kind=kind, named=entry[kind], columns=entry.get('columns')),
+        'table': dict(table, at=at, kind=kind, named=entry[kind], columns=entry.get('columns'), preset=entry.get('preset')),
         'words': workaudit.stated_words(at, kind, entry.get('values')),
         'max_age': -1 if max_age is false or max_age == 'off' else workaudit.duration(at ~ '.max_age', max_age),
         'accepted': none,

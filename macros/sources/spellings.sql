@@ -72,6 +72,7 @@
             'started': ['start', 'leased', 'dequeued'] + running,
             'heartbeat': ['lease_extended', 'lease_renewed', 'progress'],
             'retried': ['retry', 'retrying', 'requeued', 'rescheduled', 'up_for_retry', 'deferred_for_retry'],
+            'stalled': [],
             'reopened': ['redriven'],
             'absent': [],
             'events_dropped': [],

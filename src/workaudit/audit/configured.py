@@ -77,6 +77,7 @@ def _load(
     entries: dict[str, Any] = {}
     roots: list[Root] = []
     read = Read()
+    doubts: dict[str, dict[str, Any]] = {}
     for name, source in config.sources.items():
         try:
             if name in unread:
@@ -87,6 +88,7 @@ def _load(
             elif isinstance(source, Mapped):
                 entries[name], more = load_source(warehouse, name, source, labels, may_link=True)
                 read += more
+                doubts[name] = {"blind_spot": more.doubt}
             else:
                 cut = StatedCut(when.cutoff if isinstance(source, Evidence) else None, name)
                 roots.append(Root(_folder(config, name, source), cut, name, config.max_age_of(name)))
@@ -95,7 +97,7 @@ def _load(
 
     loaded = Loaded(0, 0, [])
     if entries:
-        own = {name: rows.facts for name, rows in fetched.items()}
+        own = doubts | {name: rows.facts for name, rows in fetched.items()}
         facts = {name: {"max_age_seconds": config.max_age_of(name), **own.get(name, {})} for name in entries}
         state_the_run(warehouse, job, when, facts)
     if roots or unread:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -46,17 +46,20 @@ def without_doubt(origin: Path, name: str | None) -> tuple[Config, str]:
     place = origin.absolute()
     # The job is known by its document, which is the same for dated files and for a glob's matches.
     document = Document(place.parent / source_name(origin) if place.exists() else place)
-    config = validated({"sources": {name or source_name(origin): {found.kind: str(place)}}}, document)
+    source = {found.kind: str(place), "preset": found.preset}
+    config = validated({"sources": {name or source_name(origin): source}}, document)
     return config, "\n".join(map(printable, _described(origin, found)))
 
 
 def _described(origin: Path, found: Survey) -> Iterator[str]:
-    yield f"Reading {origin} as {NAMES[found.kind]}. `workaudit init` writes this down, to be changed."
+    preset = f", with the preset {found.preset}" if found.preset else ""
+    yield f"Reading {origin} as {NAMES[found.kind]}{preset}. `workaudit init` writes this down, to be changed."
     pairs = (name if name == some[0] else f"{name} = {some[0]}" for name, some in found.matched.columns.items())
     yield f"  columns: {', '.join(pairs)}"
     if unused := found.matched.unused:
         yield f"  not read: {', '.join(unused[:60])}"
-    yield f"  values: {'; '.join(f'{meaning} = {_counted(words)}' for meaning, words in found.words.items()) or 'none'}"
+    if found.words:
+        yield f"  values: {'; '.join(f'{meaning} = {_counted(words)}' for meaning, words in found.words.items())}"
 
 
 def _counted(words: dict[str, int]) -> str:
@@ -64,22 +67,30 @@ def _counted(words: dict[str, int]) -> str:
     return ", ".join(shown[:_SHOWN_WORDS] + ["..."] * (len(shown) > _SHOWN_WORDS))
 
 
-def as_yaml(name: str, stated: dict[str, Any], found: Survey) -> str:
-    """`stated` says where the rows are. Each question is a "?", which the audit refuses until it is answered."""
+def as_yaml(name: str, stated: dict[str, Any], found: Survey, named: Collection[str] = ()) -> str:
+    """`stated` says where the rows are. Each question is a "?", which the audit refuses until it is answered.
+
+    What a preset maps is only a comment, but for the columns that the user has `named`.
+    """
     lines = ["# Run `workaudit audit` in this folder. Paths start from this file.", "sources:", f"  {_yaml(name)}:"]
+    stated = stated | ({"preset": found.preset} if found.preset else {})
     lines += (f"    {key}: {_yaml(value)}" for key, value in stated.items())
-    lines += (f"    {line}" for line in (*_columns(found), *_values(found), *_settings(found, "table" in stated)))
+    lines += (
+        f"    {line}" for line in (*_columns(found, named), *_values(found), *_settings(found, "table" in stated))
+    )
     return "\n".join(lines) + "\n"
 
 
-def _columns(found: Survey) -> Iterator[str]:
-    yield "columns:  # ours: yours. A list makes a composite work_id."
+def _columns(found: Survey, named: Collection[str]) -> Iterator[str]:
+    is_settled = found.preset and not (found.matched.doubts or named)
+    yield "# " * bool(is_settled) + "columns:  # ours: yours. A list makes a composite work_id."
     for name in spellings.columns(found.kind):
         if (some := found.matched.doubts.get(name)) is not None:
             way_out = "" if name in spellings.required(found.kind) else " Or null, to read none."
             yield f'  {name}: "{QUESTION}"' + _comment(f"{' or '.join(some) or 'Which heading is it'}?{way_out}")
         elif some := found.matched.columns.get(name):
-            yield f"  {name}: {_yaml(some[0] if len(some) == 1 else some)}"
+            line = f"{name}: {_yaml(some[0] if len(some) == 1 else some)}"
+            yield _comment(line) if found.preset and name not in named else f"  {line}"
     if unused := found.matched.unused:
         yield _comment(f"Not read: {', '.join(unused)}")
 

@@ -30,6 +30,9 @@ def _columns(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> d
 @click.option("--kind", type=click.Choice(["events", "jobs"]), help="A log, or a status table.  [default: as it looks]")
 @click.option("--column", "columns", metavar="OURS=YOURS", multiple=True, callback=_columns, help="A column you know.")
 @click.option("--header", metavar="NAME,...", help="The headings of a file that has none.")
+@click.option("--preset", help="The system that wrote it, such as sidekiq.  [default: as it looks]")
+@click.option("--pattern", metavar="REGEX", help="For a text log: a record, with a named group for each column.")
+@click.option("--rows", "place", metavar="KEY", help="Where the rows are in a JSON document that has several lists.")
 @click.option("--source", help="The source's name.  [default: the file's or table's]")
 @click.option("--out", default="workaudit.yml", show_default=True, metavar="FILE", help="Where to write; - prints it.")
 def init(
@@ -38,6 +41,9 @@ def init(
     kind: "Kind | None",
     columns: dict[str, list[str]],
     header: str | None,
+    preset: str | None,
+    pattern: str | None,
+    place: str | None,
     source: str | None,
     out: str,
 ) -> int:
@@ -49,10 +55,12 @@ def init(
     if out != "-" and Path(out).exists():
         raise WorkauditError(f"{out} exists. With `--out -` the new source is printed, for you to add to it.")
     further = {"table": table, "header": header and [cell.strip() for cell in header.split(",")]}
+    further |= {"preset": preset, "pattern": pattern, "rows": place}
     stated: dict[str, Any] = {key: value for key, value in further.items() if value}
     rows = rows_at(file_or_url, stated, columns)
     found = survey(rows, kind)
-    notes = [f"Wrote {out}, for {NAMES[found.kind]}."] * (out != "-")
+    picked = f", with the preset {found.preset}" if found.preset else ""
+    notes = [f"Wrote {out}, for {NAMES[found.kind]}{picked}."] * (out != "-")
     if isinstance(rows.origin, Path):
         origin = str(rows.origin) if rows.origin.is_absolute() else os.path.relpath(rows.origin, Path(out).parent)
     elif named := _variable_for(file_or_url):
@@ -63,7 +71,7 @@ def init(
     name = source or drafts.source_name(
         rows.origin if isinstance(rows.origin, Path) else Path(str(table).split(".")[-1])
     )
-    text = drafts.as_yaml(name, {found.kind: origin, **stated}, found)
+    text = drafts.as_yaml(name, {found.kind: origin, **stated}, found, columns)
     if out == "-":
         click.echo(text, nl=False)
     else:

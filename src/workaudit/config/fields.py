@@ -1,6 +1,7 @@
 """The kinds of value that workaudit.yml holds. No message here quotes a value, which may be a password."""
 
 import difflib
+import functools
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,7 +12,7 @@ from pytimeparse.timeparse import timeparse
 
 from workaudit import passwords, redis_url
 from workaudit.errors import WorkauditError
-from workaudit.text import LABEL
+from workaudit.text import LABEL, sql_string
 
 T = TypeVar("T")
 # What `workaudit init` writes where it cannot tell.
@@ -84,6 +85,23 @@ def _label(name: str) -> str:
     return name.lower()
 
 
+def _pattern(text: str) -> str:
+    """DuckDB runs it, with RE2. Python names its groups, and finds the line of a fault."""
+    import duckdb
+
+    text = re.sub(r"(?<!\\)\(\?<(?=\w)", "(?P<", text.strip("\n"))
+    try:
+        re.compile(text)
+        with duckdb.connect() as db:
+            db.execute(f"select regexp_matches('', {sql_string(text)})")
+    except re.error as error:
+        raise ValueError(f"is no regular expression: {error}") from None
+    except duckdb.Error:
+        raise ValueError("must do without look-ahead, look-behind and back-references, which RE2 lacks") from None
+    return text
+
+
+Pattern = Annotated[str, AfterValidator(functools.cache(_pattern))]
 Text = Annotated[str, AfterValidator(_stored)]
 Label = Annotated[str, AfterValidator(_label)]
 Seconds = Annotated[float, BeforeValidator(_seconds)]

@@ -1,6 +1,8 @@
 """What workaudit.yml may say. The mapping of a log or a status table is the same as in the var workaudit_sources."""
 
+import re
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 from zoneinfo import available_timezones
@@ -8,7 +10,7 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, BeforeValidator, Field, InstanceOf, SecretStr, model_validator
 
 from workaudit import passwords
-from workaudit.config import spellings
+from workaudit.config import presets, spellings
 from workaudit.config.collectors import Collector, Source
 from workaudit.config.document import Document
 from workaudit.config.fields import (
@@ -20,6 +22,7 @@ from workaudit.config.fields import (
     Model,
     OneOrMore,
     Origin,
+    Pattern,
     Seconds,
     Text,
     likely,
@@ -32,6 +35,13 @@ def _zone(name: str) -> str:
         advice = likely(name, sorted(available_timezones()), or_list=False)
         raise ValueError(f"is not the full name of a zone, such as Europe/Berlin. {advice}")
     return name
+
+
+def _start(text: Any) -> datetime:
+    try:
+        return text if isinstance(text, datetime) else datetime.fromisoformat(text)
+    except (TypeError, ValueError):
+        raise ValueError("must be a day or a time, such as 2026-01-01 or 2026-01-01T08:00:00Z") from None
 
 
 _Word = Annotated[Text | None, BeforeValidator(lambda word: word or None)]
@@ -49,6 +59,14 @@ class Rows(Model):
     columns: dict[Text, Annotated[OneOrMore[Text], Field(min_length=1)] | None] = Field(default_factory=dict)
     # Of the times that state none.
     timezone: Annotated[Text, AfterValidator(_zone)] | None = None
+    # Numbers in time columns are seconds since then.
+    times_from: Annotated[datetime, BeforeValidator(_start)] | None = None
+    preset: Annotated[Text, AfterValidator(presets.known)] | None = None
+    # Where the rows are in a JSON document.
+    rows: Text | None = None
+    # For logs: what a record looks like, if it is text, and which other lines are known to be none.
+    pattern: OneOrMore[Pattern] | None = None
+    ignore: OneOrMore[Pattern] | None = None
 
     @model_validator(mode="after")
     def _fits_its_origin(self) -> Self:
@@ -58,8 +76,13 @@ class Rows(Model):
         # With no table, it is a recorder's store.
         if is_url and not self.table and self.kind != "events":
             raise MistakeAt((), "a Postgres URL also needs `table:`, as in `table: public.jobs`")
-        if wrong := "header" * bool(is_url and self.header) or "table" * bool(self.table and not is_url):
+        others = ("header", "rows") if is_url else ("table",)
+        if wrong := next((key for key in others if getattr(self, key)), None):
             raise MistakeAt((wrong,), f"`{wrong}:` does not go with a {'URL' if is_url else 'file'}. Leave it out")
+        if self.preset and (kind := presets.kind(self.preset)) != self.kind:
+            raise MistakeAt(("preset",), f"this preset goes with `{kind}:`, not `{self.kind}:`")
+        if not all(re.compile(pattern).groupindex for pattern in self.pattern or ()):
+            raise MistakeAt(("pattern",), r"pattern needs a named group for each column, as in (?P<work_id>\S+)")
         return self
 
     def column_mistakes(self, labels: list[str]) -> Iterator[MistakeAt]:
@@ -83,7 +106,7 @@ class Mapped(Rows, Source):
 
     SETTINGS: ClassVar = ("live", "late", "lease", "start_within", "clock_skew", "retention", "reuse_after")
     _OF_ONE_KIND: ClassVar = {
-        "events": ("start_within", "clock_skew", "broker", "broker_lag", "keep"),
+        "events": ("start_within", "clock_skew", "pattern", "ignore", "broker", "broker_lag", "keep"),
         "jobs": ("accepted", "retention", "reuse_after"),
     }
 

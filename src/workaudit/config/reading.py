@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from workaudit.config import spellings
+from workaudit.config import presets, spellings
 from workaudit.config.collectors import COLLECTORS, Source
 from workaudit.config.document import Document, Place
 from workaudit.config.fields import QUESTION, MistakeAt, likely
@@ -81,18 +81,20 @@ def rows_at(origin: str, stated: dict[str, Any], columns: dict[str, list[str]]) 
     try:
         # With no table named, the server lists those that it has.
         table = {"table": QUESTION} if "://" in origin else {}
-        return Rows.model_validate({"kind": "jobs", "origin": origin, "columns": columns, **table, **stated})
+        kind = presets.kind(stated["preset"]) if stated.get("preset") in presets.names() else "jobs"
+        return Rows.model_validate({"kind": kind, "origin": origin, "columns": columns, **table, **stated})
     except ValidationError as error:
         raise WorkauditError(_explained(Rows, error.errors()[0], (), "FILE_OR_URL")[1]) from None
 
 
 def _with_origin(kind: str, values: dict[str, Any]) -> dict[str, Any]:
-    """The key that names a source's kind also says where it is. `accepted` shares its database and zone."""
+    """The key that names a source's kind also says where it is. `accepted` shares its database and times."""
     rest = {key: value for key, value in values.items() if key != kind}
+    rest = presets.applied(rest) if _KINDS[kind] is Mapped else rest
     accepted = {"from": named} if isinstance(named := rest.get("accepted"), str) else named
     if isinstance(accepted, dict):
         database = {"from": values[kind]} if "table" in accepted else {}
-        rest["accepted"] = {"timezone": rest.get("timezone")} | database | accepted
+        rest["accepted"] = {key: rest.get(key) for key in ("timezone", "times_from")} | database | accepted
     return rest | {"kind": kind, "origin": values[kind]}
 
 

@@ -65,13 +65,14 @@ def typed(column: Column, cell: str, found_type: str = "VARCHAR") -> str:
 
 
 def checked(column: Column, cell: str, found_type: str = "VARCHAR") -> str:
-    """As `typed`, and it refuses an id that is too long or was rounded."""
+    """As `typed`, and it refuses an id that is too long or was rounded, and text that holds a NUL."""
     value = typed(column, cell, found_type)
-    is_id = column.name.endswith("_id") or column.name in ("source", "namespace")
-    if is_id and found_type in ("VARCHAR", "BLOB"):
-        name = sql_string(column.heading or column.name)
-        return f"read_id({name}, cast({cell} as varchar), {MAX_ID_BYTES}, {value})"
-    return value
+    if found_type not in ("VARCHAR", "BLOB") or column.kind != "text":
+        return value
+    name, text = sql_string(column.heading or column.name), f"decode({cell})" if found_type == "BLOB" else cell
+    if column.name.endswith("_id") or column.name in ("source", "namespace"):
+        value = f"read_id({name}, {text}, {MAX_ID_BYTES}, {value})"
+    return f"without_nul({name}, {text}, {value})"
 
 
 def as_rows(rows: Sequence[Mapping[str, object]], types: Mapping[str, str]) -> str:

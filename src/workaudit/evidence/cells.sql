@@ -56,6 +56,8 @@ case
                 - if(parts.sign = '+', 60, -60) * (60 * digits(parts.zone_hours) + digits(parts.zone_minutes))
             )
         )
+    when regexp_full_match(cell, '\d{1,8}(\.\d+)?')
+        then refuse(name, cell, 'is not a time. If a log or table counts seconds from a start, state `times_from:`')
     else refuse(
         name, cell, 'is not a time. Write it as 2026-07-27T00:00:00Z, with a four-digit year and a numeric offset'
     )
@@ -70,6 +72,12 @@ case
         case when regexp_full_match(cell, '\d{9,19}(\.\d+)?') then epoch_instant(cast(cell as decimal(30, 7))) end,
         -- A zone's full name is exact. An abbreviation such as IST or CST is not.
         case when regexp_full_match(cell, '\d{4}-.* \w+/[\w/]+') then try(cast(cell as timestamptz)) end,
+        -- Java and Temporal write the zone's name in brackets, after the offset or in its place.
+        case when cell like '____-%]' then try(cast(
+            regexp_replace(cell, '(T\d\d:\d\d)([^:])', '\1:00\2')
+            .regexp_replace('(Z|[-+]\d\d:\d\d)\[.*\]$', '\1')
+            .regexp_replace('\[(\w+/[\w/]+|UTC)\]$', ' \1') as timestamptz
+        )) end,
         list_transform(
             [time_parts(cell)], lambda parts: spelled_instant(name, cell, parts, possible_days(parts.day))
         )[1]
@@ -122,6 +130,10 @@ case
         refuse(name, cell, 'is not a number of seconds. Write it as 2.5')
     )
 end;
+
+-- Postgres cannot hold it, and every engine is to give the same answer.
+create or replace temporary macro without_nul(name, cell, sound) as
+if(contains(cell, chr(0)), refuse(name, cell, 'holds a NUL character, which not every warehouse can keep'), sound);
 
 create or replace temporary macro read_id(name, cell, max_bytes, sound) as
 case

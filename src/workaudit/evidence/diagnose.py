@@ -12,7 +12,7 @@ import duckdb
 from workaudit.errors import EvidenceError
 from workaudit.evidence import headings, tables, text_files, text_headers, text_lines
 from workaudit.evidence.schema import Relation
-from workaudit.evidence.walk import file_format
+from workaudit.evidence.streams import file_format
 from workaudit.text import sql_name
 
 READ_ERRORS = (duckdb.Error, EvidenceError, OSError, EOFError, zlib.error, csv.Error)
@@ -70,8 +70,8 @@ def find_cell(
     db: duckdb.DuckDBPyConnection, relation: Relation, path: Path, column: str, is_bad: Callable[[str], bool]
 ) -> int | None:
     """The line, or Parquet row, of the column's first bad cell. An absent cell is empty text."""
-    by_format = {"parquet": _parquet_cells, "jsonl": _json_cells, "delimited": _delimited_cells}
-    found = by_format[file_format(path)](db, relation, path, column)
+    by_format = {"parquet": _parquet_cells, "jsonl": _json_cells, "text": _text_cells, "delimited": _delimited_cells}
+    found = by_format[tables.format_of(path, relation)](db, relation, path, column)
     return next((number for number, cell in found if is_bad(cell)), None)
 
 
@@ -79,22 +79,30 @@ def _delimited_cells(_: object, relation: Relation, path: Path, column: str) -> 
     header = text_headers.find_header(path, relation)
     as_written = {heading.strip(): at for at, heading in enumerate(header.cells)}
     at = (as_written | dict(headings.known(relation, header.cells))).get(column)
-    return ((number, "" if at is None else cells[at].strip()) for number, cells in text_files.records(header))
+    return ((n, "" if at is None else cells[at].strip()) for n, cells in text_files.records(header, relation))
+
+
+def _text_cells(_: object, relation: Relation, path: Path, column: str) -> Iterator[tuple[int, str]]:
+    for number, line in text_lines.numbered(path, relation):
+        if match := next(filter(None, (re.search(pattern, line) for pattern in relation.patterns)), None):
+            yield number, match.groupdict().get(column) or ""
 
 
 def _json_cells(_: object, relation: Relation, path: Path, column: str) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(text_lines.lines(path), start=1):
-        if not (text := line.lstrip("\ufeff").rstrip()):
-            continue
+    for number, text in text_lines.numbered(path, relation):
         try:
-            row = json.loads(text, parse_int=str, parse_float=str)
+            cell = json.loads(text, parse_int=str, parse_float=str)
         except json.JSONDecodeError as error:
-            raise EvidenceError(path, f"is not valid JSON: {error.msg}", number, str(error.colno)) from None
+            if text and not relation.is_log:
+                raise EvidenceError(path, f"is not valid JSON: {error.msg}", number, str(error.colno)) from None
+            continue
         except RecursionError:
             continue
-        if not isinstance(row, dict):
+        if not isinstance(cell, dict) and not relation.is_log:
             raise EvidenceError(path, "is not a JSON object. Write one object on each line", number, "1")
-        cell = next((row[key] for key in row if headings.plain(key) == headings.plain(column)), None)
+        for step in [column] if isinstance(cell, dict) and column in cell else column.split("."):
+            keys = cell if isinstance(cell, dict) else ()
+            cell = next((cell[key] for key in keys if headings.plain(key) == headings.plain(step)), None)
         yield number, cell if isinstance(cell, str) else "" if cell is None else json.dumps(cell)
 
 

@@ -33,11 +33,14 @@ class Read:
     left_out: dict[str, int] = field(default_factory=dict)
     ignored: dict[Path, str] = field(default_factory=dict)
     ignored_columns: list[str] = field(default_factory=list)
+    # Why a log cannot be believed, though it was read.
+    doubt: str | None = None
 
     def __add__(self, other: "Read") -> "Read":
         left_out = dict(Counter(self.left_out) + Counter(other.left_out))
         columns = sorted({*self.ignored_columns, *other.ignored_columns})
-        return Read(self.files + other.files, self.rows + other.rows, left_out, self.ignored | other.ignored, columns)
+        ignored, doubt = self.ignored | other.ignored, self.doubt or other.doubt
+        return Read(self.files + other.files, self.rows + other.rows, left_out, ignored, columns, doubt)
 
 
 @dataclass(frozen=True)

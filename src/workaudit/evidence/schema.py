@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 FORMAT_VERSION = 2
@@ -24,6 +25,15 @@ class Relation:
     columns: tuple[Column, ...]
     # The headings of delimited files that have no header line.
     header: tuple[str, ...] = ()
+    # For text logs: regular expressions whose named groups are the headings.
+    patterns: tuple[str, ...] = ()
+    # Where the rows are in a JSON document.
+    rows: str | None = None
+    # The folder that the user named. Those below it may be partitions.
+    root: Path | None = None
+    # A log may hold other lines, and its last may be unfinished.
+    is_log: bool = False
+    is_live: bool = False
 
     def with_labels(self, labels: Iterable[str]) -> "Relation":
         """With these further columns, which are passed through as text."""

@@ -1,9 +1,10 @@
 """Files as DuckDB relations with their own headings. What the headings mean is for readers.py."""
 
 import glob
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -12,14 +13,28 @@ from urllib.parse import unquote
 import duckdb
 import pyarrow as pa
 
-from workaudit.evidence import text_files, text_headers, text_lines
+from workaudit.evidence import text_files, text_headers, text_lines, unfinished
 from workaudit.evidence.bases import BASE, replaced_in
 from workaudit.evidence.headings import Header, plain
 from workaudit.evidence.schema import Relation
-from workaudit.evidence.walk import file_format
+from workaudit.evidence.streams import file_format, opening, refuse_unless_text
 from workaudit.text import sql_name, sql_string
 
 Files = dict[int, Path]
+# Each line that fails to parse costs an exception.
+_MAY_BE_OBJECT = "starts_with(line, '{') and not starts_with(line, '{''')"
+
+
+@dataclass(frozen=True)
+class TextLog:
+    """Files that may hold lines which are no record."""
+
+    db: duckdb.DuckDBPyConnection
+    files: Files
+    expected: Relation
+    # The SQL for a row as it was written.
+    line: str = "line"
+    separator: str | None = None
 
 
 @dataclass(frozen=True)
@@ -37,17 +52,20 @@ class Table:
     left_out: Counter[str] = field(default_factory=Counter)
     # A pattern for the numbers whose point may, in these files, be that of thousands.
     doubtful_number: str | None = None
+    log: TextLog | None = None
+    # By file: why one of its lines cannot be passed over.
+    doubts: dict[Path, str] = field(default_factory=dict)
 
 
 def scan(db: duckdb.DuckDBPyConnection, paths: Sequence[Path], expected: Relation) -> Iterator[Table]:
     """`expected` only tells the header from a title. A file's number is its place in `paths`."""
     alike: dict[tuple[str, ...], Files] = defaultdict(dict)
-    partitions = [_partition(path, expected.name) for path in paths]
+    partitions = [_partition(path, expected) for path in paths]
     for number, path in enumerate(paths):
-        alike["base" if path.parent.name == BASE else file_format(path), *partitions[number]][number] = path
+        alike["base" if path.parent.name == BASE else format_of(path, expected), *partitions[number]][number] = path
+    readers = {"parquet": _parquet, "base": _bases, "jsonl": _json, "text": _text, "delimited": _delimited}
     for (kind, *keys), files in alike.items():
-        read = {"parquet": _parquet, "base": _bases, "jsonl": _json, "delimited": _delimited}[kind]
-        for table in read(db, files, expected):
+        for table in readers[kind](db, files, expected):
             for key in (key for key in keys if plain(key) not in table.columns):
                 values = ", ".join(sql_string(partition.get(key, "")) for partition in partitions)
                 table.columns[plain(key)] = ("VARCHAR", f"[{values}][file_number + 1]")
@@ -55,17 +73,25 @@ def scan(db: duckdb.DuckDBPyConnection, paths: Sequence[Path], expected: Relatio
             yield table
 
 
-def _partition(path: Path, relation: str) -> dict[str, str]:
+def format_of(path: Path, expected: Relation) -> str:
+    if (found := file_format(path)) == "parquet":
+        return found
+    return "text" if expected.patterns else "delimited" if expected.header else found
+
+
+def _partition(path: Path, expected: Relation) -> dict[str, str]:
     """Spark and DuckDB move a partition's columns out of its files, into a path such as accepted/namespace=eu/."""
     steps = list(takewhile(lambda step: "=" in step, reversed(path.parent.parts)))
-    if not steps or not path.parents[len(steps)].name.lower().startswith(relation):
-        return {}
+    if expected.root and path.is_relative_to(expected.root):
+        steps = [step for step in path.relative_to(expected.root).parent.parts if "=" in step]
+    elif steps and path.name.lower().startswith(expected.name):  # A snapshot folder's name is only a name.
+        steps *= path.parents[len(steps)].name.lower().startswith(expected.name)
     pairs = (step.replace("__HIVE_DEFAULT_PARTITION__", "").split("=", 1) for step in steps)
     return {unquote(key): unquote(value) for key, value in pairs}
 
 
 def has_no_bytes(path: Path) -> bool:
-    return path.stat().st_size == 0 if file_format(path) == "parquet" else not text_lines.opening(path)
+    return path.stat().st_size == 0 if file_format(path) == "parquet" else not opening(path)
 
 
 def parquet_scan(paths: Sequence[Path], function: str = "read_parquet") -> str:
@@ -110,13 +136,19 @@ def _delimited(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) 
     for number, path in files.items():
         seen = (header := text_headers.find_header(path, expected, seen)).cells
         alike[header.separator, *header.cells][number] = header
-    for (_, *cells), headers in alike.items():
+    for (separator, *cells), headers in alike.items():
         left_out: Counter[str] = Counter()
-        view = _register(db, expected, min(headers), len(cells), partial(text_files.delimited_rows, headers, left_out))
-        columns = {plain(heading): ("VARCHAR", f"cell_{at}") for at, heading in enumerate(cells)}
-        rows = partial(lambda view, _: view, view)
+        for number, header in headers.items() if expected.is_log else ():
+            is_whole = partial(unfinished.is_whole_row, expected, cells, separator)
+            headers[number] = replace(header, size=unfinished.whole_size(header.path, is_whole, left_out))
+        names = [f"cell_{at}" for at in range(len(cells))]
+        read = partial(text_files.delimited_rows, headers, expected, left_out)
+        rows = partial(lambda view, _: view, _register(db, expected, min(headers), [*names, "line"], read))
+        columns = {plain(heading): ("VARCHAR", name) for heading, name in zip(cells, names, strict=True)}
+        line = f"coalesce(line, concat_ws({', '.join([sql_string(separator), *names])}))"
+        log = TextLog(db, files, expected, line, separator) if expected.is_log else None
         first = headers[min(headers)]
-        yield Table([first], columns, rows, left_out=left_out, doubtful_number=_doubtful_number(first))
+        yield Table([first], columns, rows, left_out=left_out, doubtful_number=_doubtful_number(first), log=log)
 
 
 def _doubtful_number(header: text_headers.TextHeader) -> str | None:
@@ -126,36 +158,66 @@ def _doubtful_number(header: text_headers.TextHeader) -> str | None:
     return r"-?[1-9]\d?\d?\.\d{3}" if header.separator == ";" else None
 
 
+def _lines(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> tuple[str, Counter[str], TextLog | None]:
+    left_out, is_whole = Counter[str](), partial(unfinished.is_whole_line, expected)
+    # A JSON document is read whole, or refused.
+    growing = {n: path for n, path in files.items() if expected.is_log and not text_lines.is_document(path, expected)}
+    for path in growing.values():
+        refuse_unless_text(path)
+    sizes = {number: unfinished.whole_size(path, is_whole, left_out) for number, path in growing.items()}
+    view = _register(db, expected, min(files), ["line"], partial(text_files.line_rows, files, expected, sizes))
+    return f"(from {view} where strlen(line) > 0)", left_out, TextLog(db, files, expected) if expected.is_log else None
+
+
+def _text(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> Iterator[Table]:
+    """The first pattern that matches a line gives its cells."""
+    rows, left_out, log = _lines(db, files, expected)
+    cells: dict[str, list[str]] = defaultdict(list)
+    is_unmatched = ["true"]
+    for at, pattern in enumerate(map(re.compile, expected.patterns)):
+        found = f"regexp_extract(line, {sql_string(pattern.pattern)}, {[f'g{n + 1}' for n in range(pattern.groups)]})"
+        rows = f"(select *, case when {' and '.join(is_unmatched)} then {found} end as match_{at} from {rows})"
+        for name, number in pattern.groupindex.items():
+            cells[name].append(f"nullif(match_{at}.g{number}, '')")
+            is_unmatched.append(f"match_{at}.g{number} = ''")
+    columns = {plain(name): ("VARCHAR", f"cell_{at}") for at, name in enumerate(cells)}
+    picked = ", ".join(f"coalesce({', '.join(some)}) as cell_{at}" for at, some in enumerate(cells.values()))
+    rows = f"(select file_number, line, {picked} from {rows})"
+    yield Table([Header(files[min(files)], list(cells))], columns, lambda _: rows, left_out=left_out, log=log)
+
+
 def _json(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> Iterator[Table]:
-    view = _register(db, expected, min(files), 1, partial(text_files.json_lines, files))
-    lines = f"(select cell_0 as line, file_number from {view}) where line[1] = '{{' or regexp_matches(line, '\\S')"
+    lines, left_out, log = _lines(db, files, expected)
     # A key may first appear on the last line, so all are seen before any is read.
-    shapes = db.execute(f"""
-        select file_number, line[1] = '{{' or json_type(line) = 'OBJECT', json_keys(line)
-        from {lines} group by all order by all""").fetchall()
+    its_keys = f"case when {_MAY_BE_OBJECT} then try(json_keys(line)) end"
+    shapes = db.execute(f"select file_number, {its_keys} from {lines} group by all order by all").fetchall()
+    objects = [(number, keys) for number, keys in shapes if keys is not None]
+    if objects != shapes and not log:
+        raise duckdb.InvalidInputException("A line is not a JSON object.")
     spellings: dict[str, dict[str, None]] = defaultdict(dict)
     of_files: dict[int, Counter[str]] = defaultdict(Counter)
-    for number, is_object, keys in shapes:
-        if not is_object:
-            raise duckdb.InvalidInputException("A line is not a JSON object.")
+    for number, keys in objects:
         of_files[number] |= Counter(map(plain, keys))
         for key in keys:
             spellings[plain(key)][key] = None
+    cells = {heading: f"cell_{at}" for at, heading in enumerate(spellings)}
 
     def rows(wanted: Sequence[str]) -> str:
         keys = [key for heading in wanted for key in spellings[heading]]
         pointers = ", ".join(sql_string("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
-        fields = f"json_extract_string(line, cast([{pointers}] as varchar[])) as fields"
+        fields = f"json_extract_string(line, cast([{pointers}] as varchar[]))"
+        fields = fields if objects == shapes else f"case when {_MAY_BE_OBJECT} then try({fields}) end"
         picked = "".join(
-            f", coalesce({', '.join(f'fields[{keys.index(key) + 1}]' for key in spellings[h])}) as {sql_name(h)}"
+            f", coalesce({', '.join(f'fields[{keys.index(key) + 1}]' for key in spellings[h])}) as {cells[h]}"
             for h in wanted
             if spellings[h]
         )
-        return f"(select file_number{picked} from (select file_number, {fields} from {lines}))"
+        return f"(select file_number, line{picked} from (select *, {fields} as fields from {lines}))"
 
     alike = {tuple(sorted(found.elements())): number for number, found in of_files.items()}
     headers = [Header(files[number], [min(spellings[h]) for h in found]) for found, number in alike.items()]
-    yield Table(headers, {heading: ("VARCHAR", sql_name(heading)) for heading in spellings}, rows)
+    columns = {heading: ("VARCHAR", cell) for heading, cell in cells.items()}
+    yield Table(headers, columns, rows, left_out=left_out, log=log)
 
 
 @dataclass
@@ -171,8 +233,12 @@ class _Stream:
 
 
 def _register(
-    db: duckdb.DuckDBPyConnection, expected: Relation, number: int, width: int, read: Callable[[], text_files.Batches]
+    db: duckdb.DuckDBPyConnection,
+    expected: Relation,
+    number: int,
+    names: list[str],
+    read: Callable[[], text_files.Batches],
 ) -> str:
-    schema = pa.schema([*((f"cell_{at}", pa.string()) for at in range(width)), ("file_number", pa.int32())])
+    schema = pa.schema([*((name, pa.string()) for name in names), ("file_number", pa.int32())])
     db.register(view := f"text_of_{plain(expected.name)}_{number}", _Stream(schema, read))
     return view

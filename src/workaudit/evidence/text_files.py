@@ -1,7 +1,7 @@
 """Stream delimited text, JSON and workbooks as Arrow batches of text.
 
-DuckDB's own CSV reader will not do. It takes a gzip file that was cut short for whole, and it either gives up on
-mixed line ends or lets an unclosed quote swallow rows.
+DuckDB's own CSV reader will not do. It takes a gzip or zstd file that was cut short for whole, with nothing in its
+reject table, and it either gives up on mixed line ends or lets an unclosed quote swallow rows.
 """
 
 import csv
@@ -20,8 +20,10 @@ from pyarrow import csv as arrow_csv
 
 from workaudit.errors import EvidenceError
 from workaudit.evidence import headings
+from workaudit.evidence.schema import Relation
+from workaudit.evidence.streams import MAX_LINE_BYTES, codec_of, open_bytes
 from workaudit.evidence.text_headers import TextHeader
-from workaudit.evidence.text_lines import MAX_LINE_BYTES, converted, lines
+from workaudit.evidence.text_lines import blocks, converted, lines
 
 TITLE, FILLER = "above the header", "blank, ruled, a total or a repeated header"
 _POOLED_BELOW_BYTES = 4096
@@ -38,13 +40,14 @@ def _is_filler(cells: list[str]) -> bool:
     return all(re.fullmatch(_FILLER, cell.strip().strip('"')) for cell in cells)
 
 
-def records(header: TextHeader) -> Iterator[tuple[int, list[str]]]:
+def records(header: TextHeader, expected: Relation) -> Iterator[tuple[int, list[str]]]:
     """Each row with its line number, read strictly. Slow, and exact about where a file goes wrong."""
     path, number = header.path, header.line + 1
-    reader = csv.reader(islice(lines(path), header.line, None), delimiter=header.separator, strict=True)
+    body = islice(lines(path, expected, header.size), header.line, None)
+    reader = csv.reader(body, delimiter=header.separator, strict=True)
     try:
         for cells in reader:
-            if not _is_filler(cells):
+            if not _is_filler(cells) and not (expected.is_log and len(cells) != len(header.cells)):
                 if len(cells) != len(header.cells):
                     at = header.cells[min(len(cells), len(header.cells) - 1)].strip()
                     problem = f"has {len(cells)} cells where the header has {len(header.cells)}"
@@ -55,69 +58,82 @@ def records(header: TextHeader) -> Iterator[tuple[int, list[str]]]:
         raise EvidenceError(path, f"has a quote that is not closed properly ({error})", number) from None
 
 
-def _parse(source: Path | list[str], offset: int, width: int, **parsing: Any) -> pa.RecordBatchReader:
-    names = [str(position) for position in range(width)]
-    if isinstance(source, list):
-        stream = pa.BufferReader("".join(source).encode())
-    else:
-        stream = pa.input_stream(str(source), compression="gzip" if source.suffix.lower() == ".gz" else None)
-    stream.read(offset)
-    return arrow_csv.open_csv(
-        stream,
-        arrow_csv.ReadOptions(column_names=names, block_size=MAX_LINE_BYTES),
-        arrow_csv.ParseOptions(**parsing),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    )
-
-
-def json_lines(files: dict[int, Path]) -> Batches:
+def line_rows(files: dict[int, Path], expected: Relation, sizes: dict[int, int | None]) -> Batches:
     """Each line, and its file's number."""
     for number, path in files.items():
-        if (rows := converted(path)) != []:
-            # JSON cannot hold a raw control character, so with this separator each line is one cell.
-            for batch in _parse(rows or path, 0, 1, delimiter="\x1f", quote_char=False):
-                yield [*batch.columns, _integers(array("i", [number]) * len(batch))]
+        for block in blocks(path, expected, sizes.get(number)):
+            yield [column := pc.ascii_trim_whitespace(split(block)), _integers(array("i", [number]) * len(column))]
 
 
-def delimited_rows(files: dict[int, TextHeader], left_out: Counter[str]) -> Batches:
-    """The trimmed cells of files that have one header, and their file's number. It counts what is no row."""
-    left_out.clear()
-    left_out[TITLE] = sum(header.title_lines for header in files.values())
+def split(block: bytes) -> pa.Array:
+    offsets = pa.py_buffer(array("i", [0, len(block)]))
+    whole = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(block)])
+    return pc.split_pattern(whole, b"\n").flatten().cast(pa.string())
+
+
+def delimited_rows(files: dict[int, TextHeader], expected: Relation, left_out: Counter[str]) -> Batches:
+    """The trimmed cells of files that have one header, and their file's number. It counts what is no row.
+
+    The column between them is null, but for a line of a log that has too few or too many cells.
+    """
+    left_out[TITLE], left_out[FILLER] = sum(header.title_lines for header in files.values()), 0
     first = next(iter(files.values()))
     width, separator = len(first.cells), first.separator
+    ragged: list[str] = []
 
     def on_ragged_row(row: Any) -> str:
-        left_out[FILLER] += 1
-        return "skip" if _is_filler(row.text.split(separator)) else "error"
+        if _is_filler(row.text.split(separator)):
+            left_out[FILLER] += 1
+        elif expected.is_log:
+            ragged.append(row.text)
+        else:
+            return "error"
+        return "skip"
+
+    def parsed(stream: pa.NativeFile) -> pa.RecordBatchReader:
+        names = [str(position) for position in range(width)]
+        return arrow_csv.open_csv(
+            stream,
+            arrow_csv.ReadOptions(column_names=names, block_size=MAX_LINE_BYTES),
+            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged_row),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
 
     def cleaned(batch: pa.RecordBatch, numbers: "array[int]") -> list[pa.Array]:
         columns = _without_filler([*map(_trimmed, batch.columns), _integers(numbers)], first.cells)
         if headings.plain(first.cells[0]).endswith("id"):
             columns = _without_totals(columns, first.cells)
         left_out[FILLER] += len(batch) - len(columns[0])
-        return columns
+        return [*columns[:-1], pa.nulls(len(columns[0]), pa.string()), columns[-1]]
 
     pooled: list[str] = []
     numbers = array("i")
-    parsing = {"delimiter": separator, "newlines_in_values": True, "invalid_row_handler": on_ragged_row}
     for number, header in files.items():
-        is_plain = header.line > 0 and header.path.suffix.lower() != ".gz"
-        is_tiny = is_plain and header.path.stat().st_size < _POOLED_BELOW_BYTES
-        rows = [line.rstrip("\r\n") for line in islice(lines(header.path), header.line, None)] if is_tiny else []
+        path = header.path
+        is_tiny = header.line > 0 and path.stat().st_size < _POOLED_BELOW_BYTES and not codec_of(path)
+        body = islice(lines(path, expected, header.size), header.line, None) if is_tiny else ()
+        rows = [line.rstrip("\r\n") for line in body]
         # Tiny files are parsed together, if it is plain that each of their lines is a row.
         if is_tiny and all(row and '"' not in row and row.count(separator) == width - 1 for row in rows):
             pooled += (f"{row}\n" for row in rows)
             numbers.extend([number] * len(rows))
             continue
+        text = converted(path, expected)
+        stream = pa.BufferReader("".join(text).encode()) if text else open_bytes(path, header.size)
+        stream.read(header.offset)
         quotes_checked = False
-        for at, batch in enumerate(_parse(converted(header.path) or header.path, header.offset, width, **parsing)):
+        for at, batch in enumerate(parsed(stream)):
             # Arrow forgives an unclosed quote, which would swallow the rows after it.
             if not quotes_checked and any(map(_has_line_break, batch.columns)):
-                quotes_checked = all(records(header))
+                quotes_checked = all(records(header, expected))
             batch = batch.slice(at == 0 and header.line > 0)
             yield cleaned(batch, array("i", [number]) * len(batch))
+        if ragged:
+            others = split("\n".join(ragged).encode())
+            yield [*[pa.nulls(len(others), pa.string())] * width, others, _integers(array("i", [number]) * len(others))]
+            ragged.clear()
     if pooled:
-        [batch] = _parse(pooled, 0, width, **parsing).read_all().combine_chunks().to_batches()
+        [batch] = parsed(pa.BufferReader("".join(pooled).encode())).read_all().combine_chunks().to_batches()
         yield cleaned(batch, numbers)
 
 

@@ -12,7 +12,8 @@ from pathlib import Path
 from workaudit.errors import EvidenceError
 from workaudit.evidence import headings
 from workaudit.evidence.schema import Relation
-from workaudit.evidence.text_lines import MAX_LINE_BYTES, lines
+from workaudit.evidence.streams import MAX_LINE_BYTES
+from workaudit.evidence.text_lines import lines
 
 MAX_TITLE_LINES = 100
 _MAX_WRAPS = 20
@@ -27,15 +28,17 @@ class TextHeader(headings.Header):
     offset: int = 0
     separator: str = ","
     title_lines: int = 0
+    # Where the file is taken to end.
+    size: int | None = None
 
 
 def _cells(row: str, separator: str) -> list[str]:
     return next(csv.reader(io.StringIO(row.lstrip("\ufeff"), newline=""), delimiter=separator), [])
 
 
-def _wrapped(path: Path, number: int) -> list[str]:
+def _wrapped(path: Path, expected: Relation, number: int) -> list[str]:
     """The lines of the row that begins here with an open quote, as where a heading has a line break."""
-    some = list(islice(lines(path), number - 1, number + _MAX_WRAPS))
+    some = list(islice(lines(path, expected), number - 1, number + _MAX_WRAPS))
     quotes = accumulate(line.count('"') for line in some)
     return some[: next((at for at, count in enumerate(quotes, start=1) if count % 2 == 0), 1)]
 
@@ -57,14 +60,14 @@ def find_header(path: Path, expected: Relation, seen: Sequence[str] = ()) -> Tex
     """
     csv.field_size_limit(MAX_LINE_BYTES)
     if expected.header:
-        first, width = list(islice(lines(path), MAX_TITLE_LINES)), len(expected.header)
+        first, width = list(islice(lines(path, expected), MAX_TITLE_LINES)), len(expected.header)
         misfits = {s: sum(abs(len(_cells(line, s)) - width) for line in first) for s in _SEPARATORS}
         return TextHeader(path, list(expected.header), 0, 0, min(misfits, key=misfits.__getitem__))
     required = {column.name for column in expected.columns if column.required}
     above: list[str] = []
     header, most, offset, start = TextHeader(path, []), (0, 0), 0, 1
-    for number, line in enumerate(islice(lines(path), MAX_TITLE_LINES + 1), start=1):
-        row = _wrapped(path, number) if line.count('"') % 2 else [line]
+    for number, line in enumerate(islice(lines(path, expected), MAX_TITLE_LINES + 1), start=1):
+        row = _wrapped(path, expected, number) if line.count('"') % 2 else [line]
         separator, cells, found = _split("".join(row), expected, ".tsv" in path.name.lower())
         is_complete = (bool(found) and required <= found) or (len(found) > 1 and cells == seen)
         if is_complete or (len(found), len(cells)) > most:

@@ -2,33 +2,36 @@
 
 import os
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 from workaudit.errors import EvidenceError
 from workaudit.evidence.bases import base_of
 from workaudit.evidence.headings import is_slip, plain
 from workaudit.evidence.schema import LEDGERS, SNAPSHOTS
+from workaudit.evidence.streams import COMPRESSED
 from workaudit.evidence.tool_calls import TOOL_CALLS
 
-FORMATS = ".csv, .tsv, .txt, .json, .jsonl or .ndjson, each also with .gz, or .parquet or .xlsx"
+FORMATS = ".csv, .tsv, .txt, .json, .jsonl or .ndjson, each also with .gz or .zst, or .parquet or .xlsx"
 MAX_PARTS = 20_000
 OF_WORK = [relation.name for relation in (SNAPSHOTS, *LEDGERS)]
 _NAMES = [*OF_WORK, TOOL_CALLS.name]
-_SUFFIX = r"(\.(csv|tsv|txt|json|jsonl|ndjson)(\.gz)?|(\.\w+)?\.parquet|\.xlsx)"
+_SUFFIX = rf"(\.(csv|tsv|txt|json|jsonl|ndjson)({COMPRESSED})?|(\.\w+)?\.parquet|\.xlsx)"
 # accepted_0_1_0, accepted-000000000001, accepted_page2, accepted0000_part_00. "accepted (1)" is a copy.
 _NUMBER = r"([-_.]?(part|page|chunk|shard|batch)?[-_.]?\d)(t?\d|z|[-_.]\d|[-_](part|of)[-_]\d)*"
-_PART = re.compile(rf"({'|'.join(_NAMES)})({_SUFFIX}|{_NUMBER}({_SUFFIX}|\.gz)?)")
+_PART = re.compile(rf"({'|'.join(_NAMES)})({_SUFFIX}|{_NUMBER}({_SUFFIX}|{COMPRESSED})?)")
 _FOLDER_OF_PARTS = re.compile(rf"({'|'.join(_NAMES)}){_SUFFIX}?")
 _DAY = re.compile(r"(?<!\d)20\d\d[-_.]?[01]\d[-_.]?[0-3]\d([-_t]?\d{4,6}z?(?!\d))?")
 _MAY_HOLD_ROWS = re.compile(r"\.(csv|tsv|txt|n?d?jsonl?|parquet|xls.?|ods|avro|orc|zip|gz|zst)\b")
+# What logrotate, Python's handlers and their like put after a log's name, or before its suffix.
+_ROTATED = re.compile(r"[-._](?:\d[-\d_.:TZ]*|old)|(?:\.\d+|[-._]20\d\d-?[01]\d[-\d_.:TZ]*)(\.[a-z]+)")
 _IGNORED = {
     "hidden": re.compile(r"\..*|~\$.*|lost\+found|__MACOSX|Thumbs\.db|desktop\.ini"),
     "a marker or a checksum": re.compile(
-        r"_(SUCCESS|(common_)?metadata|(started|committed)_.*)|.*(manifest|\.md5|\.sha\d*)"
+        r"_(SUCCESS|(common_|spark_)?metadata|(started|committed)_.*)|.*(manifest|\.md5|\.sha\d*)"
     ),
     "a backup": re.compile(r".*(~|\.bak|\.orig)"),
 }
@@ -60,13 +63,6 @@ class Walk:
             self.ignored | other.ignored,
         )
         return Walk(folders, others, ignored, self.problems + other.problems, self.bare + other.bare)
-
-
-def file_format(path: Path) -> Literal["parquet", "jsonl", "delimited"]:
-    """A JSON array is read as JSON Lines, and a workbook as delimited text."""
-    # Rotation puts a number or a day after a log's suffix.
-    suffix = re.sub(r"([-.]\d[\d_-]*)?(\.gz)?$", "", path.name.lower()).rpartition(".")[2]
-    return "parquet" if suffix == "parquet" else "jsonl" if "json" in suffix or suffix == "log" else "delimited"
 
 
 def is_table(path: Path) -> bool:
@@ -127,9 +123,29 @@ def files_at(pattern: Path) -> list[Path]:
     files: set[Path] = set()
     for match in matches:
         for file in inside(match):
-            files.add(file)
+            steps = set(file.parts) - set(pattern.parts)
+            if "_delta_log" in steps:
+                raise EvidenceError(pattern, "is a Delta table, whose folder also holds rows that were replaced")
+            if "_temporary" not in steps:  # What Spark has not committed.
+                files.add(file)
             _refuse_if_too_many(pattern, len(files))
     return sorted(files)
+
+
+def with_rotated_parts(files: list[Path]) -> list[Path]:
+    named = {file for file in files if file.suffix not in (".parquet", ".xlsx") and file.parent.is_dir()}
+    beside = (path for folder in {file.parent for file in named} for path, _ in _visible(folder, {}))
+    every = {*files, *(path for path in beside if path.is_file() and not named.isdisjoint(_before_rotation(path)))}
+    # Beside its original, a new compressed part is still being written.
+    twins = (path for path in every if re.fullmatch(COMPRESSED, path.suffix) and path.with_suffix("") in every)
+    return sorted(every - {path for path in twins if time.time() - path.stat().st_mtime < 60})
+
+
+def _before_rotation(path: Path) -> Iterator[Path]:
+    name = re.sub(rf"({COMPRESSED}|\.xz|\.zip|\.Z)$", "", path.name)
+    for separator in re.finditer(r"(?<=.)[-._]", name):
+        if mark := _ROTATED.fullmatch(name, separator.start()):
+            yield path.with_name(name[: separator.start()] + (mark[1] or ""))
 
 
 def _refuse_if_too_many(place: Path, parts: int) -> None:
@@ -145,11 +161,15 @@ def holds_only_tables(folder: Path) -> bool:
     """Whether it is the parts of one log or table, and no evidence folder, even a misnamed one."""
     entries = _visible(folder, {})
     names = (entry for entry, is_folder in entries if not is_folder)
-    are_parts = all("=" in entry.name for entry, is_folder in entries if is_folder) and all(map(is_table, names))
-    if not entries or not are_parts:
+    folders = (entry.name for entry, is_folder in entries if is_folder and entry.name != "_temporary")
+    if not (entries and all("=" in name for name in folders) and all(map(_may_be_part, names))):
         return False
     found = walk(folder)
     return bool(found.others) and not found.folders and not any(map(_nearly_named, found.others))
+
+
+def _may_be_part(path: Path) -> bool:
+    return is_table(path) or bool(re.search(rf"\.(log|csv|jsonl?)\b|^[^.]*\d[^.]*({COMPRESSED})?$", path.name.lower()))
 
 
 def _visible(path: Path, ignored: dict[Path, str]) -> list[tuple[Path, bool]]:
@@ -157,6 +177,8 @@ def _visible(path: Path, ignored: dict[Path, str]) -> list[tuple[Path, bool]]:
     with os.scandir(path) as entries:
         listed = sorted((entry.name, entry.is_dir()) for entry in entries)
     ignored |= {path / name: why for name, _ in listed for why, names in _IGNORED.items() if names.fullmatch(name)}
+    if ("_SUCCESS", False) in listed and ("_temporary", True) in listed:
+        ignored[path / "_temporary"] = "left by Spark"
     return [(path / name, is_folder) for name, is_folder in listed if path / name not in ignored]
 
 
@@ -218,7 +240,7 @@ def _as_one(folder: Path, name: str, paths: list[Path]) -> list[Path]:
         if not path.is_file() or not all("=" in step for step in between[1:]):
             problem = "is not a file" if path.parent == folder else "is no part of a plain, finished export"
             raise EvidenceError(path, problem)
-        if not re.fullmatch(rf".*({_SUFFIX}|^[^.]*\d[^.]*(\.gz)?)" if between else _PART, file_name.lower()):
+        if not re.fullmatch(rf".*({_SUFFIX}|^[^.]*\d[^.]*({COMPRESSED})?)" if between else _PART, file_name.lower()):
             advice = f"If it is a part, name it as in {name}_2.csv. If not, move it away"
             raise EvidenceError(path, f"may hold rows of {name}, and would go unread. {advice}")
         day = None if between else _DAY.search(file_name.lower())

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 from harness import T0, at, cut, write_csv, write_evidence, write_snapshot
 from workaudit.errors import WorkauditError
-from workaudit.evidence import cells, text_files, text_lines
+from workaudit.evidence import cells, streams, text_files
 from workaudit.text import sql_string
 
 CLEAN = "work_id,accepted_at\n007,2026-07-26T23:50:00Z\nnull,2026-07-26T23:51:00Z\n"
@@ -290,7 +290,7 @@ MALFORMED = {
     "two sheets": ("accepted.xlsx", [[["work_id", "accepted_at"]], [["job-9", T0.date()]]], "has several sheets"),
     "not a workbook": ("accepted.xlsx", CLEAN, "is not a whole .xlsx workbook"),
     "cut JSON array": ("accepted.json", '[{"args": "SECRET', "is not valid JSON"),
-    "JSON in a wrapper": ("accepted.json", '{"data": [{"work_id": "SECRET"}]}', "column work_id: this required"),
+    "JSON in a wrapper": ("accepted.json", '{"data": [{"work_id": "SECRET"}]}', "column accepted_at: this required"),
     "no header": ("accepted.csv", "SECRET,2026-07-27\n", "line 1, column work_id: .* Has the file a header"),
     "decades ago": ("accepted.csv", CLEAN + "x,1976-06-03\n", 'column accepted_at: "x" is dated 1976-06-03'),
     "decades ahead": (
@@ -304,7 +304,7 @@ MALFORMED = {
         'line 3, column snapshot_id: "other" is not a snapshot of this folder',
     ),
     "long id": ("accepted.csv", CLEAN + "x" * 4097 + ",\n", "line 4, column work_id: .* longer than the limit"),
-    "long line": ("accepted.csv", CLEAN + "x" * 3 * text_lines.MAX_LINE_BYTES, "line 4: is longer than the limit"),
+    "long line": ("accepted.csv", CLEAN + "x" * 3 * streams.MAX_LINE_BYTES, "line 4: is longer than the limit"),
     "control characters": ("accepted.csv", CLEAN + "x,\x1b[2J\n", r'line 4, column accepted_at: "\\x1b\[2J"'),
 }
 

@@ -2,21 +2,20 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import duckdb
 
-from workaudit.config import Rows, spellings
+from workaudit.config import Rows, presets, spellings
 from workaudit.config.fields import MistakeAt, likely
 from workaudit.errors import EvidenceError
 from workaudit.evidence import cells
 from workaudit.evidence.headings import plain
+from workaudit.evidence.mapped import strays, zones
 from workaudit.evidence.mapped.origins import Opened
 from workaudit.evidence.schema import Column, Kind
 from workaudit.evidence.tables import Table
 from workaudit.text import sql_name, sql_string
-
-_STATES_NO_ZONE = r"(^|[ T,_])\d\d?:\d\d(:\d\d([.,]\d+)?)?(\s*[AP]M)?$"
 
 
 @dataclass(frozen=True)
@@ -40,20 +39,30 @@ class Matched:
 
 
 def match(rows: Rows, tables: Sequence[Table], labels: Iterable[str] = ()) -> Matched:
-    """What the mapping says; else our own name; else the one usual spelling."""
+    """What the mapping says; else what its preset does; else our own name; else the one usual spelling."""
     present = {plain(cell): cell.strip("\ufeff ") for t in tables for header in t.headers for cell in header.cells}
     present.pop("", None)
+    if not present and (log := next((table.log for table in tables if table.log), None)):
+        problem = "has no whole record in JSON. A text log needs `pattern:` or `preset:`"
+        raise EvidenceError(log.files[min(log.files)], problem)
     columns, doubts = {}, {}
     usual = spellings.columns(rows.kind)
+    stated = {
+        name: [present[plain(heading)] for heading in some if plain(heading) in present]
+        for name, some in presets.columns(rows.preset).items()
+        if name in usual and not present.keys().isdisjoint(map(plain, some))
+    } | rows.columns
+    taken = {plain(heading) for some in stated.values() for heading in some or ()}
     for name, others in (usual | {label: usual.get(label, []) for label in labels}).items():
-        if name in rows.columns:
-            for heading in rows.columns[name] or ():
+        if name in stated:
+            for heading in stated[name] or ():
                 if present.keys().isdisjoint((plain(heading), plain(heading.split(".")[0]))):
                     problem = f'{tables[0].headers[0].path} has no column "{heading}". ' if present else "No column. "
                     raise MistakeAt(("columns", name), problem + likely(heading, present.values()))
-            found = rows.columns[name] or []
+            found = stated[name] or []
         else:
-            keys = [plain(name)] if plain(name) in present else dict.fromkeys(map(plain, others))
+            keys = [plain(name)] if plain(name) in present else [*dict.fromkeys(map(plain, others))]
+            keys = [key for key in keys if key not in taken or not rows.preset or name in labels]
             found = [present[key] for key in keys if key in present]
             if len(found) > 1 or (not found and name in spellings.required(rows.kind)):
                 doubts[name], found = found, []
@@ -68,6 +77,8 @@ class Selected:
     sql: str
     # The columns without those checks, if it needs only the files and so can be stored as a view.
     view: str | None
+    # For a text log: `sql` with the lines that are no record too. They have their text in `workaudit_stray`.
+    with_strays: str | None = None
 
 
 def select(rows: Rows, tables: Sequence[Table], columns: dict[str, list[str]]) -> Selected:
@@ -77,27 +88,71 @@ def select(rows: Rows, tables: Sequence[Table], columns: dict[str, list[str]]) -
             name: [c for h in hs if (c := _cell(rows, table, name, h, h != hs[-1]))] for name, hs in columns.items()
         }
         for name in spellings.required(rows.kind):
-            if name in columns and len(found[name]) < (len(columns[name]) if name == "work_id" else 1):
+            is_short = name in columns and len(found[name]) < (len(columns[name]) if name == "work_id" else 1)
+            # A part of a JSON log may hold only other lines.
+            if is_short and table.headers and not (table.log and not table.log.separator):
                 problem = f"lacks the column {', '.join(columns[name])}, which the files beside it have"
                 raise EvidenceError(table.headers[0].path, problem, table.headers[0].line)
-        every = [cell for some in found.values() for cell in some]
+        rules, asked = _rules(rows, table) if spellings.WORD_COLUMN.get(rows.kind) in columns else ("", [])
+        every = [cell for some in (*found.values(), asked) for cell in some]
         source = table.rows(list(dict.fromkeys(cell.key for cell in every)))
-        for queries, way, more in ((checked, "checked", ", file_number"), (unchecked, "typed", "")):
-            values = (f"{_one(n, [getattr(c, way) for c in some])} as {sql_name(n)}" for n, some in found.items())
-            queries.append(f"select {', '.join(values)}{more} from {source}")
+        texts = {name: [cell.text for cell in some] for name, some in found.items()}
+        stray = strays.text_if_stray(rows, table.log, texts) if table.log and "work_id" in columns else "null"
+        for queries, way, more in ((checked, "checked", ", file_number, workaudit_stray"), (unchecked, "typed", "")):
+            values = {name: _one(name, [getattr(cell, way) for cell in some]) for name, some in found.items()}
+            if rules:
+                word = spellings.WORD_COLUMN[rows.kind]
+                values[word] = f"case {rules} else {values[word]} end"
+            if rows.timezone and "occurred_at" in values:
+                values[zones.IS_LOCAL] = zones.is_local(_one("", texts["occurred_at"]))
+            guard = "case when workaudit_stray is null then {} end" if table.log else "{}"
+            listed = ", ".join(f"{guard.format(value)} as {sql_name(name)}" for name, value in values.items())
+            lines = f"(select *, cast({stray} as varchar) as workaudit_stray from {source})" if more else source
+            queries.append(f"select {listed}{more} from {lines}")
         stands_alone &= table.stands_alone and all(cell.is_native for cell in every)
-    return Selected(" union all ".join(checked), " union all ".join(unchecked) if stands_alone else None)
+    every_line = " union all ".join(checked)
+    return Selected(
+        f"select * exclude (workaudit_stray) from ({every_line}) where workaudit_stray is null",
+        " union all ".join(unchecked) if stands_alone else None,
+        every_line if any(table.log for table in tables) else None,
+    )
+
+
+def _rules(rows: Rows, table: Table) -> tuple[str, list["_Cell"]]:
+    """The branches of a `case`, where a preset tells a row's meaning from several columns, and those columns."""
+    branches, asked = list[str](), list[_Cell]()
+    for meaning, tests in presets.rules(rows.preset) if spellings.WORD_COLUMN[rows.kind] not in rows.columns else ():
+        found = {heading: cell for heading in tests if (cell := _cell(rows, table, "task", heading, True))}
+        if absent := [heading for heading in tests if heading not in found]:
+            if table.headers and any(tests[heading] is True for heading in absent):
+                raise EvidenceError(table.headers[0].path, f"lacks the column {absent[0]}, which {rows.preset} needs")
+            continue
+        conditions = (
+            f"(coalesce({found[heading].typed}, '') <> '') = {test}"
+            if isinstance(test, bool)
+            else f"{found[heading].typed} in ({', '.join(map(sql_string, test))})"
+            for heading, test in tests.items()
+        )
+        branches.append(f"when {' and '.join(conditions) or 'true'} then {sql_string(meaning)}")
+        asked += found.values()
+    return " ".join(branches), asked
 
 
 def mapped(rows: Rows, tables: Sequence[Table], labels: Iterable[str]) -> tuple[Matched, Selected]:
-    """Raise MistakeAt where the mapping leaves a doubt."""
+    """Raise MistakeAt where the mapping leaves a doubt. A text log is read here, to sort its lines."""
     matched = match(rows, tables, labels)
     if matched.doubts:
         column, some = next(iter(matched.doubts.items()))
         advice = f"Say so, as in `columns: {{{column}: {some[0] if some else 'HEADING'}}}`"
         found = "" if some else f". The headings are {', '.join(matched.headings[:60])}"
         raise MistakeAt(("columns",), f"{matched.questions()[0]} {advice}{found}")
-    return matched, select(rows, tables, matched.columns)
+    selected = select(rows, tables, matched.columns)
+    is_zoned = rows.kind == "events" and rows.timezone
+    if selected.with_strays:
+        selected = Selected(strays.set_aside(rows, tables, matched.columns, selected.with_strays), None)
+    if is_zoned and selected.view:
+        selected = replace(selected, view=zones.in_order(rows, selected.view))
+    return matched, replace(selected, sql=zones.in_order(rows, selected.sql)) if is_zoned else selected
 
 
 def checker(db: duckdb.DuckDBPyConnection, rows: Rows, labels: Iterable[str]) -> Callable[[Opened], None]:
@@ -113,6 +168,8 @@ def checker(db: duckdb.DuckDBPyConnection, rows: Rows, labels: Iterable[str]) ->
 @dataclass(frozen=True)
 class _Cell:
     key: str
+    # As it is written.
+    text: str
     checked: str
     typed: str
     is_native: bool
@@ -138,14 +195,13 @@ def _cell(rows: Rows, table: Table, name: str, heading: str, is_followed: bool) 
         document = cell if found_type == "VARCHAR" else f"to_json({cell})"
         found_type, cell = "VARCHAR", f"if(json_valid({document}), json_extract_string({document}, {pointer}), null)"
     column = Column(name, _kind_of(name), heading=heading)
+    text, is_native = f"cast({cell} as varchar)", cells.is_native(column, found_type)
     if name in spellings.WORD_COLUMN.values() and found_type == "VARCHAR" and not is_followed:
-        return _Cell(key, cell, cell, is_native=True)  # `None` can be a status.
-    values = [read(column, cell, found_type) for read in (cells.checked, cells.typed)]
-    if rows.timezone and column.kind == "instant" and found_type != "TIMESTAMP WITH TIME ZONE":
-        is_local = f"regexp_matches(cast({cell} as varchar), '{_STATES_NO_ZONE}', 'i')"
-        zone = sql_string(rows.timezone)
-        values = [f"if({is_local}, timezone({zone}, timezone('UTC', {value})), {value})" for value in values]
-    return _Cell(key, values[0], values[1], cells.is_native(column, found_type))
+        return _Cell(key, text, f"without_nul({sql_string(heading)}, {cell}, {cell})", cell, True)  # As `None` can be.
+    checked, typed = (read(column, cell, found_type) for read in (cells.checked, cells.typed))
+    if column.kind == "instant":
+        checked, typed = (zones.as_stated(rows, text, found_type, value) for value in (checked, typed))
+    return _Cell(key, text, checked, typed, is_native)
 
 
 def _one(name: str, values: list[str]) -> str:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from workaudit.config import Mapped, Rows
@@ -16,7 +17,7 @@ from workaudit.evidence.load import Read
 from workaudit.evidence.mapped.columns import checker, mapped
 from workaudit.evidence.mapped.logs import IndexedLog
 from workaudit.evidence.mapped.origins import Opened, Origins, files_of
-from workaudit.evidence.walk import file_format
+from workaudit.evidence.streams import file_format
 from workaudit.text import sql_name
 from workaudit.warehouse import Warehouse, raw_name
 
@@ -75,7 +76,7 @@ def _store(
     if may_link and is_parquet and sum(path.stat().st_size for path in files) >= ledgers.LINK_FROM_BYTES:
         view = origins.read(rows, lambda opened: mapped(rows, opened.tables, labels)[1].view, check, files)
 
-    def store_whole(opened: Opened) -> tuple[str, Counter[str]]:
+    def store_whole(opened: Opened) -> tuple[str, Counter[str], dict[Path, str]]:
         matched, selected = mapped(rows, opened.tables, labels)
         # A table on Postgres keeps the columns that it once had, so another set of them is another table.
         table = _table_name(rows, name, *sorted(matched.columns))
@@ -83,15 +84,15 @@ def _store(
             check(opened)
         with warehouse.replacing() as replace:
             replace(table, view or f"select * exclude (file_number) from ({selected.sql})", bool(view))
-        return table, opened.left_out()
+        return table, opened.left_out(), opened.doubts()
 
     if rows.kind == "events" and files and may_link and warehouse.is_workbench:
         table = _table_name(rows, name)
-        left_out = IndexedLog(warehouse, table, rows, labels, files, view).load(origins)
+        left_out, doubts = IndexedLog(warehouse, table, rows, labels, files, view).load(origins)
     else:
-        table, left_out = origins.read(rows, store_whole, check, files)
+        table, left_out, doubts = origins.read(rows, store_whole, check, files)
     [(count,)] = warehouse.workbench.execute(f"select count(*) from {sql_name(table)}").fetchall()
-    return table, Read(len(files), count + left_out.total(), dict(left_out))
+    return table, Read(len(files), count + left_out.total(), dict(left_out), doubt=min(doubts.values(), default=None))
 
 
 def _table_name(rows: Rows, *facts: str) -> str:

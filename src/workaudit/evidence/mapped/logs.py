@@ -40,19 +40,19 @@ class IndexedLog:
     ) -> None:
         self._warehouse, self._table, self._rows, self._labels, self._view = warehouse, table, rows, labels, view
         self._index, self._listing = f"{table}_index", f"{table}_parts"
-        reading = (rows.columns, rows.header, rows.timezone, labels, view is None)
+        reading = (rows.model_dump(include=Rows.model_fields.keys() - {"origin"}), labels, view is None)
         salt = repr((reading, version("workaudit"), duckdb.__version__))
         # Taken before any is read, so that a file which changes meanwhile counts as changed.
         self._parts = {path: _fingerprint(path, salt) for path in files}
 
-    def load(self, origins: Origins) -> Counter[str]:
+    def load(self, origins: Origins) -> tuple[Counter[str], dict[Path, str]]:
         """Return the lines that were no row, in the files that had to be read."""
         check = checker(self._warehouse.workbench, self._rows, self._labels)
         stored = self._stored()
         kept = {part: stored[part] for part in self._parts.values() if part in stored}
         fresh = [path for path, part in self._parts.items() if part not in kept]
         if kept and not fresh and len(kept) == len(stored):
-            return Counter()
+            return Counter(), {}
         # Files that only went may have taken a column with them. New ones that do not fit are judged among the rest.
         if kept and fresh:
             with suppress(MistakeAt, WorkauditError):
@@ -65,11 +65,11 @@ class IndexedLog:
             return {}
         return dict(self._warehouse.workbench.execute(f"select part, headings from {self._listing}").fetchall())
 
-    def _add(self, opened: Opened, kept: Mapping[int, str]) -> Counter[str]:
+    def _add(self, opened: Opened, kept: Mapping[int, str]) -> tuple[Counter[str], dict[Path, str]]:
         db, (matched, selected) = self._warehouse.workbench, mapped(self._rows, opened.tables, self._labels)
         if {*kept.values()} - {headings := json.dumps(matched.columns)}:
             raise WorkauditError("The new files have other columns.")
-        parts = [self._parts[path] for path in opened.files]
+        parts = [secrets.randbits(63) if path in opened.doubts() else self._parts[path] for path in opened.files]
         checksum = _checksum(matched.columns)
         part = f"{_listed(parts)}[file_number + 1]" if len(parts) > 1 else f"cast({parts[0]} as bigint)"
         added = f"select * exclude (file_number), {checksum}, {part} as workaudit_part from ({selected.sql})"
@@ -92,7 +92,7 @@ class IndexedLog:
             put(self._index, _index_of(added, matched.columns))
             every = f"select unnest({_listed([*kept, *parts])}) as part, {sql_string(headings)} as headings"
             replace(self._listing, every, False)
-        return opened.left_out()
+        return opened.left_out(), opened.doubts()
 
 
 def _fingerprint(path: Path, salt: str) -> int:

@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,12 +11,13 @@ from typing import TypeVar
 
 import duckdb
 
-from workaudit.config import Rows, spellings
+from workaudit.config import Rows, presets, spellings
 from workaudit.errors import EvidenceError, WorkauditError
 from workaudit.evidence import diagnose
+from workaudit.evidence.mapped import strays
 from workaudit.evidence.schema import Column, Relation
 from workaudit.evidence.tables import Table, has_no_bytes, scan
-from workaudit.evidence.walk import files_at
+from workaudit.evidence.walk import files_at, with_rotated_parts
 
 T = TypeVar("T")
 _NO_ROWS = (".md", ".yml", ".yaml")
@@ -30,6 +31,10 @@ class Opened:
     def left_out(self) -> Counter[str]:
         """Once the tables have been read: the lines that were no row, by cause."""
         return sum((table.left_out for table in self.tables), Counter())
+
+    def doubts(self) -> dict[Path, str]:
+        """Once they are mapped: each file with a line that is no record and cannot be passed over, and why."""
+        return {path: why for table in self.tables for path, why in table.doubts.items()}
 
 
 class Origins(ExitStack):
@@ -54,7 +59,7 @@ class Origins(ExitStack):
                 return use(Opened([table], []))
             except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
                 raise diagnose.without_line(table.headers[0].path, error) from None
-        files, expected = only or files_of(rows), _expected(rows)
+        files, expected = only or files_of(rows), expected_of(rows)
 
         def opened(paths: Sequence[Path]) -> Opened:
             filled = [path for path in paths if not has_no_bytes(path)]
@@ -71,6 +76,9 @@ class Origins(ExitStack):
             if faults := diagnose.unreadable(self.db, expected, files, checked):
                 raise faults[0] from None
             raise
+        finally:
+            with suppress(duckdb.Error):
+                self.db.execute(f"drop table if exists {strays.TABLE}")
         raise EvidenceError(rows.origin, "is empty, as an export that failed leaves it")
 
     def _connect(self, url: str) -> Callable[[str | None], Table]:
@@ -86,6 +94,10 @@ def files_of(rows: Rows) -> list[Path]:
     if not isinstance(origin := rows.origin, Path):
         return []
     files = [path for path in files_at(origin) if path == origin or path.suffix.lower() not in _NO_ROWS]
+    if rows.kind == "events":
+        parts = with_rotated_parts(files or [origin])
+        # For a moment after a rotation, only the older parts exist.
+        files = [path for path in parts if path != origin or path.exists() or (files and len(parts) == 1)]
     if not files:
         is_glob = bool(set(str(origin)) & set("*?["))
         problem = "holds no file" if origin.is_dir() else "matches no file" if is_glob else "does not exist"
@@ -95,14 +107,18 @@ def files_of(rows: Rows) -> list[Path]:
     return files
 
 
-def _expected(rows: Rows) -> Relation:
+def expected_of(rows: Rows) -> Relation:
     """The header is the line with most of the headings that we could use. None is sure, so every line is tried."""
     names = dict.fromkeys(_usable_headings(rows))
-    return Relation(rows.kind, (Column("no such heading", required=True), *map(Column, names)), tuple(rows.header))
+    columns = (Column("no such heading", required=True), *map(Column, names))
+    origin = rows.origin if isinstance(rows.origin, Path) else Path()
+    root = next((folder for folder in (origin, *origin.parents) if folder.is_dir()), None)
+    is_log, is_live = rows.kind == "events", bool(getattr(rows, "live", False))
+    return Relation(rows.kind, columns, tuple(rows.header), tuple(rows.pattern or ()), rows.rows, root, is_log, is_live)
 
 
 def _usable_headings(rows: Rows) -> Iterator[str]:
-    for headings in rows.columns.values():
+    for headings in (*rows.columns.values(), *presets.columns(rows.preset).values()):
         yield from headings or ()
     for name, others in spellings.columns(rows.kind).items():
         # A row may hold "created" too.

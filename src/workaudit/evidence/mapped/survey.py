@@ -1,15 +1,24 @@
 """Work out a mapping from headings and words. Whatever leaves doubt is a question, never a guess."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 import duckdb
+from pyarrow.compute import match_substring_regex
 
-from workaudit.config import Rows, spellings
+from workaudit.config import Mapped, Rows, presets, spellings
 from workaudit.errors import WorkauditError
 from workaudit.evidence import cells
+from workaudit.evidence.diagnose import READ_ERRORS
+from workaudit.evidence.headings import plain
 from workaudit.evidence.mapped.columns import Matched, match, select
-from workaudit.evidence.mapped.origins import Opened, Origins
+from workaudit.evidence.mapped.origins import Opened, Origins, expected_of, files_of
+from workaudit.evidence.streams import file_format
+from workaudit.evidence.text_files import split
+from workaudit.evidence.text_lines import blocks
 
 Kind = Literal["events", "jobs"]
 NAMES: dict[Kind, str] = {"events": "an event log", "jobs": "a status table"}
@@ -24,6 +33,7 @@ class Survey:
     matched: Matched
     # Each word with its number of rows, by what it means. Under None are those that nothing places.
     words: dict[str | None, dict[str, int]] = field(default_factory=dict)
+    preset: str | None = None
 
     def questions(self) -> list[str]:
         unplaced = ", ".join(f'"{word}"' for word in self.words.get(None, ()))
@@ -32,58 +42,101 @@ class Survey:
 
 
 def survey(rows: Rows, kind: Kind | None = None) -> Survey:
-    """`rows` says where they are, and any columns that the user has named. Its own kind is not looked at."""
+    """`rows` says where they are, and what the user has stated of them. Its own kind is not looked at."""
     with duckdb.connect(config={"temp_directory": ""}) as db, Origins(db) as origins:
         db.execute("set enable_progress_bar = false")
         cells.prepare(db)
-        as_kind = {one: _as(one, rows) for one in NAMES}
-        matches = {
-            one: origins.read(some, lambda opened: match(some, opened.tables))  # noqa: B023
-            for one, some in as_kind.items()
-        }
-        kind = kind or _kind(origins, as_kind, matches)
-        column, matched = spellings.WORD_COLUMN[kind], matches[kind]
-        if column not in matched.columns:
-            return Survey(kind, matched)
+        log, table = _as("events", rows), _as("jobs", rows)
+        may_pick = not (rows.pattern or rows.header or rows.columns)
+        if preset := rows.preset or (may_pick and kind != "jobs" and _preset_by_lines(log)):
+            return _with_words(origins, presets.kind(preset), rows, preset)
+        if rows.pattern:
+            return _with_words(origins, "events", rows)
 
-        def count(opened: Opened) -> list[tuple[str, int]]:
-            sql = select(as_kind[kind], opened.tables, {column: matched.columns[column]}).sql
-            counts = f"select coalesce({column}, '') as word, count(*) from ({sql}) group by all order by 2 desc, 1"
-            return db.execute(f"{counts} limit {MAX_WORDS * 50}").fetchall()
+        # Until the kind is known, rows are read as leniently as a log's, and without any rotated parts.
+        named = files_of(table)
+        matches = origins.read(log, lambda some: (match(log, some.tables), match(table, some.tables)), only=named)
+        if may_pick and (preset := _preset_by_headings(matches[0].headings, kind)):
+            found = _with_words(origins, presets.kind(preset), rows, preset)
+            # Headings may be alike by chance, but then most words are not.
+            if not found.matched.doubts and 2 * len(found.words.get(None, ())) <= sum(map(len, found.words.values())):
+                return found
+        kind = kind or _kind(
+            rows, *matches, lambda ids: origins.read(log, partial(_repeated, db, table, ids), only=named)
+        )
+        return _with_words(origins, kind, rows)
 
+
+def _as(kind: Kind, rows: Rows, preset: str | None = None) -> Mapped:
+    columns = {name: some for name, some in rows.columns.items() if name in spellings.columns(kind)}
+    stated = {key: value for key, value in rows if value} | {"kind": kind, "columns": columns, "preset": preset}
+    return Mapped.model_construct(**presets.applied(stated))
+
+
+def _preset_by_lines(log: Rows) -> str | None:
+    texts = [path for path in files_of(log) if file_format(path) != "parquet" and path.suffix != ".xlsx"]
+    patterns = {name: presets.data(name).get("lines", {}).get("pattern") for name in presets.names()}
+    for path in texts[:3]:
+        with suppress(*READ_ERRORS):  # The reading proper will say what is wrong.
+            start = split(next(blocks(path, replace(expected_of(log), patterns=("",))), b""))
+            found = [
+                n for n, some in patterns.items() if any(match_substring_regex(start, p).true_count for p in some or ())
+            ]
+            if len(found) == 1:
+                return found[0]
+    return None
+
+
+def _preset_by_headings(headings: list[str], kind: Kind | None) -> str | None:
+    marks = {name: presets.data(name).get("known_by") for name in presets.names() if kind in (None, presets.kind(name))}
+    found = [name for name, some in marks.items() if some and set(map(plain, some)) <= set(map(plain, headings))]
+    return found[0] if len(found) == 1 else None
+
+
+def _with_words(origins: Origins, kind: Kind, stated: Rows, preset: str | None = None) -> Survey:
+    rows, column = _as(kind, stated, preset), spellings.WORD_COLUMN[kind]
+
+    def count(opened: Opened) -> Survey:
+        matched = match(rows, opened.tables)
+        # A preset's patterns leave no word to ask about, so a long log is spared a pass.
+        if column not in matched.columns or (preset and rows.pattern):
+            return Survey(kind, matched, preset=preset)
+        wanted = {name: some for name, some in matched.columns.items() if name in (column, "work_id")}
+        sql = select(rows, opened.tables, wanted).sql
+        counts = f"select coalesce({column}, '') as word, count(*) from ({sql}) group by all order by 2 desc, 1"
+        found = dict(origins.db.execute(f"{counts} limit {MAX_WORDS * 50}").fetchall())
+        placed = {spellings.plain(word or ""): name for name, some in rows.values.items() for word in some}
         words: dict[str | None, dict[str, int]] = {}
-        counts = dict(origins.read(as_kind[kind], count))
-        for word, meaning in spellings.meanings(kind, counts).items():
-            words.setdefault(meaning, {})[word] = counts[word]
+        for word, meaning in spellings.meanings(kind, found).items():
+            words.setdefault(placed.get(spellings.plain(word), meaning), {})[word] = found[word]
         if len(unplaced := words.get(None, {})) > MAX_WORDS or any(len(word) > 100 for word in unplaced):
             known = {name: some for name, some in matched.columns.items() if name != column}
-            return Survey(kind, Matched(known, matched.doubts | {column: []}, matched.headings))
-        return Survey(kind, matched, words)
+            return Survey(kind, Matched(known, matched.doubts | {column: []}, matched.headings), preset=preset)
+        return Survey(kind, matched, words, preset)
+
+    return origins.read(rows, count)
 
 
-def _as(kind: Kind, rows: Rows) -> Rows:
-    ours = spellings.columns(kind)
-    return rows.model_copy(update={"kind": kind, "columns": {k: v for k, v in rows.columns.items() if k in ours}})
+def _repeated(db: duckdb.DuckDBPyConnection, rows: Rows, ids: list[str], opened: Opened) -> float:
+    """The share of ids that have several rows."""
+    sql = select(rows, opened.tables, {"work_id": ids}).sql
+    counts = f"select count(*) as n from ({sql}) where work_id <> '' group by work_id"
+    return float(db.execute(f"select coalesce(avg((n > 1)::int), 0) from ({counts})").fetchall()[0][0])
 
 
-def _kind(origins: Origins, rows: dict[Kind, Rows], matches: dict[Kind, Matched]) -> Kind:
-    log, table = matches["events"], matches["jobs"]
+def _kind(rows: Rows, log: Matched, table: Matched, repeated: Callable[[list[str]], float]) -> Kind:
     is_named_event = any("event" in heading.lower() for heading in log.columns.get("event", ()))
-    if is_named_event or "event" in rows["events"].columns:
+    # Beside a status and a time of change, `event` is what set a job off.
+    is_trigger = "status" in table.columns and "event" not in rows.columns and _OF_A_TABLE & table.columns.keys()
+    if (is_named_event and not is_trigger) or "event" in rows.columns:
         return "events"
-    if "status" in rows["jobs"].columns or len(_OF_A_TABLE & {*table.columns, *table.doubts}) > 1:
+    if "status" in rows.columns or len(_OF_A_TABLE & {*table.columns, *table.doubts}) > 1:
         return "jobs"
     # In a log most ids have several rows. In a table, none has.
     ids = log.columns.get("work_id") or table.columns.get("work_id")
     if not ids:
         return "events" if _lacking(log) < _lacking(table) else "jobs"
-
-    def repeated(opened: Opened) -> float:
-        sql = select(rows["jobs"], opened.tables, {"work_id": ids}).sql
-        counts = f"select count(*) as n from ({sql}) where work_id <> '' group by work_id"
-        return float(origins.db.execute(f"select coalesce(avg((n > 1)::int), 0) from ({counts})").fetchall()[0][0])
-
-    share = origins.read(rows["jobs"], repeated)
+    share = repeated(ids)
     if share > 0.5 or _lacking(table) > _lacking(log):
         return "events"
     if share == 0 or _lacking(log) > _lacking(table) or _OF_A_TABLE & table.columns.keys():
