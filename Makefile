@@ -10,7 +10,7 @@ demo: .venv/core-installed
 test: lint
 	$(BIN)/pytest --numprocesses 2 -m "not slow"
 
-test-all: test .venv/cloud-installed
+test-all: test .venv/cloud-installed .venv/node-installed
 	$(BIN)/pytest --numprocesses 2 -m slow
 
 test-cloud: .venv/dev-installed .venv/cloud-installed
@@ -51,6 +51,12 @@ $(BIN)/uv:
 	$(INSTALL) --requirement requirements-arq.txt --target .venv/arq
 	$(INSTALL) --no-deps --group oldest --target .venv/oldest
 	$(INSTALL) --no-deps --group others --target .venv/others
+	@touch $@
+
+.venv/node-installed: | $(BIN)/uv
+	mkdir -p .venv/node
+	npm install --silent --prefix .venv/node --no-save --no-package-lock --ignore-scripts --omit=optional \
+		bullmq@6.9.0 ioredis@6.2.0 pg-boss@10.4.2
 	@touch $@
 
 .venv/cloud-installed: requirements-cloud.txt | $(BIN)/uv
