@@ -10,7 +10,7 @@ import asyncio
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -70,8 +70,9 @@ def run_langgraph() -> list[Any]:
 
 
 def run_openai_agents() -> list[Any]:
-    import agents
     from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage, ResponseOutputText
+
+    import agents
 
     text = ResponseOutputText(type="output_text", text="Done.", annotations=[])
     replies: list[Any] = [
@@ -112,12 +113,13 @@ def langgraph(folder: Path) -> None:
     (folder / "chat-completions.json").write_text(json.dumps(convert_to_openai_messages(messages), indent=1))
 
 
-def openai_agents(folder: Path) -> None:
-    import agents
+def openai_agents(folder: Path, instrumentations: Sequence[str] = ("openinference", "openllmetry")) -> None:
     from agents.tracing.processor_interface import TracingExporter
     from agents.tracing.processors import BatchTraceProcessor
     from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor as OpenInference
     from opentelemetry.instrumentation.openai_agents import OpenAIAgentsInstrumentor as OpenLLMetry
+
+    import agents
 
     class ToFile(TracingExporter):
         def export(self, items: list[Any]) -> None:
@@ -127,8 +129,9 @@ def openai_agents(folder: Path) -> None:
     agents.set_trace_processors([processor := BatchTraceProcessor(ToFile())])  # In place of the upload.
     (folder / "responses.json").write_text(json.dumps({"input": run_openai_agents()}))
     processor.shutdown()
-    for name, instrumentor in (("openinference", OpenInference()), ("openllmetry", OpenLLMetry())):
+    for name in instrumentations:
         agents.set_trace_processors([])
+        instrumentor = OpenInference() if name == "openinference" else OpenLLMetry()
         with recording(folder / f"{name}-openai-agents.jsonl", instrumentor):
             run_openai_agents()
     agents.set_trace_processors([])

@@ -7,7 +7,7 @@ import json
 import pytest
 
 import record_traces
-from harness import CASES, ROOT
+from harness import CASES, ROOT, process
 from workaudit import Guard
 
 TRACES = CASES / "traces"
@@ -25,9 +25,11 @@ def story(rows):
     return [" ".join(statuses) for statuses in intents.values()]
 
 
+@pytest.mark.slow
 def test_live_frameworks(load, tmp_path):
-    record_traces.langgraph(tmp_path)
-    record_traces.openai_agents(tmp_path)
+    # OpenLLMetry cannot be taken out of a process again.
+    recorded = process("python", record_traces.__file__, tmp_path, "langgraph", "openai_agents")
+    assert recorded.code == 0, recorded.err
     twice, retried = "completed completed", "error completed"
     assert {path.name: story(load(path, tools=TOOLS)[0]) for path in tmp_path.iterdir()} == {
         "openinference-langgraph.jsonl": [twice, retried, "completed"],

@@ -100,6 +100,32 @@ def test_a_history_that_is_cut_or_summed_up_repeats_no_call(statuses):
     assert statuses(*({"messages": messages} for messages in requests)) == ["completed"]
 
 
+@pytest.mark.parametrize("request_id", [ID, "c1", 1])
+def test_two_runs_of_one_prompt_are_told_apart_by_their_thread_or_their_result(statuses, request_id):
+    def chat(result, **more):
+        return {"messages": [user("Refund it."), ask(request_id), answer(request_id, result)], **more}
+
+    assert statuses(chat("ok", thread_id="a"), chat("ok", thread_id="b")) == ["completed", "completed"]
+    assert statuses(chat("r-1"), chat("r-2"), chat("r-2")) == ["completed", "completed"]
+    assert statuses(chat("r-1 is on its way to the card"), chat("r-1 ...")) == ["completed"]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"tool_calls": ask(OTHER_ID)["tool_calls"]},
+        {"content": [{"type": "tool_use", "id": OTHER_ID, "name": "refund", "input": ARGUMENTS}]},
+    ],
+)
+def test_a_reply_that_is_kept_without_its_role(statuses, reply):
+    assert statuses({"messages": TWICE[:3], "response": json.dumps(reply)}) == ["completed", "running"]
+
+
+def test_rows_of_a_table_of_messages(statuses):
+    rows = [row | {"chat_id": 7, "tool_calls": json.dumps(row.get("tool_calls"))} for row in TWICE]
+    assert statuses(*rows) == ["completed", "completed"]
+
+
 def test_histories_of_langchain(statuses):
     from langchain_core.load import dumpd
     from langchain_core.messages import convert_to_messages, messages_to_dict
@@ -167,7 +193,7 @@ def test_a_guards_replay_under_openai_agents_is_no_second_effect(load, tmp_path,
             return "ok"
 
         monkeypatch.setattr(record_traces, "service", lambda _: send_invoice)
-        record_traces.openai_agents(tmp_path)
+        record_traces.openai_agents(tmp_path, ["openinference"])
     name = "openai-agents.jsonl" if recorded_by == "itself" else "openinference-openai-agents.jsonl"
     first = "completed" if recorded_by == "itself" else "replayed"
     assert [row["status"] for row in load(tmp_path / name)[0]][:4] == [first, "replayed", first, "replayed"]

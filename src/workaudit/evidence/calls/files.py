@@ -69,7 +69,7 @@ def _sort(
         found.problems.append(EvidenceError(path, f"cannot be read: {getattr(error, 'strerror', None) or error}"))
     else:
         has_headings = _HEADING.search(opening.partition(b"\n")[0])
-        if traces.kind_of(opening):
+        if traces.is_trace(opening):
             found.kinds[path] = "trace"
         elif not opening and not is_named and ".json" in path.name.lower():
             found.ignored[path] = "empty"  # An exporter opens its next file before it has a span for it.

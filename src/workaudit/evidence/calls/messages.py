@@ -11,7 +11,10 @@ Json = dict[str, Any]
 
 # A transcript may have no other mark of a failure than its words.
 _FAILURE = re.compile(r"(?i)(?:error|exception|timeout)\b(?!\W*(?:null|none|false))|\bfail(?:ed|ure)\b|\btimed out")
-_JSON_OF_MESSAGES = re.compile(r'\s*[\[{].*?"(role|type|kind)\\*"\s*:', re.DOTALL)
+# What frameworks write in place of the result of a call that they drop.
+_DROPPED = re.compile(r"Multiple handoffs detected|Tool not executed|Tool call \S+ with id \S+ was cancelled")
+_JSON_OF_MESSAGES = re.compile(r'\s*[\[{].*?"(role|type|kind|function|args)\\*"\s*:', re.DOTALL)
+_CALL = re.compile("(tool.?use|[-_]call)$")
 _ROLES = {"human": "user", "ai": "assistant", "aimessagechunk": "assistant", "developer": "system"}
 
 
@@ -58,6 +61,11 @@ def role_of(value: object) -> str | None:
             return "assistant"
         case {"type": "function_call_output" | "function_call_result"}:
             return "tool"
+        # A reply that is kept without its role
+        case {"tool_calls": [dict(), *_]}:
+            return "assistant"
+        case {"type": str(kind), "name": _} if _CALL.search(kind):
+            return "assistant"
         case {"kind": "request", "parts": list()}:
             return "user"
     return None
@@ -82,9 +90,9 @@ def steps(message: Json) -> list[tuple[str, Call | Answer]]:
         for name in ("tool_calls", "invalid_tool_calls", "content", "parts")
     )
     if (own := list(_step(message))) and isinstance(own[0][1], Answer):
-        return own  # Calls that a result quotes are not this chat's.
+        return [(str(own[0][0]), own[0][1])]  # Calls that a result quotes are not this chat's.
     # LangChain lists the calls, and keeps the provider's blocks for them too.
-    return own + (listed + invalid or content + parts)
+    return [(str(request), step) for request, step in own + (listed + invalid or content + parts)]
 
 
 def _step(part: Any, *, is_listed: bool = False) -> Iterator[tuple[str, Call | Answer]]:
@@ -116,16 +124,16 @@ def _step(part: Any, *, is_listed: bool = False) -> Iterator[tuple[str, Call | A
             yield part["tool_call_id"], Call(part["tool_name"], part.get("args"))
         case {"part_kind": "retry-prompt", "content": list()} | {"outcome": "retried", "content": list()}:
             yield part["tool_call_id"], Answer("", "no_effect")
-        case {"part_kind": "tool-return", "outcome": "denied" | "skipped"}:
+        case {"part_kind": "tool-return", "outcome": "denied"}:
             yield part["tool_call_id"], Answer("", "no_effect")
-        case {"part_kind": "tool-return", "outcome": "interrupted"}:
+        case {"part_kind": "tool-return", "outcome": "interrupted" | "skipped"}:
             yield part["tool_call_id"], Answer("", "unanswered")
         case {"part_kind": "tool-return" | "retry-prompt" as kind}:
             has_failed = kind == "retry-prompt" or part.get("outcome") in ("failed", "retried")
             yield part["tool_call_id"], _answer(part.get("content"), has_failed)
         case {"function_call": {"name": name}} | {"name": name, "args": _}:
             yield "", Call(name, None, "not_understood")
-        case {"type": str(kind)} if re.search("(tool.?use|[-_]call)$", kind):
+        case {"type": str(kind)} if _CALL.search(kind):
             yield "", Call(part.get("name") or part.get("toolName") or kind, None, "not_understood")
 
 
@@ -135,6 +143,8 @@ def _answer(content: object, has_failed: bool = False) -> Answer:
             pass
         case _:
             text = json.dumps(content)
+    if _DROPPED.match(text):
+        return Answer(text, "unanswered")
     return Answer(text, "error" if has_failed or _FAILURE.search(text[:200]) else "completed")
 
 

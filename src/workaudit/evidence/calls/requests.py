@@ -10,8 +10,8 @@ import duckdb
 
 from workaudit.evidence.calls.transcripts import is_unique
 
-# A span is compared with this many of its tool's latest requests in its trace, and in its conversation.
-_RECENT = 1000
+# A span is compared with this many of the latest requests that have its id, and as many that are still open.
+_RECENT = 200
 UNFINISHED = ("running", "unanswered", "held", "deferred")
 
 
@@ -44,18 +44,22 @@ class Request:
 
 def paired(db: duckdb.DuckDBPyConnection) -> list[Request]:
     requests: list[Request] = []
-    recent: dict[tuple[str, str], list[Request]] = defaultdict(list)
+    by_id: dict[tuple[str, str, str | None], list[Request]] = defaultdict(list)
+    still_open: dict[tuple[str, str], list[Request]] = defaultdict(list)
     for step in map(Step._make, db.execute("from steps order by started_at, is_request desc, call_id").fetchall()):
-        lists = [recent[place, step.tool_name] for place in _places(step)]
-        candidates = (request for requests in lists for request in requests[-_RECENT:])
+        named = [by_id[place, step.tool_name, step.request_id] for place in _places(step)]
+        waiting = [still_open[place, step.tool_name] for place in _places(step)]
         if step.is_request:
-            match = next((request for request in candidates if _is_copy(request.first, step)), None)
+            match = next((request for request in named[0][-_RECENT:] if _is_copy(request.first, step)), None)
         else:
-            fits = [(fit, request) for request in candidates if (fit := _fit(request, step))]
+            for listed in waiting:
+                listed[-_RECENT:] = [request for request in listed[-_RECENT:] if request.is_open]
+            lists = named + waiting if step.request_id else waiting
+            fits = [(fit, request) for listed in lists for request in listed[-_RECENT:] if (fit := _fit(request, step))]
             match = max(fits, key=lambda pair: pair[0])[1] if fits else None
         if match is None:
             requests.append(match := Request(step))
-            for listed in lists:
+            for listed in named + waiting:
                 listed.append(match)
         if not step.is_request:
             match.executions.append(step)

@@ -141,11 +141,14 @@ select
     is_reply,
     -- A model also gives its structured output as a call, which nothing answers.
     case
-        when is_reply and not contains(concat(text_of(pairs, 'metadata'), text_of(pairs, 'llm.invocation_parameters')), 'structured_output_format')
-            then [call for call in asked_in(pairs) if not call.name ^@ 'final_result']
+        when is_reply and not contains(
+            concat(text_of(pairs, 'metadata'), text_of(pairs, 'llm.invocation_parameters')), 'structured_output_format'
+        ) then [call for call in asked_in(pairs) if not call.name ^@ 'final_result']
     end as asked,
     case when kind_is_call is false then answers_in(pairs) end as answers,
-    coalesce(regexp_matches(concat(status.message, array_to_string(event_types, ' ')), 'GraphInterrupt|Interrupt\(value'), false) as is_pause,
+    -- LangGraph waits for a person by raising, and pydantic-ai by returning the calls to approve.
+    regexp_matches(concat(status.message, array_to_string(event_types, ' ')), 'GraphInterrupt|Interrupt\(value')
+    or coalesce(contains(text_of(pairs, 'final_result'), '"approvals":'), false) as is_pause,
     coalesce(hinted_name is not null or len(hints) > 0, false) as is_puzzle,
     coalesce(kind in ('2', '2.0') or kind ilike '%server', false) as is_server,
     case

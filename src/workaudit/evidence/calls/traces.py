@@ -31,7 +31,7 @@ _LIBRARY_SPANS = re.compile(rb'"instrumentationLibrary(Spans)?"(?=\s*:)')
 _OPENING_VALUES = 100
 _NEXT_VALUE = re.compile(r"[\s,]*(?=\{)")
 _TRACE_KEY = re.compile(
-    r'"(?:(resource_?[sS]pans|batches|traceID|span_data|parentObservationId)|role|part_kind|tool_calls)\\?"\s*:'
+    r'"(resource_?[sS]pans|batches|traceID|span_data|parentObservationId|role|part_kind|tool_calls)\\?"\s*:'
 )
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 _SPACE = re.compile(r"\s*")
@@ -63,8 +63,8 @@ def opening(path: Path) -> bytes:
         return stream.read(_OPENING_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
 
 
-def kind_of(opening: bytes) -> str | None:
-    """Whether a file holds `spans` or `messages`: by its first JSON values, or by the keys of one that runs on."""
+def is_trace(opening: bytes) -> bool:
+    """Whether a file holds spans or messages: by its first JSON values, or by the keys of one that runs on."""
     text = re.sub(r"^(\[\s*|\{\s*\}\s*)*", "", opening.decode(errors="replace"))
     decoder, sequence, end = json.JSONDecoder(), transcripts.Sequence(), 0
     for _ in range(_OPENING_VALUES):
@@ -73,15 +73,12 @@ def kind_of(opening: bytes) -> str | None:
         try:
             value, end = decoder.raw_decode(text, start.end())
             if value.keys() & {"tool_name", "toolName"} and not role_of(value):
-                return None  # A row of a table of calls, whatever its arguments hold.
-            if shapes.resources_in(value) is not None:
-                return "spans"
-            if sequence.add(value) or sequence.chats():
-                return "messages"
+                return False  # A row of a table of calls, whatever its arguments hold.
+            if shapes.resources_in(value) is not None or sequence.add(value) or sequence.chats():
+                return True
         except _MISSHAPEN:
-            key = _TRACE_KEY.search(text, start.end())
-            return key and ("spans" if key[1] else "messages")
-    return None
+            return _TRACE_KEY.search(text, start.end()) is not None
+    return False
 
 
 def select(

@@ -59,8 +59,6 @@ def _found_in(value: Any, conversation_id: str | None) -> tuple[list[Chat], list
         own = sequence.chats()
         if len(own) == 1 and all(role_of(message) in ("assistant", None) for message in own[0].messages):
             return chats, own[0].messages
-        if "type" in (first := value[0] if value and isinstance(value[0], dict) else {}) and not (own or chats):
-            return [], value if str(first["type"]).endswith("_call") else []
         return chats + own, []
     if not isinstance(value, dict):
         return [], []
@@ -83,9 +81,9 @@ def _found_in(value: Any, conversation_id: str | None) -> tuple[list[Chat], list
 def _add_replies(messages: list[Json], replies: list[Json]) -> None:
     """A log may keep the model's reply beside the request, under any name, and among its messages as well."""
     known = {request for message in messages for request, _ in steps(message) if is_unique(request)}
-    for reply in filter(lambda reply: isinstance(reply, dict), replies):
+    for reply in replies:
         own = steps(reply)
-        if role_of(reply) is None or (any(request not in known for request, _ in own) and own != steps(messages[-1])):
+        if not role_of(reply) or (any(request not in known for request, _ in own) and own != steps(messages[-1])):
             messages.append(reply)
             known.update(request for request, _ in own if is_unique(request))
 
@@ -103,6 +101,7 @@ class Calls:
 
     def __init__(self) -> None:
         self._seen: dict[str, list[_Sighting]] = defaultdict(list)
+        self._results: dict[str, str] = {}
 
     def of(self, chat: Chat) -> dict[str, Call]:
         asked: list[tuple[str, str, int, Call]] = []
@@ -134,10 +133,13 @@ class Calls:
             if role not in ("system", None):
                 marks.append(_digest(words_of(message)) if role == "user" and not is_answer else "")
 
-        calls = {
-            self._name(chat, request, marks, place, call) if request else name: call
-            for request, name, place, call in asked
-        }
+        calls = {}
+        for request, name, place, call in asked:
+            if chat.conversation_id:
+                name = f"{request or name}@{_digest(chat.conversation_id)}"
+            elif request:
+                name = self._name(request, marks, place, call)
+            calls[self._told_apart(name, call.result or "")] = call
         # Where a tool answers with an id, an answer without one may be a failure in other words.
         done = [(call, re.search(r"\d", call.result or "")) for call in calls.values() if call.status == "completed"]
         with_ids = {call.tool_name for call, digit in done if digit}
@@ -146,10 +148,8 @@ class Calls:
                 call.status = "unknown"
         return calls
 
-    def _name(self, chat: Chat, request: str, marks: list[str], place: int, call: Call) -> str:
+    def _name(self, request: str, marks: list[str], place: int, call: Call) -> str:
         """A conversation with no id is known by what its user has said. A later request may cut or sum that up."""
-        if chat.conversation_id:
-            return f"{request}@{_digest(chat.conversation_id)}"
         name = f"{request}@{_digest(''.join(marks[:place]) + call.tool_name)}"
         seen = self._seen[request]
         for earlier in seen:
@@ -158,6 +158,14 @@ class Calls:
                 return earlier.name
         seen[:] = [other for other in seen if other.name != name] + [_Sighting(name, call.result, marks, place)]
         return name
+
+    def _told_apart(self, name: str, result: str) -> str:
+        """Two runs of one prompt may differ only in the ids that came back. A result that was cut short does not."""
+        if not re.search(r"\d", result):
+            return name
+        first = self._results.setdefault(name, result)
+        is_same = first == result or min(len(first), len(result)) < 0.8 * max(len(first), len(result))
+        return name if is_same else f"{name}{'.' if '@' in name else '@'}{_digest(result)}"
 
 
 def _is_copy(call: Call, other: Call) -> bool:
