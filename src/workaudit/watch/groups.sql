@@ -23,28 +23,29 @@ group by source, verdict, shown_task
 order by sum(open_count) desc, source, verdict, shown_task
 
 -- name: first_ids
-select work_id, labels from ({rows}) as incidents
+-- This and the next three run in DuckDB, on a copy.
+select work_id, labels from {rows}
 where {group} and closed_at is null and state = 'open'
 order by confirmed_at desc, length(work_id), work_id
 limit {limit}
 
 -- name: kinds
 select task, queue, reason, next_step, min(detail) as detail, count(*) as ids, sum(count(*)) over () as all_ids
-from ({rows}) as incidents
+from {rows}
 where {group} and closed_at is null and state = 'open'
 group by task, queue, reason, next_step
 order by count(*) desc, task, queue, reason
 limit 1000
 
 -- name: commonest
-select {column} as shared, count(*) as ids from ({rows}) as incidents
+select {column} as shared, count(*) as ids from {rows}
 where {group} and closed_at is null and state = 'open' and {column} is not null
 group by {column}
 order by count(*) desc
 limit 1
 
 -- name: endings
-select resolution, resolved_by, resolved_why, count(*) as ids from ({rows}) as incidents
+select resolution, resolved_by, resolved_why, count(*) as ids from {rows}
 where {group} and closed_at is not null and confirmed_at is not null and opened_at >= {since}
 group by resolution, resolved_by, resolved_why
 order by count(*) desc, resolution
@@ -55,7 +56,7 @@ limit 10
 select
     verdicts.source, verdicts.work_id, verdicts.attention as verdict, open_work.queue as task, 'open' as state,
     coalesce(open_work.since, verdicts.cutoff_at) as opened_at, verdicts.cutoff_at as confirmed_at,
-    null as closed_at, null as labels
+    nullif(verdicts.cutoff_at, verdicts.cutoff_at) as closed_at, nullif(verdicts.source, verdicts.source) as labels
 from {workaudit__verdicts} as verdicts
 left join {open_work} as open_work
     on

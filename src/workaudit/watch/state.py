@@ -1,5 +1,6 @@
 """What an audit has decided, as messages and metrics need it. Nothing is judged here."""
 
+import secrets
 import time
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,7 +8,7 @@ from functools import cached_property
 from importlib.resources import files
 from typing import NamedTuple
 
-from workaudit.text import named_sql
+from workaudit.text import named_sql, sql_string
 from workaudit.views import tables
 from workaudit.warehouse import Warehouse
 from workaudit.warehouse.base import Row
@@ -82,8 +83,7 @@ class Incidents:
                 """(select source, namespace, work_id, reason as queue, bucket, cutoff_at as since,
                 cutoff_at as available_at from {workaudit__verdicts} where false)"""
             )
-        # Each channel asks the same.
-        self._answers: dict[str, list[Row]] = {}
+        self._copies: dict[str, str] = {}
 
     @cached_property
     def _rows(self) -> str:
@@ -145,32 +145,39 @@ class Incidents:
         )
 
     def first_warned(self, key: Key, limit: int) -> list[Row]:
-        return self._query("first_ids", rows=self._warned(key.verdict), group=self._condition(key), limit=limit)
+        return self._detail("first_ids", self._warned(key.verdict), key, limit=limit)
 
     def first_ids(self, key: Key, limit: int) -> list[Row]:
         """The newest, with their labels."""
-        return self._query("first_ids", rows=self._rows, group=self._condition(key), limit=limit)
+        return self._detail("first_ids", self._rows, key, limit=limit)
 
     def kinds(self, key: Key, after: datetime | None) -> list[Row]:
         """How many are open of each task, queue and reason, commonest first."""
-        return self._query("kinds", rows=self._rows, group=self._condition(key, after))
+        return self._detail("kinds", self._rows, key, after)
 
     def commonest(self, column: str, key: Key, after: datetime | None) -> list[Row]:
-        return self._query("commonest", rows=self._rows, column=column, group=self._condition(key, after))
+        return self._detail("commonest", self._rows, key, after, column=column)
 
     def endings(self, key: Key, since: datetime) -> list[Row]:
-        return self._query("endings", rows=self._rows, group=self._condition(key), since=self._warehouse.literal(since))
+        return self._detail("endings", self._rows, key, since=sql_string(since))
 
-    def _condition(self, key: Key, after: datetime | None = None) -> str:
-        source, verdict, task = map(self._warehouse.literal, key)
-        of_task = "" if key.task == MANY_TASKS else f" and coalesce(task, '') = {task}"
-        newer = f" and confirmed_at > {self._warehouse.literal(after)}" if after else ""
-        return f"source = {source} and verdict = {verdict}{of_task}{newer}"
+    def _detail(self, name: str, rows: str, key: Key, after: datetime | None = None, **parts: object) -> list[Row]:
+        """From a copy, since each message to each channel asks several questions, and a view is slow to answer."""
+        db = self._warehouse.workbench
+        if rows not in self._copies:
+            pulled = self._warehouse.pull(rows, f"pulled_{secrets.token_hex(4)}")
+            db.execute(f"create or replace temp table {(copy := f'to_tell_{len(self._copies)}')} as from {pulled}")
+            self._copies[rows] = copy
+        source, verdict, task = map(sql_string, key)
+        group = f"source = {source} and verdict = {verdict}"
+        group += f" and coalesce(task, '') = {task}" * (key.task != MANY_TASKS)
+        group += f" and confirmed_at > {sql_string(after)}" * bool(after)
+        found = db.execute(self._warehouse.fill(_SQL[name], rows=self._copies[rows], group=group, **parts))
+        names = [column[0] for column in found.description]
+        return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
 
     def _query(self, name: str, **parts: object) -> list[Row]:
-        if (sql := self._warehouse.fill(_SQL[name], open_work=self._open_work, **parts)) not in self._answers:
-            self._answers[sql] = self._warehouse.query(sql)
-        return self._answers[sql]
+        return self._warehouse.query(self._warehouse.fill(_SQL[name], open_work=self._open_work, **parts))
 
 
 def _group(row: Row) -> Group:
