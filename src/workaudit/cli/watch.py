@@ -77,6 +77,8 @@ def watch(
     watcher = Watch(location, config, Settings(**stated, notify=notify_urls(notify_url, config)), variables)
     with in_the_foreground(watcher):
         watcher.run()
+    if watcher.is_reading:  # Python would end that thread inside DuckDB, which aborts the process.
+        os._exit(0)
     return 0
 
 

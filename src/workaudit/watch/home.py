@@ -100,8 +100,8 @@ class Home(Folder):
         return True
 
     def close(self) -> None:
-        if self._was_claimed and self.shared:
-            self.shared.close()
+        if shared := vars(self).get("shared"):
+            shared.close()
         self._was_claimed = False
         self._lock.release()
 

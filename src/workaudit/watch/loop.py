@@ -82,6 +82,10 @@ class Watch:
             stack.callback(self.stop.set)
             yield
 
+    @property
+    def is_reading(self) -> bool:
+        return self._readers.are_busy
+
     def run(self) -> None:
         """Until `stop` is set."""
         while not self.stop.is_set():
@@ -132,6 +136,7 @@ class Watch:
     def _stand_by(self) -> None:
         health = self.health
         if health.is_standby:
+            self._readers.forget()
             # The leader reports what is wrong with the warehouse. A page that is not refreshed says that it is old.
             with suppress(Exception), self._turn, open_warehouse(self._location, read_only=True) as read:
                 self._page.refresh(read)

@@ -130,6 +130,18 @@ class Readers:
         """Before its next reading."""
         self._readers[name].trim = trim
 
+    def forget(self) -> None:
+        """What was read before another process took the lead is too old to be audited or reported."""
+        for reader in self._readers.values():
+            reader.take()
+            if reader.last:
+                shutil.rmtree(reader.last.folder, ignore_errors=True)
+            reader.last = reader.trim = None
+
+    @property
+    def are_busy(self) -> bool:
+        return any(reader.thread and reader.thread.is_alive() for reader in self._readers.values())
+
     def finish(self, seconds: float) -> None:
         _join(self._readers.values(), seconds)
 

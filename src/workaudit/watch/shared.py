@@ -4,6 +4,7 @@ import hashlib
 import os
 import socket
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.resources import files
@@ -16,6 +17,8 @@ from workaudit.errors import WorkauditError
 from workaudit.text import named_sql, sql_name
 
 ANSWER_SECONDS = 10
+# After an outage the leader gets the first chance, since the cuts that it took meanwhile are on its own disk.
+HEAD_START_SECONDS = 3
 _SQL = dict(named_sql(files(__package__).joinpath("shared.sql").read_text())[1])
 
 
@@ -29,7 +32,7 @@ class Shared:
         self._values = {"schema": schema, "job": job, "sources": sources, "lease_ms": str(int(1000 * (lease or 0)))}
         self._connection: psycopg.Connection[tuple[Any, ...]] | None = None
         self._turn = threading.RLock()
-        self._terms = 0
+        self._terms, self._stands_by, self._not_before = 0, False, 0.0
         self.term: int | None = None
 
     def claim(self) -> bool:
@@ -44,10 +47,14 @@ class Shared:
             with self._failing_plainly():
                 self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **self._settings)
             self._run("limits")
+            self._not_before = time.monotonic() + HEAD_START_SECONDS * self._stands_by
             return self._try_to_lead()
 
     def _try_to_lead(self) -> bool:
+        if time.monotonic() < self._not_before:
+            return False
         [(is_ours, has_schema)] = self._run("lock")
+        self._stands_by = not is_ours
         if is_ours:
             if not has_schema:  # `if not exists` would need the right to create schemas.
                 self._run("schema")

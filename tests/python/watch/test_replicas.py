@@ -26,6 +26,12 @@ def soon(condition):
     wait_for(condition, PATIENCE_SECONDS, pause=0.3)
 
 
+def end_sessions(url):
+    with psycopg.connect(url) as db:
+        db.execute("""select pg_terminate_backend(pid, 60000) from pg_stat_activity
+            where application_name = 'workaudit watch' and datname = current_database()""")
+
+
 @pytest.fixture
 def home_on(postgres_url, tmp_path):
     with ExitStack() as stack:
@@ -52,6 +58,14 @@ def test_a_leader_that_falls_silent_is_replaced_and_can_write_no_more(home_on):
         first.save("told", b"2")
     assert first.term is None
     assert second.load("told", int) == 1
+
+
+def test_the_leader_is_the_first_to_lead_after_an_outage(home_on, postgres_url, monkeypatch):
+    monkeypatch.setattr(shared, "HEAD_START_SECONDS", 600)
+    leader, standby = home_on("a", "mail"), home_on("b", "mail")
+    assert (leader.claim(), standby.claim()) == (True, False)
+    end_sessions(postgres_url)
+    assert (standby.claim(), leader.claim()) == (False, True)
 
 
 def test_other_sources_are_another_job_and_an_added_source_forgets_nothing(home_on):
@@ -145,8 +159,6 @@ def test_a_standby_takes_over_and_repeats_nothing(postgres_url, hook, tmp_path):
 
         # As when the server restarts. It leads again, and audits without waiting for the next cycle.
         export("s1", 10, fine=["ok", "a"])
-        with psycopg.connect(postgres_url) as db:
-            db.execute("""select pg_terminate_backend(pid) from pg_stat_activity
-                where application_name = 'workaudit watch' and datname = current_database()""")
+        end_sessions(postgres_url)
         soon(lambda: len(hook.received) > 1)
     assert set(hook.titles[1:]) == {"Over: MISSING in shop"}
