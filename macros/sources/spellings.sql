@@ -76,7 +76,7 @@
             'reopened': ['redriven'],
             'absent': [],
             'events_dropped': [],
-            'ignored': [],
+            'ignored': ['store_trimmed', 'consumer_unrecorded', 'consumers_recorded', 'queue_emptied', 'queue_filled'],
         },
         'jobs': {
             'queued': [

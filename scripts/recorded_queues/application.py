@@ -33,7 +33,7 @@ class Application(ExitStack):
         self.library, self.broker, self.home, self.events = library, broker, home, events or str(home / "events")
         self._module = f"recorded_queues.on_{library}"
         # arq's own, older redis comes first for it. See the Makefile.
-        path = [Path(sys.prefix, "arq")] * (library == "arq") + [ROOT / "scripts"]
+        path = [Path(sys.prefix, "arq")] * (library == "arq") + [ROOT / "scripts", ROOT / "src"]
         self._environment = environment | {
             "BROKER": broker,
             "EVENTS": self.events,
@@ -63,14 +63,15 @@ class Application(ExitStack):
     def publish(self, kind: str = "ok", **options: Any) -> str:
         return str(self.call("publish", kind=kind, **options))
 
-    def start_worker(self, *options: str) -> None:
+    def start_worker(self, *options: str, **environment: str) -> None:
         words = WORKERS[self.library].format(app=self._module, broker=self.broker).split()
         command = [sys.executable, "-m", *words, *options]
-        self._workers.append(self.enter_context(process_group(command, self._environment, self.home / "worker.log")))
+        worker = process_group(command, self._environment | environment, self.home / "worker.log")
+        self._workers.append(self.enter_context(worker))
 
-    def stop_workers(self) -> None:
-        """As a deploy does. Huey takes SIGTERM to mean at once."""
-        while self._workers:
+    def stop_workers(self, keep: int = 0) -> None:
+        """As a deploy does, the newest first. Huey takes SIGTERM to mean at once."""
+        while self._workers[keep:]:
             worker = self._workers.pop()
             worker.send_signal(signal.SIGINT if self.library == "huey" else signal.SIGTERM)
             worker.wait(120)
@@ -100,7 +101,7 @@ class Application(ExitStack):
     def log(self) -> list[dict[str, Any]]:
         store = store_at(self.events)
         try:
-            return [json.loads(line) for _, lines in store.read() for line in lines.splitlines() if line]
+            return [json.loads(line) for _, lines in store.read({}) for line in lines.splitlines() if line]
         finally:
             store.close()
 

@@ -12,7 +12,7 @@ from recorded_queues.common import BROKER, SECRET, behave, recorder, serve
 
 app = Celery("shop", broker=BROKER, backend=os.environ.get("BACKEND"))
 app.conf.task_queues = [Queue("celery"), Broadcast("everyone")]
-recorder.celery(app)
+recorder.celery(app, labels=lambda task, args, kwargs: {"kind": kwargs.get("kind")})
 
 
 @app.task(name="work", bind=True)

@@ -55,6 +55,15 @@ def again(work_id: str) -> Any:
     return sent["MessageId"]
 
 
+def serve_one(queue: str) -> None:
+    """Show that the queue's consumer has a recorder. What was waiting there stays."""
+    waiting = boto3.Session().client("sqs").receive_message(QueueUrl=url(queue))["Messages"][0]["ReceiptHandle"]
+    publish("ok", queue=queue)
+    (message,) = client.receive_message(QueueUrl=url(queue))["Messages"]
+    client.delete_message(QueueUrl=url(queue), ReceiptHandle=message["ReceiptHandle"])
+    client.change_message_visibility(QueueUrl=url(queue), ReceiptHandle=waiting, VisibilityTimeout=0)
+
+
 def purge(queue: str) -> None:
     client.purge_queue(QueueUrl=url(queue))
 

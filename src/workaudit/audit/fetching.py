@@ -34,10 +34,11 @@ class Trim:
     store: str
     before: datetime
     owed: list[str]
+    since: str | None
 
     def apply(self) -> None:
         try:
-            recorded.trim(self.store, self.before, self.owed)
+            recorded.trim(self.store, self.before, self.owed, self.since)
         except WorkauditError as error:
             logging.getLogger("workaudit").warning("%s", passwords.hidden(str(error), [self.store]))
 
@@ -52,9 +53,10 @@ class Recording:
 
     def load(self, warehouse: Warehouse, labels: Sequence[str]) -> tuple[dict[str, Any], Read]:
         columns = {label: [f"labels.{label}"] for label in labels if label not in Event.__struct_fields__}
-        rows = self.source.model_copy(
-            update={"origin": self.log.path, "live": True, "columns": columns | self.source.columns}
-        )
+        settings = {"origin": self.log.path, "live": True, "columns": columns | self.source.columns}
+        if not self.source.broker and self.source.start_within is None:
+            settings["start_within"] = recorded.UNWITNESSED_START_SECONDS
+        rows = self.source.model_copy(update=settings)
         # The copy is gone after this audit, so the warehouse must not link to it.
         return load_source(warehouse, self.name, rows, labels, may_link=False)
 
@@ -68,11 +70,12 @@ class Recording:
         keep = timedelta(seconds=self.source.keep or recorded.KEEP_SECONDS)
         # In whole hours, so that most audits have nothing to do.
         before = (self.log.cutoff - keep).replace(minute=0, second=0, microsecond=0)
-        if not (self.log.first_arrival and self.log.first_arrival < before):
+        # The newest row stays, since a cursor knows its store by it.
+        if not (self.log.arrivals and self.log.arrivals[0] < before <= self.log.arrivals[1]):
             return None
         values = {"name": warehouse.literal(self.name), "cutoff": warehouse.literal(self.log.cutoff)}
         audited, owed = (warehouse.query(warehouse.fill(query, **values)) for query in (_AUDITED, _OWED))
-        return Trim(str(self.source.store), before, [row["work_id"] for row in owed]) if audited else None
+        return Trim(str(self.source.store), before, [row["work_id"] for row in owed], None) if audited else None
 
 
 @dataclass(frozen=True)

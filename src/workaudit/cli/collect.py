@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
@@ -53,6 +53,16 @@ def guard(url: str, out: Path, source: str | None) -> None:
     from workaudit.collect.guard import collect_guard
 
     summarise(*collect_guard(url, out, source))
+
+
+@collect.command()
+@click.argument("log", type=click.File("rb"))
+@click.option("--store", required=True, envvar="WORKAUDIT_QUEUE_URL", help="The recorder's folder or URL.")
+def unwritten(log: BinaryIO, store: str) -> None:
+    """Put into a recorder's store the events that a process logged as it ended. LOG may be - for standard input."""
+    from workaudit.collect.recorded.source import load_unwritten
+
+    click.echo(f"Loaded {load_unwritten(log, store):,} events.")
 
 
 _QUEUE_OPTIONS = (

@@ -19,7 +19,9 @@ def record_acceptance(app: Any, *, keep: timedelta = timedelta(days=2)) -> None:
 
     A flush of the broker takes this log with it. `Recorder(folder).celery(app)` keeps it elsewhere.
     """
-    Recorder(RedisStore(partial(_broker, app), partial(_name, app), keep)).celery(app)
+    from workaudit.record.libraries.celery import connect
+
+    connect(Recorder(RedisStore(partial(_broker, app), partial(_name, app), keep)), app, is_in_broker=True)
 
 
 def _name(app: Any) -> str:

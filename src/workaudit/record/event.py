@@ -29,6 +29,9 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
     # The rest is for the audit's witness. When the broker may discard the message, and its keys or queues there.
     expires_at: datetime | None = None
     held_in: tuple[str, ...] = ()
+    # Of a run: its message stays in the broker until it ends; and the host that the message says it came from.
+    is_unacked: bool = False
+    published_by: str | None = None
     # Work that cannot be published until this has completed, and the work that this completion counts towards.
     precedes: tuple[str, ...] = ()
     next_id: str | None = None
@@ -38,6 +41,15 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
 # These are on the path of every publish, so neither is a function of ours.
 as_lines = msgspec.json.Encoder().encode_lines
 now = partial(datetime.now, UTC)
+
+
+def dropped(what: str, at: datetime | None = None) -> Event:
+    """Events may have been lost. This is an id of its own, which a person resolves."""
+    return Event("events_dropped", at or now(), what, task="recorder")
+
+
+def outage(since: datetime, until: datetime) -> Event:
+    return dropped(f"outage:{since:%Y-%m-%dT%H:%M:%SZ}/{until:%Y-%m-%dT%H:%M:%SZ}", until)
 
 
 def name(value: object) -> str | None:

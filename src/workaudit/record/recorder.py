@@ -5,7 +5,7 @@ import os
 import secrets
 import socket
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -16,11 +16,13 @@ from typing import Any, Literal
 
 from workaudit.errors import WorkauditError
 from workaudit.forks import start_now_and_after_fork
-from workaudit.record import presence
 from workaudit.record.event import Event, Outcome, instant, name, named, now
 from workaudit.record.stores import Store, store_at
 from workaudit.record.threads import Repeating
 from workaudit.record.writer import Writer
+
+# From a job's task, args and kwargs to the labels that it is recorded with.
+Labeller = Callable[[str, Any, Any], Mapping[str, object] | None]
 
 _BEATS_PER_LEASE = 4
 _current: ContextVar["Run | None"] = ContextVar("workaudit_run", default=None)
@@ -80,29 +82,37 @@ class Recorder:
         self._worker_id = name(f"{socket.gethostname()}:{os.getpid()}:{self._token}")
         self._runs: dict[str, Run] = {}
         self._heart, self._is_announced = Repeating(self._beat), False
+        # In a process that takes from the broker: its name there, and its queues.
+        self._serving: tuple[str, Callable[[], Sequence[str]]] | None = None
 
-    def celery(self, app: Any) -> None:
-        self._connect("celery", app)
+    def celery(self, app: Any, *, labels: Labeller | None = None) -> None:
+        self._connect("celery", app, labels)
 
-    def rq(self, queue: Any = None) -> None:
+    def rq(self, queue: Any = None, *, labels: Labeller | None = None) -> None:
         """This covers every queue and worker of the process, so the argument may be left out."""
-        self._connect("rq")
+        self._connect("rq", labels)
 
-    def dramatiq(self, broker: Any) -> None:
-        self._connect("dramatiq", broker)
+    def dramatiq(self, broker: Any, *, labels: Labeller | None = None) -> None:
+        self._connect("dramatiq", broker, labels)
 
-    def huey(self, huey: Any) -> None:
-        self._connect("huey", huey)
+    def huey(self, huey: Any, *, labels: Labeller | None = None) -> None:
+        self._connect("huey", huey, labels)
 
-    def arq(self, settings: Any = None) -> None:
+    def arq(self, settings: Any = None, *, labels: Labeller | None = None) -> None:
         """This covers every pool and worker of the process, so the argument may be left out."""
-        self._connect("arq")
+        self._connect("arq", labels)
 
-    def taskiq(self, broker: Any) -> None:
-        self._connect("taskiq", broker)
+    def taskiq(self, broker: Any, *, labels: Labeller | None = None) -> None:
+        self._connect("taskiq", broker, labels)
 
     def sqs(self, client: Any) -> None:
         self._connect("sqs", client)
+
+    def sqs_lambda(self, handler: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+        """A decorator for a Lambda function that SQS invokes, which neither receives nor deletes."""
+        from workaudit.record.libraries.sqs import recorded_handler
+
+        return recorded_handler(self, handler)
 
     def _connect(self, library: str, *target: Any) -> None:
         import_module(f"workaudit.record.libraries.{library}").connect(self, *target)
@@ -136,8 +146,8 @@ class Recorder:
         entry.parent_id, entry.labels = name(parent_id), named(labels)
         self._enter(entry)
 
-    def _enter(self, entry: Event) -> None:
-        run = _current.get()
+    def _enter(self, entry: Event, run: Run | None = None) -> None:
+        run = run or _current.get()
         if run and run.work_id == entry.work_id and run.forget():
             entry.event, entry.attempt_id = "retried", run.attempt_id
             self._write(entry)
@@ -171,6 +181,8 @@ class Recorder:
         attempt_id: str | None = None,
         parent_id: object = None,
         labels: Mapping[str, object] | None = None,
+        is_unacked: bool = False,
+        published_by: str | None = None,
     ) -> Run:
         """The job keeps its lease until the run is ended, or this process dies."""
         at = now()
@@ -182,10 +194,11 @@ class Recorder:
             "started", at, run.work_id, run.task, name(queue), run.attempt_id, self._worker_id, at + self._lease
         )
         start.release, start.parent_id, start.labels = self._release, name(parent_id), named(labels)
-        self._write(start)
+        start.is_unacked, start.published_by = is_unacked, name(published_by)
         if not self._is_announced:
             self._is_announced = True
-            presence.announce(self._writer.store, str(self._worker_id))
+            self._writer.store.announce(str(self._worker_id))
+        self._write(start)
         return run
 
     def ended(self, work_id: object, outcome: Outcome, *, task: str | None = None) -> None:
@@ -217,11 +230,19 @@ class Recorder:
         if self._writer.write(events) and asyncio._get_running_loop() is None:
             self._writer.wait()
 
+    def _serve(self, node: str, queues: Callable[[], Sequence[str]]) -> None:
+        """Send heartbeats even when idle, so that the audit can tell this consumer from one with no recorder."""
+        self._serving = node, queues
+        self._heart.wake()
+
     def _beat(self) -> float:
         for run in self._runs.copy().values():
-            if run.held_until and run.held_until < time.monotonic():
-                run.end("retried")
-        if self._runs:
+            if run.held_until and (overdue := time.monotonic() - run.held_until) > 0:
+                run.end("retried", at=max(now() - timedelta(seconds=overdue), run.started_at + timedelta.resolution))
+        if self._runs or self._serving:
             at = now()
-            self._writer.write([Event("heartbeat", at, worker_id=self._worker_id, lease_expires_at=at + self._lease)])
+            beat = Event("heartbeat", at, worker_id=self._worker_id, lease_expires_at=at + self._lease)
+            if self._serving:
+                beat.labels, beat.held_in = named({"node": self._serving[0]}), tuple(self._serving[1]())
+            self._writer.write([beat])
         return self._lease.total_seconds() / _BEATS_PER_LEASE

@@ -46,7 +46,7 @@ def test_a_failover_keeps_the_source_and_the_recorder(certificate, evidence):
 
     def logged():
         with closing(store_at(url)) as store:
-            return b"".join(lines for _, lines in store.read())
+            return b"".join(lines for _, lines in store.read({}))
 
     with ExitStack() as stack:
         first = stack.enter_context(local_servers.redis(*WITH_PASSWORD, tls=certificate))
@@ -74,7 +74,7 @@ def test_a_failover_keeps_the_source_and_the_recorder(certificate, evidence):
         recorder.published("after")
         wait_for(lambda: b"after" in logged())
         said += evidence.collect("rq", url, "--once")
-        assert witness_at(url).look(queue.key, {lost, kept}).ids == {kept}
+        assert witness_at(url).look([queue.key, queue.intermediate_queue_key], {lost, kept}, None).ids == {kept}
 
     (after,) = evidence.rows("snapshots")
     assert (after["source"], after["distrust"]) == (before["source"], None)

@@ -164,8 +164,12 @@ def rq_1(redis, collect):
     words = zlib.compress(b"Moved to FailedJobRegistry, due to AbandonedJobError, at 2026-01-01 00:01:30")
     redis.hset("rq:job:user:8", mapping={**job, "status": "failed", "exc_info": words})
     redis.zadd("rq:failed:default", {"user:8": time.time() + 600})
+    # As RQ 2.6 leaves a job that succeeded, when it cleans up a lease that was left behind.
+    redis.hset("rq:job:user:9", mapping={**job, "status": "failed", "exc_info": words})
+    for registry in ("finished", "failed"):
+        redis.zadd(f"rq:{registry}:default", {"user:9": time.time() + 600})
     collect()
-    return {"user:8": "MISSING abandoned"}
+    return {"user:8": "MISSING abandoned", "user:9": "DUPLICATE_STATE two_outcomes"}
 
 
 def emptied(redis, collect):

@@ -67,6 +67,13 @@ def redis_stories(collect, tmp_path):
         replica.replicaof("no", "one")
         collect("failed over", "rq", next_url)
 
+    with running() as (redis, url), closing(Redis.from_url(url[:-1] + "1")) as cache:
+        idle(redis)
+        redis.restore("rq:workers", 0, cache.set("key", "") and cache.dump("key"), idletime=600)
+        collect("cache flushed beside an idle queue", "rq", url)
+        cache.flushdb()
+        collect("cache flushed beside an idle queue", "rq", url)
+
     with running() as (redis, url):
         run_one(redis)
         wait_for(lambda: redis.info()["uptime_in_seconds"])

@@ -10,6 +10,7 @@ from redis import Redis
 
 from harness import workaudit
 from workaudit import Recorder
+from workaudit.record.stores import store_at
 from workaudit.record.stores.redis import STREAM
 
 
@@ -33,6 +34,10 @@ def test_trimming_changes_no_finding(redis_url, tmp_path):
             }
             line = json.dumps(row | {"held_in": ["queue"]})
             redis.xadd(STREAM, {"events": line}, id=f"{int(then.timestamp() * 1000)}-0")
+    # With no such row, the server's start would end an outage.
+    up = store_at(redis_url).started_at()
+    beat = {"event": "heartbeat", "worker_id": "worker", "occurred_at": up.isoformat()}
+    redis.xadd(STREAM, {"events": json.dumps(beat)}, id=f"{int(up.timestamp() * 1000)}-0")
     redis.rpush("queue", "waiting")
     config = tmp_path / "workaudit.yml"
     config.write_text(f"sources:\n  shop:\n    events: {redis_url}\n    broker: {redis_url}\n")

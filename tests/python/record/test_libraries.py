@@ -61,7 +61,7 @@ class System:
             ends[work_id] = "cancelled"
         ends[app.publish("long", time_limit=1)] = "failed"
         app.publish(queue="everyone")
-        app.publish(queue="idle", expires=1)
+        self.ids["expired"] = app.publish(queue="idle", expires=1)
 
     def _healthy_celery(self, ends):
         self._healthy_on_any_broker(ends)
@@ -91,6 +91,9 @@ class System:
         self.app.call("revoke", work_id=revoked)
         self.app.wait_until(lambda: {"cancelled", "completed"} & {*self.app.events_of(revoked)}, "the revoked task")
 
+    def _healthy_sqs(self, _):
+        self.app.call("serve_one", queue="idle")
+
     def _healthy_taskiq(self, ends):
         ends[self.app.publish("requeue")] = "completed"
 
@@ -119,6 +122,8 @@ class System:
 
     def _go_wrong_on_celery(self):
         app = self.app
+        # Redis drops nothing by itself, so the purge took it.
+        self.faults[self.ids["expired"]] = "MISSING queue_is_empty"
         # A countdown that outlasts the visibility timeout.
         countdown, broker = app.publish(delay=6), Redis.from_url(app.broker)
         app.wait_until(lambda: any(countdown.encode() in held for held in broker.hvals("unacked")), "its delivery")

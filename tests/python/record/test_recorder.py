@@ -27,7 +27,7 @@ def store(request, tmp_path):
 
 def rows(location):
     store = store_at(location)
-    found = [json.loads(line) for _, lines in store.read() for line in lines.splitlines() if line]
+    found = [json.loads(line) for _, lines in store.read({}) for line in lines.splitlines() if line]
     store.close()
     return found
 
@@ -71,7 +71,7 @@ def test_a_job_bears_its_release_parent_deadline_and_labels(store, monkeypatch):
         recorder.paused("job")
     recorder.paused("elsewhere")
     assert recorder.flush(60)
-    _, entry, start, *_ = rows(store)
+    _, entry, start, *_ = (row for row in rows(store) if row["event"] != "heartbeat")
     assert (entry["parent_id"], entry["labels"], start["release"]) == ("7", {"order_id": "12"}, "1.4")
     assert datetime.fromisoformat(entry["due_at"]) == due
     assert story(store, "job") == ["accepted", "enqueued", "started", "paused"]

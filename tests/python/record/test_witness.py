@@ -1,4 +1,4 @@
-"""What the audit adds to a recorder's log and takes from it, short of judging it."""
+"""What the audit adds to a recorder's log, short of judging it."""
 
 import json
 import pickle
@@ -11,9 +11,10 @@ import pytest
 from redis import Redis
 
 from workaudit import Recorder
+from workaudit.collect.recorded import log
 from workaudit.collect.recorded import source as recorded
 from workaudit.collect.recorded.witness import compare
-from workaudit.record.stores import store_at
+from workaudit.collect.recorded.witness.base import Holding
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +58,7 @@ def test_redis_names_what_it_holds_in_any_layout(redis_url, tmp_path):
 
     reading = recorded.read(tmp_path / "events", redis_url, tmp_path)
     told = {work_id: events[-1] for work_id, events in stories(reading).items() if events[-1] != "enqueued"}
-    assert told == {"gone": "absent", "expired": "cancelled", "7": "heartbeat"}
+    assert told == {"gone": "absent", "expired": "absent", "7": "heartbeat"}
     assert "At least 2 jobs are lost" in reading.blind_spot
     assert "1 waiting jobs do not say" in reading.note
     assert redis.llen("list") == 2501
@@ -105,35 +106,112 @@ def test_lines_from_another_language_are_read_and_a_torn_one_is_a_drop(tmp_path)
     assert pq.read_table(reading.path)["occurred_at"][0].as_py() == datetime(2026, 7, 27, tzinfo=UTC)
 
 
-@pytest.mark.parametrize("kind", ["folder", "postgres_url", "redis_url"])
-@pytest.mark.parametrize("is_interrupted", [False, True])
-def test_trimming_keeps_each_id_whole_or_not_at_all(kind, is_interrupted, request, tmp_path, monkeypatch):
-    location = str(tmp_path / "events") if kind == "folder" else request.getfixturevalue(kind)
-    recorder = Recorder(location, lease=600)
-    for work_id in ("over", "owed", "waiting", "running", "ends later"):
-        recorder.published(work_id, held_in=["queue"])
-    for work_id in ("over", "owed"):
-        with recorder.running(work_id):
-            pass
-    recorder.started("running")
-    assert recorder.flush(60)
-    for file in tmp_path.glob("events/*.jsonl"):
-        file.rename(file.with_name("2026-07-27T00_earlier.jsonl"))
-        for theirs in ("notes.txt", "theirs.jsonl"):
-            file.with_name(theirs).touch()
-    time.sleep(0.05)
-    before = datetime.now(UTC)
-    time.sleep(0.05)
-    later = Recorder(location)
-    with later.running("ends later"):
-        pass
-    assert later.flush(60)
-    whole = stories(recorded.read(location, None, tmp_path))
+def told(tmp_path, broker, since=None):
+    """The last event of each id that a reading adds something to."""
+    reading = recorded.read(tmp_path / "events", broker, tmp_path, since=since)
+    last = {work_id: events[-1] for work_id, events in stories(reading).items()}
+    return {work_id: event for work_id, event in last.items() if event not in ("enqueued", "completed")}, reading
 
-    if is_interrupted:
-        monkeypatch.setattr(type(store_at(location)), "delete_before", lambda *_: None)
-    recorded.trim(location, before, owed=["owed"])
-    del whole["over"]
-    assert stories(recorded.read(location, None, tmp_path)) == whole
-    assert any(b'"over"' in lines for _, lines in store_at(location).read()) == is_interrupted
-    assert kind != "folder" or all((tmp_path / "events" / name).exists() for name in ("notes.txt", "theirs.jsonl"))
+
+def test_a_stream_vouches_only_for_what_its_group_can_still_run(redis_url, tmp_path):
+    recorder, redis = Recorder(tmp_path / "events"), Redis.from_url(redis_url)
+
+    def publish(work_id):
+        recorder.published(work_id, held_in=["stream"], at=ago(60))
+        return redis.xadd("stream", {"data": json.dumps({"task_id": work_id})})
+
+    publish("before the group")
+    assert told(tmp_path, redis_url)[0] == {}
+    redis.xgroup_create("stream", "workers", "$")
+    acknowledged, _ = publish("acknowledged"), publish("pending")
+    redis.xreadgroup("workers", "one", {"stream": ">"})
+    redis.xack("stream", "workers", acknowledged)
+    publish("undelivered")
+    assert told(tmp_path, redis_url)[0] == {"before the group": "absent", "acknowledged": "absent"}
+
+
+def test_a_result_shows_that_a_worker_with_no_recorder_ran_the_job(redis_url, tmp_path):
+    recorder = Recorder(tmp_path / "events")
+    for work_id in ("ran", "purged"):
+        recorder.published(work_id, held_in=["arq:queue"], at=ago(60))
+    Redis.from_url(redis_url).set("arq:result:ran", "-")
+    events, reading = told(tmp_path, redis_url)
+    assert events == {"ran": "cancelled", "purged": "absent"}
+    assert "The consumer of arq has no recorder" in reading.blind_spot
+
+
+def test_a_retry_that_is_delayed_elsewhere_is_looked_for_once_it_is_due(redis_url, tmp_path):
+    recorder = Recorder(tmp_path / "events")
+    for work_id, due in {"later": ago(-600), "due": ago(30)}.items():
+        recorder.published(work_id, held_in=["queue"], at=ago(600))
+        run = recorder.started(work_id)
+        recorder.published(work_id, available_at=due, at=run.started_at + timedelta(microseconds=1))
+    time.sleep(2.1)
+    assert told(tmp_path, redis_url)[0] == {"later": "retried", "due": "absent"}
+
+
+class Counting:
+    """A broker that gives only counts."""
+
+    name, lag_seconds, settling_seconds, discards = "a mock", 0, 0, True
+
+    def __init__(self, **holding):
+        self.holding = Holding(**holding)
+
+    def look(self, *_):
+        return self.holding
+
+    def consumers(self, _):
+        return {}
+
+
+@pytest.mark.parametrize(
+    ("is_unacked", "holding", "expected", "doubt"),
+    [
+        (True, {"unnamed": 4, "in_flight": 4}, "absent", None),
+        (True, {"unnamed": 6, "in_flight": 4}, None, "At least 2 jobs are lost"),
+        (True, {"unnamed": 8, "in_flight": 4}, None, None),
+        (True, {"unnamed": 4}, None, None),
+        (False, {"unnamed": 4, "in_flight": 4}, None, None),
+    ],
+)
+def test_a_count_is_believed_once_running_work_is_taken_off(
+    is_unacked, holding, expected, doubt, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(recorded, "witness_at", lambda _: Counting(**holding))
+    recorder = Recorder(tmp_path / "events", lease=600)
+    for number in range(8):
+        recorder.published(number, held_in=["queue"], at=ago(60))
+    for number in range(4):
+        recorder.started(number, is_unacked=is_unacked)
+    events, reading = told(tmp_path, "mock")
+    assert [events.get(str(number)) for number in range(8)] == ["started"] * 4 + [expected] * 4
+    assert (reading.blind_spot or "").partition(":")[0] == (doubt or "")
+
+
+def test_a_count_of_zero_must_last_where_counts_are_approximate(tmp_path, monkeypatch):
+    broker = Counting()
+    broker.settling_seconds = 180
+    monkeypatch.setattr(recorded, "witness_at", lambda _: broker)
+    Recorder(tmp_path / "events").published("job", held_in=["queue"], at=ago(600))
+
+    def look(count, seconds_on):
+        broker.holding = Holding(unnamed=count)
+        for module in (compare, log):
+            monkeypatch.setattr(module, "now", lambda: ago(-seconds_on))
+        return told(tmp_path, "mock")[0]
+
+    assert [look(0, 0), look(1, 100), look(0, 200), look(0, 300)] == [{}] * 4
+    assert look(0, 400) == {"job": "absent"}
+
+
+def test_a_producer_with_no_recorder_is_one_notice_and_its_jobs_are_accepted(tmp_path, monkeypatch):
+    recorder = Recorder(tmp_path / "events")
+    recorder.published("recorded", at=ago(60))
+    for work_id in ("recorded", "one", "two"):
+        recorder.started(work_id, task="mail", published_by="web-1").end("completed")
+    for seconds_on, notice in ((30, "The producer of mail on web-1 has no recorder"), (3600, "")):
+        monkeypatch.setattr(log, "now", lambda seconds_on=seconds_on: ago(-seconds_on))
+        reading = recorded.read(tmp_path / "events", None, tmp_path)
+        assert (reading.blind_spot or "").partition(",")[0] == notice
+        assert stories(reading)["one"] == ["accepted", "started", "completed"]

@@ -9,6 +9,25 @@ from workaudit.collect.snapshot import Row
 
 _CLOCK_SKEW = timedelta(seconds=30)
 _CRASH_LOOP_RUNS = 5
+_STORIES = """
+    with runs as (
+        select
+            work_id,
+            list(distinct {'at': occurred_at, 'attempt_id': attempt_id}) filter (event = 'completed') as completions,
+            max({'at': occurred_at, 'event': event, 'attempt': attempt_id, 'worker': worker_id}) as latest,
+            max(lease_expires_at) as lease_expires_at,
+            count(distinct attempt_id) filter (event = 'started')
+            - count(distinct occurred_at) filter (event not in ('started', 'completed')) as unended_runs
+        from events where event in ('started', 'retried') or is_ending(event)
+        group by work_id
+    )
+    select
+        work_id, task, queue, accepted_at, entered_at, completions, latest.event, latest.at, latest.attempt,
+        latest.worker, greatest(lease_expires_at, alive_until), coalesce(unended_runs, 0)
+    from ids left join runs using (work_id) left join workers on latest.worker = workers.worker_id
+"""
+# Nothing can be published while the broker is down, so an outage of this log hides nothing.
+_DROPS = "select work_id, occurred_at from events where event = 'events_dropped' and work_id not like 'outage:%'"
 
 
 class Story(NamedTuple):
@@ -35,10 +54,11 @@ class Stories:
         with scratch_database() as db:
             log = Events(db)
             log.add(entries)
-            self.by_id = {row[0]: Story(*row) for row in log.rows("stories")}
-            self.queues = {queue for (queue,) in log.rows("queues")}
-            self._drops, self._unpublished = log.rows("drops"), log.never_published()
-            ((first_at,),) = log.rows("first_event")
+            log.summarise()
+            self.by_id = {row[0]: Story(*row) for row in db.sql(_STORIES).fetchall()}
+            self._drops, self._unpublished = db.sql(_DROPS).fetchall(), log.never_published()
+            ((first_at, queues),) = db.sql("select min(occurred_at), list(distinct queue) from events").fetchall()
+        self.queues: set[str] = set(filter(None, queues or ()))
         self.exists = first_at is not None
         since = min(first_at or cutoff, cutoff)
         self.complete_since: datetime = max([since, *(at for _, at in self._drops)])

@@ -1,56 +1,17 @@
 -- name: create
 set TimeZone = 'UTC';
-create table arrived (
-    arrival timestamptz, event text, occurred_at timestamptz, work_id text, task text, queue text, attempt_id text,
-    worker_id text, lease_expires_at timestamptz, available_at timestamptz, expires_at timestamptz, held_in text[],
-    precedes text[], next_id text, next_task text, due_at timestamptz, release text, parent_id text, labels json
+create table events (
+    arrival timestamptz, is_new boolean, event text, occurred_at timestamptz, work_id text, task text, queue text,
+    attempt_id text, worker_id text, lease_expires_at timestamptz, available_at timestamptz, due_at timestamptz,
+    release text, parent_id text, labels json, expires_at timestamptz, held_in text[], is_unacked boolean,
+    published_by text, precedes text[], next_id text, next_task text
 );
-
--- An SQS FIFO queue answers a repeated send with the first one's id, and delivers nothing for it.
-create view dropped_sends as
-select work_id, occurred_at from arrived
-where event = 'enqueued' and held_in[1] like 'http%.fifo'
-qualify occurred_at > min(occurred_at) over (partition by work_id);
-
--- Trimming first copies what it keeps and says where the log now begins, so it can be interrupted at any point.
-create view events as
-select * from arrived
-anti join dropped_sends using (work_id, occurred_at)
-where arrival >= (select coalesce(max(available_at), '-infinity') from arrived where worker_id = 'workaudit-trim');
-
--- Whom to look for in the broker. The audit's models, not this, decide what an id is.
-create view ids as
-select
-    work_id,
-    max(arrival) as last_arrival,
-    max(occurred_at) filter (event in ('enqueued', 'retried')) as waiting_since,
-    max(occurred_at) filter (event in ('started', 'paused', 'completed', 'failed', 'cancelled', 'abandoned')) as last_run_at,
-    max(occurred_at) filter (event = 'heartbeat') as seen_at,
-    max(occurred_at) filter (event = 'completed') as completed_at,
-    arg_max(event, occurred_at) as last_event,
-    arg_max(held_in, occurred_at) filter (held_in is not null) as held_in,
-    max(expires_at) as expires_at,
-    max(available_at) as available_at,
-    count(distinct attempt_id) filter (event = 'started') as runs,
-    -- The producer's clock may be ahead of the worker's, so an entry that is only a little later may have run.
-    coalesce(
-        waiting_since is not null and (
-            last_run_at is null
-            or waiting_since > last_run_at + interval 30 seconds
-            or (
-                waiting_since > last_run_at and completed_at is null
-                and count(distinct occurred_at) filter (event in ('enqueued', 'retried')) > greatest(runs, 1)
-            )
-        ),
-        false
-    ) as is_waiting
-from events
-where work_id is not null
-group by work_id;
+create macro is_entry(event) as event in ('enqueued', 'retried');
+create macro is_ending(event) as event in ('completed', 'failed', 'cancelled', 'abandoned', 'unrecorded');
 
 -- name: add
 -- A line that cannot be read stands for events that were lost.
-insert into arrived by name
+insert into events by name
 with parsed as (
     select
         arrival,
@@ -58,118 +19,276 @@ with parsed as (
         try(from_json(line, '{
             "event": "text", "occurred_at": "timestamptz", "work_id": "text", "task": "text", "queue": "text",
             "attempt_id": "text", "worker_id": "text", "lease_expires_at": "timestamptz", "available_at": "timestamptz",
-            "expires_at": "timestamptz", "held_in": ["text"], "precedes": ["text"], "next_id": "text", "next_task": "text",
-            "due_at": "timestamptz", "release": "text", "parent_id": "text", "labels": "json"
+            "due_at": "timestamptz", "release": "text", "parent_id": "text", "labels": "json",
+            "expires_at": "timestamptz", "held_in": ["text"], "is_unacked": "boolean", "published_by": "text",
+            "precedes": ["text"], "next_id": "text", "next_task": "text"
         }')) as fields
     from (select arrival, trim(unnest(string_split(lines, chr(10))), ' ' || chr(13) || chr(65279)) as line from batch)
     where line <> ''
 )
-select arrival, unnest(fields) from parsed
-where fields.event is not null and fields.occurred_at is not null
-union all by name
-select arrival, 'events_dropped' as event, least(arrival, $cutoff) as occurred_at, 'unreadable:' || md5(line)[:12] as work_id,
-    'recorder' as task
+select arrival, true as is_new, unnest(if(
+    fields.event is not null and fields.occurred_at is not null,
+    fields,
+    struct_update(
+        fields, event := 'events_dropped', occurred_at := least(arrival, $cutoff), work_id := 'unreadable:' || md5(line)[:12],
+        task := 'recorder'
+    )
+))
 from parsed
-where fields.event is null or fields.occurred_at is null
 
--- name: match_sqs_deletions
--- A process that deletes a message which another received knows only the receipt. The first deletion counts.
-insert into arrived by name
-with deletions as (
-    select * exclude (work_id) from arrived
-    where event = 'completed' and attempt_id like 'sqs-%'
-    qualify row_number() over (partition by attempt_id order by work_id nulls last, occurred_at) = 1 and work_id is null
+-- name: apply_trims
+update events set is_new = false from events as known
+where events.is_new and not known.is_new and events.work_id = known.work_id and events.event = known.event
+    and events.occurred_at = known.occurred_at and events.attempt_id is not distinct from known.attempt_id;
+
+-- A trim copies what it keeps and then says where the log begins, so it can be interrupted at any point.
+-- The previous release said so with a heartbeat.
+delete from events
+where arrival < (select max(available_at) from events where event = 'store_trimmed' or worker_id = 'workaudit-trim');
+
+-- An id that ended as the log begins may have only its first events left. A copy shows by arriving long after its time.
+delete from events where work_id in (
+    select work_id from events
+    where exists (from events where event = 'store_trimmed')
+    group by work_id
+    having
+        max(occurred_at) < (select max(available_at) + interval 1 minute from events where event = 'store_trimmed')
+        and max(arrival - occurred_at) < interval 90 minutes
 )
-select distinct deletions.*, receipts.work_id from deletions
-join arrived as receipts on deletions.attempt_id = receipts.attempt_id and receipts.event = 'started';
 
-delete from arrived where event = 'completed' and attempt_id like 'sqs-%' and work_id is null;
+-- name: match_sqs
+-- A FIFO queue answers a repeated send with the first one's id, and delivers nothing for it.
+delete from events using (
+    select work_id, occurred_at from events
+    where event = 'enqueued' and held_in[1] like 'http%.fifo'
+    qualify occurred_at > min(occurred_at) over (partition by work_id)
+) as repeats
+where events.work_id = repeats.work_id and events.occurred_at = repeats.occurred_at;
+
+-- A process that deletes a message which another received knows only the receipt. The first deletion counts.
+update events set work_id = receipts.work_id
+from events as receipts
+where events.work_id is null and events.attempt_id like 'sqs-%' and receipts.event = 'started'
+    and events.attempt_id = receipts.attempt_id;
 
 -- A receiver that saw no deletion says that the message is back once its time is up. A deleted one is not.
-delete from arrived using arrived as deletions
-where
-    arrived.event = 'retried' and arrived.attempt_id like 'sqs-%' and deletions.event = 'completed'
-    and arrived.work_id = deletions.work_id and arrived.occurred_at >= deletions.occurred_at
-
--- name: waiting
-select work_id, waiting_since, held_in, runs, expires_at, greatest(waiting_since, available_at, seen_at), last_event = 'absent'
-from ids where is_waiting
-
--- name: silent_workers
--- Those whose lease has ended while a run of theirs is the last news of its id.
-with unended as (
-    select arg_max(worker_id, occurred_at) filter (event = 'started') as worker_id from events
-    where event in ('started', 'retried', 'completed', 'failed', 'cancelled', 'abandoned')
-    group by work_id
-    having coalesce(max(occurred_at) filter (event = 'started') > max(occurred_at) filter (event <> 'started'), true)
-)
-select worker_id from events
-where worker_id in (from unended)
-group by worker_id
-having max(lease_expires_at) <= $cutoff
-
--- name: never_published
--- Work that should have followed once all that precedes it had completed.
-with next as (
-    select next_id as work_id, max(next_task) as task, max(occurred_at) as due_at from events
-    where next_id is not null
-    group by next_id
-)
-select work_id, task, due_at from next
-anti join events using (work_id)
-anti join (
-    select unnest(precedes) as work_id from events
-    where precedes is not null and work_id not in (select work_id from events where event = 'completed' and work_id is not null)
-) using (work_id)
-where due_at < $before
-
--- name: log
-select work_id, event, occurred_at, task, queue, attempt_id, worker_id, lease_expires_at, available_at,
-    due_at, release, parent_id, cast(labels as text) as labels
-from events
-
--- name: kept
--- An id is kept or trimmed whole.
-select json_merge_patch('{}', to_json(events)::json, '{"arrival": null}') from events
-where arrival < $before and work_id in (
-    select work_id from ids
-    where
-        last_arrival >= $before or is_waiting and last_event <> 'absent' or last_event in ('started', 'paused', 'accepted')
-        or work_id in (select unnest($owed::text[]))
+delete from events using events as deletions
+where events.attempt_id like 'sqs-%' and deletions.event = 'completed' and events.work_id = deletions.work_id and (
+    events.event = 'retried' and events.occurred_at >= deletions.occurred_at
+    or events.event = 'completed' and events.attempt_id = deletions.attempt_id and events.occurred_at > deletions.occurred_at
 )
 
--- name: first_arrival
-select min(arrival) from arrived
-
--- name: stories
-with ids as (
+-- name: summarise
+-- Whom to look for in the broker, and whose events to keep. The audit's models, not this, decide what an id is.
+create or replace table ids as
+with stories as (
     select
         work_id,
         max(task) as task,
         max(queue) as queue,
+        min(occurred_at) as first_at,
+        least(max(arrival), max(occurred_at) + interval 1 minute) as last_heard_at,
         min(occurred_at) filter (event = 'accepted') as accepted_at,
-        max(occurred_at) filter (event in ('enqueued', 'retried')) as entered_at,
-        list(distinct {'at': occurred_at, 'attempt_id': attempt_id}) filter (event = 'completed') as completions,
-        max({'at': occurred_at, 'event': event, 'attempt': attempt_id, 'worker': worker_id, 'until': lease_expires_at})
-            filter (event in ('started', 'retried', 'completed', 'failed', 'cancelled', 'abandoned')) as latest,
-        count(distinct attempt_id) filter (event = 'started')
-        - count(distinct occurred_at) filter (event in ('retried', 'failed', 'cancelled', 'abandoned')) as unended_runs
+        max(occurred_at) filter (is_entry(event)) as entered_at,
+        min(occurred_at) filter (is_entry(event)) as first_entered_at,
+        max(occurred_at) filter (event = 'started') as started_at,
+        max(occurred_at) filter (event = 'paused') as paused_at,
+        max(occurred_at) filter (is_ending(event)) as ended_at,
+        bool_or(event = 'completed') as has_completed
     from events
     where work_id is not null and event <> 'events_dropped'
     group by work_id
+),
+-- The producer's clock may be ahead of the worker's, so an entry that is only a little later may have run.
+answered as (
+    select work_id from events
+    semi join (from stories where entered_at > greatest(started_at, ended_at)) using (work_id)
+    group by work_id
+    having count(distinct occurred_at) filter (is_entry(event))
+        <= greatest(count(distinct attempt_id) filter (event = 'started'), 1)
 )
 select
-    work_id, task, queue, accepted_at, entered_at, completions, latest.event, latest.at, latest.attempt, latest.worker,
-    greatest(latest.until, workers.alive_until), unended_runs
+    *,
+    greatest(started_at, paused_at, ended_at) as ran_at,
+    case
+        when entered_at > coalesce(ran_at + interval 30 seconds, '-infinity') then 'waiting'
+        when entered_at > ran_at and not has_completed and work_id not in (from answered) then 'waiting'
+        when ran_at is null then 'accepted'
+        when ran_at = ended_at then 'ended'
+        when ran_at = paused_at then 'paused'
+        else 'running'
+    end as state
+from stories;
+
+create or replace view workers as
+select
+    worker_id,
+    max(lease_expires_at) as alive_until,
+    max(occurred_at) as last_at,
+    arg_max(held_in, occurred_at) as queues,
+    max(labels ->> 'node') as node
+from events where event = 'heartbeat' and work_id is null
+group by worker_id;
+
+create or replace view open_ids as
+select
+    ids.*,
+    details.* exclude (work_id, lease_expires_at),
+    greatest(details.lease_expires_at, workers.alive_until) as alive_until
 from ids
-left join (select worker_id, max(lease_expires_at) as alive_until from events group by worker_id) as workers
-    on ids.latest.worker = workers.worker_id
+join (
+    select
+        work_id,
+        arg_max(held_in, occurred_at) filter (held_in is not null) as held_in,
+        -- A delayed entry that names no place, as on Celery's quorum queues, is elsewhere until it is due.
+        arg_max(if(held_in is null, greatest(occurred_at, available_at), occurred_at), occurred_at) filter (is_entry(event))
+            as held_since,
+        arg_max_null(expires_at, occurred_at) filter (is_entry(event)) as expires_at,
+        max(available_at) as available_at,
+        max(occurred_at) filter (event = 'heartbeat') as seen_at,
+        arg_max(event, occurred_at) = 'absent' as is_absent,
+        count(distinct attempt_id) filter (event = 'started') as runs,
+        arg_max(worker_id, occurred_at) filter (event = 'started') as worker_id,
+        arg_max(coalesce(is_unacked, attempt_id like 'sqs-%'), occurred_at) filter (event = 'started') as is_unacked,
+        max(lease_expires_at) as lease_expires_at
+    from events semi join (from ids where state <> 'ended') using (work_id)
+    group by work_id
+) as details using (work_id)
+left join workers using (worker_id);
 
--- name: first_event
-select min(occurred_at) from events
+-- Runs that nobody is known to have published, and the host that their message names.
+create or replace view unpublished as
+select work_id, ids.task, ids.started_at, max(published_by) as host
+from ids join events using (work_id)
+where accepted_at is null and entered_at is null and started_at is not null
+group by all;
 
--- name: drops
-select work_id, occurred_at from events where event = 'events_dropped'
+-- The audit's own sightings of the broker: the last of each kind, for each queue.
+create or replace view sightings as
+select * from events
+where event in ('consumer_unrecorded', 'consumers_recorded', 'queue_emptied', 'queue_filled')
+qualify row_number() over (partition by event, queue order by occurred_at desc) = 1
 
--- name: queues
-select distinct queue from events where queue is not null
+-- name: in_broker
+select
+    work_id, held_since, held_in, state = 'running', runs, expires_at, greatest(entered_at, available_at), seen_at, is_absent
+from open_ids
+where state = 'waiting' or state = 'running' and is_unacked and alive_until > $cutoff and held_since is not null
+
+-- name: silent_workers
+select worker_id, max(alive_until) from open_ids
+where state = 'running' and worker_id is not null
+group by worker_id
+having max(alive_until) <= $cutoff
+
+-- name: places
+-- Each place that has been published to, and whether a recorded worker has run anything from it.
+select held_in[1], bool_or(started_at is not null) from events join ids using (work_id)
+where event = 'enqueued' and held_in is not null
+group by all
+
+-- name: coverage
+select count(accepted_at) + count(entered_at) > 0, count(started_at) > 0, (select count(*) > 0 from events) from ids
+
+-- name: serving
+select node, queues, alive_until > $cutoff from workers where node is not null
+
+-- name: sightings
+select event, queue, occurred_at, worker_id from sightings
+
+-- name: unpublished
+select distinct task, host from unpublished where started_at between $since and $until order by all
+
+-- name: unrecorded_consumers
+select distinct worker_id from events where event = 'unrecorded' and occurred_at > $since order by all
+
+-- name: unreported_outage
+-- The last arrival before the server started. A replica that was started later has no such gap.
+select max(arrival) from events
+where arrival <= $started_at + interval 1 second
+    and not exists (from events where work_id like 'outage:%' and occurred_at > $started_at - interval 5 seconds)
+having max(arrival) < $started_at - interval 1 second
+
+-- name: never_published
+-- Work that should have followed once all that precedes it had completed.
+select next_id as work_id, max(next_task) as task, max(occurred_at) as due_at from events
+where next_id is not null and next_id not in (select work_id from ids) and next_id not in (
+    select unnest(precedes) from events join ids using (work_id) where precedes is not null and not has_completed
+)
+group by next_id
+having max(occurred_at) < $before
+
+-- name: needs_the_past
+-- Whether a new row may be the sequel of an id that has been forgotten.
+select exists (
+    from (from events where is_new) as news
+    left join ids using (work_id)
+    where
+        is_entry(event) and state = 'waiting' and occurred_at < $late
+        or event = 'retried' and started_at is null
+        or event = 'completed' and attempt_id like 'sqs-%' and work_id is null
+)
+
+-- name: remembered
+-- All that a later reading needs: the ids that are open or recent, and the last example of each fact about the store.
+with kept as (
+    select work_id from ids where state <> 'ended' or last_heard_at > $since
+    union all
+    select work_id from events join ids using (work_id)
+    where precedes is not null and not has_completed
+        or held_in[1] like 'http%.fifo' and last_heard_at > $since - interval 5 minutes
+    union all
+    select arg_max(work_id, started_at) from ids group by queue, accepted_at is null
+    union all
+    select arg_max(work_id, first_at) from ids where started_at is null group by queue
+    union all
+    select arg_max(work_id, started_at) from unpublished group by task, host
+    union all
+    select arg_max(work_id, occurred_at) from events where event = 'unrecorded' group by worker_id
+    union all
+    select arg_max(work_id, arrival) from events
+)
+from events where work_id in (from kept) or event = 'events_dropped'
+union all
+from sightings
+union all
+(
+    from events where work_id is null and event in ('heartbeat', 'store_trimmed')
+    qualify row_number() over (partition by event, worker_id order by occurred_at desc) = 1
+)
+
+-- name: handover
+-- What the audit is given. A run is taken as its own acceptance, since a producer with no recorder is told of once.
+select
+    work_id, if(event = 'unrecorded', 'cancelled', event) as event, occurred_at, task,
+    -- A worker's heartbeat becomes one for each queue that it takes from.
+    unnest(if(event = 'heartbeat' and len(held_in) > 0, held_in, [queue])) as queue,
+    attempt_id, worker_id, lease_expires_at, available_at, due_at, release, parent_id, cast(labels as text) as labels
+from events
+where
+    (is_new or occurred_at > $previous_cutoff or event = 'events_dropped' or worker_id in (
+        select worker_id from open_ids where state = 'running'
+    ))
+    and (work_id is not null or event not in (
+        'store_trimmed', 'consumer_unrecorded', 'consumers_recorded', 'queue_emptied', 'queue_filled'
+    ))
+    -- Its deletion is of a message that no recorder received, or may be on its way.
+    and not coalesce(attempt_id like 'sqs-%' and (work_id is null or event = 'retried' and occurred_at > $cutoff), false)
+    -- Each process that outlives an outage reports it.
+    and coalesce(work_id, '') not in (
+        select work_id from (select distinct work_id, occurred_at from events where work_id like 'outage:%')
+        qualify occurred_at - lag(occurred_at) over (order by occurred_at, work_id) < interval 30 seconds
+    )
+union all by name
+select work_id, 'accepted' as event, coalesce(first_entered_at, first_at) as occurred_at, task, queue from ids
+where accepted_at is null and first_at <= $cutoff
+
+-- name: kept
+-- The events that a trim would take from ids that are open or owed an answer.
+select json_merge_patch('{}', to_json(events)::json, '{"arrival": null, "is_new": null}') from events
+where work_id in (select work_id from open_ids where not is_absent union all select unnest($owed::text[]))
+qualify row_number() over (partition by work_id, event, occurred_at, attempt_id order by arrival desc) = 1
+    and (arrival < $before or occurred_at < $before + interval 1 minute and arrival < occurred_at + interval 90 minutes)
+
+-- name: arrivals
+select greatest(least(min(arrival), $first), max(available_at) filter (event = 'store_trimmed')), max(arrival) from events

@@ -1,20 +1,27 @@
 """A recorder's log as a source: read it, add what the broker shows, and trim it once it has been audited."""
 
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Iterable
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import BinaryIO
 
-from workaudit.collect.recorded.log import LATE, SQL, Log, log_of, reaching
+from workaudit.collect.recorded.log import LATE, NOTICE, SQL, Log, log_of, reaching
 from workaudit.collect.recorded.witness.compare import Testimony, question
 from workaudit.collect.recorded.witness.kinds import witness_at
 from workaudit.errors import WorkauditError
-from workaudit.record import presence
-from workaudit.record.event import Event, as_lines, now
+from workaudit.record import unwritten
+from workaudit.record.event import Event, as_lines, now, outage
 from workaudit.record.stores import store_at
 from workaudit.text import printable
 
 KEEP_SECONDS = 86400
+# With no broker to ask, a job that has vanished shows only by not starting.
+UNWITNESSED_START_SECONDS = 300
+# How long past its lease a worker that is seen to live may be silent, as while a task holds the interpreter lock.
+SILENCE = timedelta(minutes=1)
 _NO_WITNESS = "No `broker:` is given, so a job that vanishes from its queue shows only once it is overdue to start."
 
 
@@ -22,73 +29,126 @@ _NO_WITNESS = "No `broker:` is given, so a job that vanishes from its queue show
 class Recorded:
     # One Parquet file, under the event log's own column names.
     path: Path
+    # It holds the rows between these two bookmarks. With no `since`, it holds them all.
+    since: str | None
+    bookmark: str
     cutoff: datetime
     late_seconds: float
     blind_spot: str | None
     note: str | None
-    first_arrival: datetime | None
+    arrivals: tuple[datetime, datetime] | None
 
 
-def read(location: str | Path, broker: str | None, scratch: Path, *, broker_lag: float | None = None) -> Recorded:
-    with log_of(store_at(location)) as log:
+def read(
+    location: str | Path,
+    broker: str | None,
+    scratch: Path,
+    *,
+    broker_lag: float | None = None,
+    since: str | None = None,
+) -> Recorded:
+    with log_of(store_at(location), since) as log:
+        _note_a_restart(log)
         testimony = Testimony(notes=[_NO_WITNESS])
         if broker:
             try:
                 testimony = question(witness_at(broker), log, broker_lag)
             except WorkauditError as error:
                 testimony = Testimony(doubts=[f"The broker was not heard: {error}"])
-        due = log.never_published()
-        testimony.events += [Event("accepted", due_at, work_id, task) for work_id, task, due_at in due]
-        _doubt_silent_workers(log, testimony)
+        testimony.events += [
+            Event("accepted", due_at, work_id, task) for work_id, task, due_at in log.never_published()
+        ]
         _append(log, testimony)
-        path = scratch / "recorded.parquet"
-        log.db.sql(SQL["log"]).write_parquet(str(path))
-        ((first_arrival,),) = log.rows("first_arrival")
+        bookmark, path = log.remember(), scratch / f"recorded-{since or 'whole'}.parquet"
+        log.hand_over(path, testimony.events + _signs_of_life(log, testimony))
+        _doubt_coverage(log, testimony, has_broker=bool(broker))
     doubts, notes = " ".join(testimony.doubts), " ".join(testimony.notes)
     return Recorded(
-        path,
-        log.cutoff,
-        LATE.total_seconds(),
-        doubts or None,
-        notes or None,
-        first_arrival and first_arrival.astimezone(UTC),
+        path, log.since, bookmark, log.cutoff, LATE.total_seconds(), doubts or None, notes or None, log.arrivals
     )
 
 
-def trim(location: str | Path, before: datetime, owed: Collection[str] = ()) -> None:
-    """Remove the ids that were over by `before`, other than those that are `owed` an answer."""
-    with log_of(store_at(location)) as log:
+def trim(location: str | Path, before: datetime, owed: Collection[str] = (), since: str | None = None) -> None:
+    """Remove what arrived before a time at least two hours past, except for ids that are open or `owed`."""
+    with log_of(store_at(location), since) as log:
         kept = log.db.execute(SQL["kept"], {"before": before, "owed": list(owed)})
         with reaching(log.store, "trim"):
             while lines := kept.fetchmany(2000):
                 log.store.append("".join(f"{line}\n" for (line,) in lines).encode())
-            log.store.append(as_lines([Event("heartbeat", now(), worker_id="workaudit-trim", available_at=before)]))
+            log.store.append(as_lines([Event("store_trimmed", now(), available_at=before)]))
             log.store.delete_before(before)
 
 
-def _doubt_silent_workers(log: Log, testimony: Testimony) -> None:
-    """One that is alive may be busy or frozen, so its jobs are neither lost nor well."""
-    if not presence.folder_of(log.store):
+def load_unwritten(log: BinaryIO, location: str) -> int:
+    """Return how many events an application's log held. Loading them twice does no harm."""
+    batches: list[bytes] = []
+    for number, line in enumerate(log, 1):
+        try:
+            batches += unwritten.found_in(line)
+        except WorkauditError as error:
+            raise WorkauditError(f"{printable(log.name)}:{number}: {error}. Nothing was loaded.") from None
+    with closing(store_at(location)) as store, reaching(store, "write to"):
+        for lines in batches:
+            store.append(lines)
+    return sum(lines.count(b"\n") for lines in batches)
+
+
+def _note_a_restart(log: Log) -> None:
+    """Whoever published while the store was down may be gone, with its buffer and any word of it."""
+    with reaching(log.store, "read"):
+        started_at = log.store.started_at()
+    if not (started_at and log.rows("unreported_outage", started_at=started_at)):
         return
-    silent = [worker_id for (worker_id,) in log.rows("silent_workers", cutoff=log.cutoff)]
-    if alive := sorted(presence.alive_among(log.store, silent)):
-        until = now() + timedelta(seconds=1)
-        testimony.events += [Event("heartbeat", log.cutoff, worker_id=one, lease_expires_at=until) for one in alive]
-        others = f", like {len(alive) - 1:,} more," if alive[1:] else ""
-        testimony.doubts.append(
-            f"The worker {printable(alive[0])}{others} is alive but sends no heartbeat. "
-            "A task may hold the interpreter lock, or the process is stopped or cannot write."
-        )
+    # Those that are left are about to write what they hold, and may report it themselves.
+    time.sleep(LATE.total_seconds())
+    log.read()
+    for (since,) in log.rows("unreported_outage", started_at=started_at):
+        with reaching(log.store, "write to"):
+            log.store.append(as_lines([outage(since.astimezone(UTC), started_at)]))
+        log.read()
 
 
 def _append(log: Log, testimony: Testimony) -> None:
     """What was seen goes into the store too, so that a finding outlasts the moment when the queue was empty."""
-    if not testimony.events:
-        return
-    lines = as_lines(testimony.events)
-    log.add([(now(), lines)])
-    try:
-        with reaching(log.store, "write to"):
-            log.store.append(lines)
-    except WorkauditError as error:
-        testimony.doubts.append(f"What the broker showed will be forgotten: {error}")
+    if testimony.events:
+        try:
+            with reaching(log.store, "write to"):
+                log.store.append(as_lines(testimony.events))
+        except WorkauditError as error:
+            testimony.doubts.append(f"What the broker showed will be forgotten: {error}")
+
+
+def _signs_of_life(log: Log, testimony: Testimony) -> list[Event]:
+    """A worker whose lock or connection is still there keeps its leases. After a while it may be frozen."""
+    silent = dict[str, datetime](log.rows("silent_workers", cutoff=log.cutoff))
+    with reaching(log.store, "read"):
+        alive = log.store.alive_among(silent) if silent else set()
+    if frozen := sorted(worker for worker in alive if silent[worker] < log.cutoff - SILENCE):
+        testimony.doubts.append(
+            f"The worker {_some(frozen)} is alive but sends no heartbeat. "
+            "A task may hold the interpreter lock, or the process is stopped or cannot write."
+        )
+    until = log.cutoff + timedelta(seconds=1)
+    return [Event("heartbeat", log.cutoff, worker_id=worker, lease_expires_at=until) for worker in alive]
+
+
+def _doubt_coverage(log: Log, testimony: Testimony, has_broker: bool) -> None:
+    ((has_publishes, _, has_rows),) = log.rows("coverage")
+    if not has_rows:
+        testimony.doubts.append(f"No recorder has written to {printable(log.store.name)}.")
+    if producers := log.unrecorded_producers():
+        names = (f"{task or 'jobs'}{f' on {host}' if host else ''}" for task, host in producers)
+        # A store may be meant for runs alone.
+        (testimony.doubts if has_publishes or has_broker else testimony.notes).append(
+            f"The producer of {_some(names)} has no recorder, so a loss before the start of a run cannot be seen."
+        )
+    if consumers := [name for (name,) in log.rows("unrecorded_consumers", since=log.cutoff - NOTICE)]:
+        testimony.doubts.append(
+            f"The consumer {_some(consumers)} has no recorder. Jobs have left the broker with no run recorded, "
+            "and whether it finished them cannot be seen."
+        )
+
+
+def _some(names: Iterable[str]) -> str:
+    shown = [printable(name) for name in names]
+    return ", ".join(shown[:3]) + (f" and {len(shown) - 3:,} more" if shown[3:] else "")

@@ -22,7 +22,7 @@ def with_generation(read: Reader, server: Server, traces: Traces) -> Reader:
             generation, kept_since = _own_account(server)
             # A FLUSHDB may have been of another database, such as a cache. Only what is left of the queue can tell.
             if generation and not kept_since:
-                kept_since = min(traces(server.client), default=None)
+                kept_since = min((*_untouched(server.client), *traces(server.client)), default=None)
         reading.cut.generation, reading.cut.kept_since = generation, kept_since
         return reading
 
@@ -53,6 +53,16 @@ def _own_account(server: Server) -> tuple[str | None, datetime | None]:
 def _has_loaded(info: dict[str, Any]) -> bool:
     found_aof = info.get("aof_base_size") and not info.get("aof_rewrites")
     return bool(found_aof or info.get("rdb_last_load_keys_loaded") or info.get("rdb_last_load_keys_expired"))
+
+
+def _untouched(client: Any) -> Iterator[datetime]:
+    """Any key will do, since a flush takes all or none. Under an LFU policy Redis keeps no such times."""
+    asked = client.pipeline(transaction=False)
+    for key in client.scan(count=500)[1]:
+        asked.object("idletime", key)
+    *idle, time = asked.time().execute(raise_on_error=False)
+    # Its clock for this counts whole seconds, and is not always up to date.
+    yield from (EPOCH + timedelta(seconds=time[0] - seconds + 2) for seconds in idle if isinstance(seconds, int))
 
 
 def of_celery(prefix: str, client: Any) -> Iterator[datetime]:

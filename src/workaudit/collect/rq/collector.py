@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence, Set
 from typing import Any
 
 from workaudit.collect.options import Options
@@ -54,6 +54,37 @@ def read(server: Server, prefix: str, options: Options, folder: SnapshotFolder) 
     return Reading(cut, set(FINDINGS), contents.taken_by)
 
 
+def prefix_of(keys: Sequence[str]) -> str | None:
+    """If these are the keys that the recorder names for a job of RQ's."""
+    return keys[0].partition(":queue:")[0] if keys[1:] and keys[1] == f"{keys[0]}:intermediate" else None
+
+
+def whereabouts(
+    server: Server, prefix: str, keys: Sequence[str], ids: Set[str]
+) -> tuple[set[str], set[str], dict[str, str]]:
+    """For the recorder's witness: which of a queue's jobs can still run, which cannot, and who ended the others."""
+    queue = keys[0].removeprefix(f"{prefix}:queue:")
+    places = _places(prefix, queue) + [Entry("rate_limited", key) for key in keys if key.endswith(":rate_limited")]
+    places = [place for place in places if place.place not in ENDED]
+    with server.session():
+        contents, jobs, asked = take_cut(server, [place.key for place in places], "ids"), dict[str, Job](), set[str]()
+        while unread := (ids | {parent for job in jobs.values() for parent in job.parents}) - asked:
+            jobs.update(read_jobs(server, prefix, unread))
+            asked |= unread
+    entries = _entries(contents.passing, places, jobs) | _entries(contents.held, places, jobs)
+    ledgers = Ledgers(contents.cut.cutoff_at, jobs, {name: entries[name] for name in asked & entries.keys()}, Options())
+    held = {row["work_id"] for row in (*ledgers.queued(), *ledgers.leased()) if not row.get("stranded")}
+    ended = {row["work_id"] for row in ledgers.terminal() if row["outcome"] != "abandoned"}
+    stranded = (jobs.keys() | entries.keys()) - held - ended
+    return held & set(ids), stranded, {name: jobs[name].worker_name or f"of {queue}" for name in ended & set(ids)}
+
+
+def _places(prefix: str, queue: str) -> list[Entry]:
+    key = f"{prefix}:queue:{queue}"
+    registries = (Entry(registry, f"{prefix}:{registry}:{queue}", queue) for registry in REGISTRIES)
+    return [Entry("queue", key, queue), Entry("intermediate", f"{key}:intermediate", queue), *registries]
+
+
 def _survey(server: Server, prefix: str) -> tuple[set[str], list[Entry]]:
     """The ids that have a hash, and each key that can hold ids."""
     job_ids, queues, limits = set(), set(), set()
@@ -70,11 +101,7 @@ def _survey(server: Server, prefix: str) -> tuple[set[str], list[Entry]]:
     limits |= server.client.smembers(f"{prefix}:rl-keys")
     places = [Entry("scheduler", f"{prefix}:scheduler:scheduled_jobs")]
     places += [Entry("rate_limited", f"{prefix}:rl:{limit}:rate_limited") for limit in sorted(limits)]
-    for queue in sorted(queues):
-        places.append(Entry("queue", f"{prefix}:queue:{queue}", queue))
-        places.append(Entry("intermediate", f"{prefix}:queue:{queue}:intermediate", queue))
-        places += [Entry(registry, f"{prefix}:{registry}:{queue}", queue) for registry in REGISTRIES]
-    return job_ids, places
+    return job_ids, places + [place for queue in sorted(queues) for place in _places(prefix, queue)]
 
 
 def _entries(

@@ -111,7 +111,9 @@ class Ledgers:
         if latest == "failed":
             at = result_time(job.failure_id) if job.failure_id else self._ended_at(job, ended.get(latest))
             row = self._ending(name, latest, min(at, self.cutoff))
-            yield {**row, "outcome": "abandoned"} if job.was_abandoned else row
+            # RQ 2.6 also gives up a job that has succeeded, if its lease was left behind. That is a second outcome.
+            has_succeeded = (has_finished or bool(successes)) and not self._is_recurring(name, job)
+            yield {**row, "outcome": "abandoned"} if job.was_abandoned and not has_succeeded else row
         elif latest == "canceled":
             yield self._ending(name, latest, self._ended_by(ended[latest]) if latest in ended else self.cutoff)
         elif not is_open and job.status not in (*ENDED_IN, *OPEN_STATUSES, "created", ""):

@@ -1,6 +1,7 @@
 """arq has no hook on a publish, and those of its worker are not told the outcome, so its classes are wrapped."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,20 +16,27 @@ from arq.utils import to_ms
 from arq.worker import Retry, RetryJob, Worker
 
 from workaudit.record.event import Outcome, now
-from workaudit.record.libraries.hooks import harmless, wrap
-from workaudit.record.recorder import Recorder
+from workaudit.record.libraries.hooks import harmless, labels_of, wrap
+from workaudit.record.recorder import Labeller, Recorder
 
 Method = Callable[..., Any]
 
 
-def connect(recorder: Recorder) -> None:
-    wrap(ArqRedis, "enqueue_job", partial(_enqueue, recorder))
+def connect(recorder: Recorder, labels: Labeller | None) -> None:
+    wrap(ArqRedis, "enqueue_job", partial(_enqueue, recorder, labels))
     wrap(Worker, "main", partial(_main, recorder))
     wrap(Worker, "finish_failed_job", partial(_give_up, recorder))
 
 
 async def _enqueue(
-    recorder: Recorder, original: Method, pool: Any, /, function: str, *rest: Any, **keywords: Any
+    recorder: Recorder,
+    labels: Labeller | None,
+    original: Method,
+    pool: Any,
+    /,
+    function: str,
+    *rest: Any,
+    **keywords: Any,
 ) -> Any:
     began, job = now(), await original(pool, function, *rest, **keywords)
     # No job means that one with this id exists already.
@@ -36,10 +44,14 @@ async def _enqueue(
         with harmless(recorder):
             delay, queue = to_ms(keywords.get("_defer_by")), job._queue_name
             due = began + timedelta(milliseconds=delay) if delay else keywords.get("_defer_until")
-            if keywords.get("_job_id"):
-                # arq takes an id again only once it has forgotten the last job of that name, so this is new work.
+            # arq takes an id again only once it has forgotten the last job of that name, so that is new work.
+            # But a cron job's id names its one tick.
+            if keywords.get("_job_id") and not re.fullmatch(rf"{re.escape(function)}:\d{{13}}", job.job_id):
                 recorder.reopened(job.job_id, at=began)
-            recorder.published(job.job_id, task=function, queue=queue, available_at=due, held_in=[queue], at=began)
+            own = labels_of(labels, function, rest, keywords)
+            recorder.published(
+                job.job_id, task=function, queue=queue, available_at=due, labels=own, held_in=[queue], at=began
+            )
         await recorder.written()
     return job
 
@@ -59,7 +71,8 @@ async def _run(recorder: Recorder, worker: Any, function: Any, context: Any, /, 
             return await function.coroutine(context, *rest, **keywords)
         except (Retry, RetryJob) as retry:
             if worker.retry_jobs:
-                run.end("retried", available_at=now() + timedelta(milliseconds=getattr(retry, "defer_score", 0) or 0))
+                due = now() + timedelta(milliseconds=getattr(retry, "defer_score", 0) or 0)
+                run.end("retried", available_at=due, held_in=(worker.queue_name,))
             raise
         except asyncio.CancelledError:
             # arq cancels a job to abort it, to time it out, and to shut down.

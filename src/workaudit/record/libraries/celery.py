@@ -12,33 +12,46 @@ from kombu.exceptions import OperationalError
 
 from workaudit.record.event import Event, name, now
 from workaudit.record.libraries import celery_chords as chords
-from workaudit.record.libraries.hooks import harmless, wrap
-from workaudit.record.recorder import Recorder, Run
+from workaudit.record.libraries.hooks import harmless, labels_of, wrap
+from workaudit.record.recorder import Labeller, Recorder, Run
 
-_WORKER_SIGNALS = ("task_prerun", "task_postrun", "task_failure", "task_revoked", "task_unknown", "task_rejected")
+_WORKER_SIGNALS = (
+    *("task_prerun", "task_postrun", "task_failure", "task_revoked", "task_unknown", "task_rejected"),
+    "worker_ready",
+)
 _connected: list["_Hooks"] = []
 _publisher: ContextVar[Any] = ContextVar("workaudit_celery_app", default=None)
 _publish: ContextVar[tuple[datetime, Any, Any]] = ContextVar("workaudit_celery_publish")
 
 
-def connect(recorder: Recorder, app: Any) -> None:
-    _connected[:] = [_Hooks(recorder, app), *(hooks for hooks in _connected if hooks.app is not app)]
+def connect(recorder: Recorder, app: Any, labels: Labeller | None = None, *, is_in_broker: bool = False) -> None:
+    """An app has one recorder, and may also keep a log in its broker, for the collector."""
+    others = (hooks for hooks in _connected if hooks.app is not app or hooks.is_in_broker != is_in_broker)
+    _connected[:] = [_Hooks(recorder, app, labels, is_in_broker), *others]
     _hooks_of.cache_clear()
     # The signals of a publish do not say whose it is.
     wrap(Celery, "send_task", _send_task)
     receivers: dict[str, Any] = {"before_task_publish": _before_publish, "after_task_publish": _after_publish}
+    receivers["worker_process_shutdown"] = _leave
     for signal, receiver in (receivers | {signal: _receiver(signal) for signal in _WORKER_SIGNALS}).items():
         getattr(signals, signal).disconnect(dispatch_uid=__name__)
         getattr(signals, signal).connect(receiver, weak=False, dispatch_uid=__name__)
 
 
 @lru_cache(64)
-def _hooks_of(app: Any) -> "_Hooks | None":
+def _hooks_of(app: Any) -> list["_Hooks"]:
     """Its own, or else those of an app with the same broker, such as the one that it is a copy of."""
+    found: dict[bool, _Hooks] = {}
     for hooks in sorted(_connected, key=lambda hooks: hooks.app is not app):
         if app is None or hooks.app.conf.broker_write_url == app.conf.broker_write_url:
-            return hooks
-    return None
+            found.setdefault(hooks.is_in_broker, hooks)
+    return list(found.values())
+
+
+def _leave(**_: Any) -> None:
+    """A pool's process ends without calling what atexit has."""
+    for hooks in _connected:
+        hooks.recorder._writer.leave()
 
 
 def _send_task(original: Callable[..., Any], app: Any, /, *rest: Any, **keywords: Any) -> Any:
@@ -54,21 +67,23 @@ def _before_publish(declare: Any = None, properties: Any = None, **_: Any) -> No
 
 
 def _after_publish(sender: str, headers: Any, body: Any, exchange: Any, routing_key: str, **_: Any) -> None:
-    if hooks := _hooks_of(_publisher.get()):
+    for hooks in _hooks_of(_publisher.get()):
         hooks.published(sender, headers, body, exchange, routing_key)
 
 
 def _receiver(signal: str) -> Callable[..., None]:
     def receive(sender: Any, **facts: Any) -> None:
-        if hooks := _hooks_of(sender.app):
+        for hooks in _hooks_of(sender.app):
             getattr(hooks, signal)(sender=sender, **facts)
 
     return receive
 
 
 class _Hooks:
-    def __init__(self, recorder: Recorder, app: Any) -> None:
-        self.recorder, self.app = recorder, app
+    def __init__(self, recorder: Recorder, app: Any, labels: Labeller | None, is_in_broker: bool) -> None:
+        self.recorder, self.app, self.is_in_broker, self._labels = recorder, app, is_in_broker, labels
+        self._run: ContextVar[Run | None] = ContextVar("workaudit_celery_run", default=None)
+        self._attribute = f"_workaudit_run_{is_in_broker}"
         self._harmless = harmless(recorder)
         self._entry_like = lru_cache(4096)(self._entry)
 
@@ -86,18 +101,28 @@ class _Hooks:
                 entry.available_at, entry.expires_at = _instant(message["eta"]), _instant(message["expires"])
             if message is headers and (body[2]["chord"] or body[2]["chain"] or sender == chords.POLLING):
                 entry.precedes = chords.bodies_after(sender, body)
-            self.recorder._enter(entry)
+            if self._labels:
+                arguments = body[:2] if message is headers else (body["args"], body["kwargs"])
+                entry.labels = labels_of(self._labels, sender, *arguments)
+            self.recorder._enter(entry, self._run.get())
+
+    def worker_ready(self, sender: Any, **_: Any) -> None:
+        if not self.is_in_broker:
+            self.recorder._serve(sender.hostname, lambda: list(sender.app.amqp.queues.consume_from))
 
     def task_prerun(self, task_id: str, task: Any, **_: Any) -> None:
         with self._harmless:
             request = task.request
             if not (request.is_eager or (request.delivery_info or {}).get("exchange") in self._broadcasts):
-                request._workaudit_run = self.recorder.started(task_id, task=task.name)
+                host = (getattr(request, "origin", None) or "").rpartition("@")[2] or None
+                run = self.recorder.started(task_id, task=task.name, is_unacked=bool(task.acks_late), published_by=host)
+                vars(request)[self._attribute] = run
+                self._run.set(run)
 
     def task_postrun(self, task: Any, state: str | None, retval: Any, **_: Any) -> None:
         with self._harmless:
             request = task.request
-            if run := vars(request).pop("_workaudit_run", None):
+            if run := vars(request).pop(self._attribute, None):
                 _end(run, request, state, retval)
 
     def task_failure(self, sender: Any, task_id: str, exception: BaseException, **_: Any) -> None:

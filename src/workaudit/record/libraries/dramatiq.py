@@ -5,23 +5,28 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from dramatiq.common import dq_name, q_name
-from dramatiq.middleware import Middleware
+from dramatiq.middleware import Middleware, Pipelines, Retries
 
-from workaudit.record.event import now
-from workaudit.record.libraries.hooks import harmless
-from workaudit.record.recorder import Recorder
+from workaudit.record.event import Event, name, now
+from workaudit.record.libraries.hooks import harmless, labels_of
+from workaudit.record.recorder import Labeller, Recorder
 
 _DELAYED = "workaudit_delayed"
 _began: ContextVar[datetime | None] = ContextVar("workaudit_dramatiq_publish")
+# The id that the next step of the running message's pipeline will have, until that is published.
+_next_step: ContextVar[str | None] = ContextVar("workaudit_dramatiq_next_step", default=None)
 
 
-def connect(recorder: Recorder, broker: Any) -> None:
-    broker.middleware[:] = [Recording(recorder), *(m for m in broker.middleware if not isinstance(m, Recording))]
+def connect(recorder: Recorder, broker: Any, labels: Labeller | None) -> None:
+    broker.middleware[:] = [
+        Recording(recorder, labels),
+        *(m for m in broker.middleware if not isinstance(m, Recording)),
+    ]
 
 
 class Recording(Middleware):
-    def __init__(self, recorder: Recorder) -> None:
-        self.recorder = recorder
+    def __init__(self, recorder: Recorder, labels: Labeller | None) -> None:
+        self.recorder, self._labels = recorder, labels
 
     def before_delay_message(self, broker: Any, message: Any) -> None:
         message.options[_DELAYED] = True
@@ -35,6 +40,8 @@ class Recording(Middleware):
             began, queue = _began.get(), q_name(message.queue_name)
             if began is None:
                 return
+            if message.message_id == _next_step.get():
+                _next_step.set(None)
             places = [queue, dq_name(queue)]
             if hasattr(broker, "namespace"):
                 # On Redis a message stays in these hashes until it is acknowledged.
@@ -44,15 +51,29 @@ class Recording(Middleware):
                 task=message.actor_name,
                 queue=queue,
                 available_at=began + timedelta(milliseconds=delay) if delay else None,
+                labels=labels_of(self._labels, message.actor_name, message.args, message.kwargs),
                 held_in=places,
                 at=began,
             )
 
     def before_process_message(self, broker: Any, message: Any) -> None:
-        message._workaudit_run = self.recorder.started(message.message_id, task=message.actor_name)
+        message._workaudit_run = self.recorder.started(message.message_id, task=message.actor_name, is_unacked=True)
+        _next_step.set(
+            (message.options.get("pipe_target") or {}).get("message_id") if _has(broker, Pipelines) else None
+        )
 
     def after_process_message(self, broker: Any, message: Any, *, result: Any = None, exception: Any = None) -> None:
-        message._workaudit_run.end("failed" if exception or message.failed else "completed")
+        """Dramatiq only logs a failure to publish a retry, or a pipeline's next step, and goes on."""
+        if exception or message.failed:
+            # A retry that was published has ended the run already.
+            message._workaudit_run.end("abandoned" if _has(broker, Retries) and not message.failed else "failed")
+            return
+        message._workaudit_run.end("completed")
+        if unsent := _next_step.get():
+            task = message.options["pipe_target"]["actor_name"]
+            self.recorder._write(
+                *(Event(event, now(), name(unsent), name(task)) for event in ("accepted", "abandoned"))
+            )
 
     def after_skip_message(self, broker: Any, message: Any) -> None:
         message._workaudit_run.end("cancelled")
@@ -61,3 +82,7 @@ class Recording(Middleware):
         if not hasattr(message, "_workaudit_run"):
             # No such actor.
             self.recorder.ended(message.message_id, "abandoned", task=message.actor_name)
+
+
+def _has(broker: Any, kind: type[Middleware]) -> bool:
+    return any(isinstance(middleware, kind) for middleware in broker.middleware)

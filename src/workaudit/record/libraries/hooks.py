@@ -5,7 +5,8 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from workaudit.record.recorder import Recorder
+from workaudit.record.event import named
+from workaudit.record.recorder import Labeller, Recorder
 
 
 class harmless:
@@ -24,6 +25,15 @@ class harmless:
         logging.getLogger("workaudit.recorder").error("The recorder dropped an event: %s", kind.__name__)
         self.recorder._writer.drop()
         return True
+
+
+def labels_of(labeller: Labeller | None, task: Any, args: Any, kwargs: Any) -> dict[str, str] | None:
+    """A job whose labels cannot be had is still recorded."""
+    try:
+        return named(labeller(task, args, kwargs)) if labeller else None
+    except Exception as error:
+        logging.getLogger("workaudit.recorder").error("The labels of %s raised %s", task, type(error).__name__)
+        return None
 
 
 def wrap(owner: Any, method: str, wrapper: Callable[..., Any]) -> None:

@@ -1,14 +1,17 @@
 """Huey's signals. That for a publish comes before the publish can fail, so `enqueue` is wrapped instead."""
 
+import copy
+import secrets
 from collections.abc import Callable
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
 from huey.api import Task
 
 from workaudit.record.event import Outcome, now
-from workaudit.record.libraries.hooks import harmless, wrap
-from workaudit.record.recorder import Recorder
+from workaudit.record.libraries.hooks import harmless, labels_of, wrap
+from workaudit.record.recorder import Labeller, Recorder
 
 # How a run has ended, unless its retry is then published.
 _ENDINGS: dict[str, Outcome] = {
@@ -17,10 +20,11 @@ _ENDINGS: dict[str, Outcome] = {
     "retrying": "abandoned",
 }
 _KEYS = ("queue_key", "schedule_key", "lease_item_key")
+_executing: ContextVar[Any] = ContextVar("workaudit_huey_task", default=None)
 
 
-def connect(recorder: Recorder, huey: Any) -> None:
-    hooks = _Hooks(recorder, huey)
+def connect(recorder: Recorder, huey: Any, labels: Labeller | None) -> None:
+    hooks = _Hooks(recorder, huey, labels)
     if earlier := vars(huey).get("_workaudit_receiver"):
         huey.disconnect_signal(earlier)
     huey._workaudit_receiver = huey.signal()(hooks.signalled)
@@ -30,10 +34,13 @@ def connect(recorder: Recorder, huey: Any) -> None:
 
 
 class _Hooks:
-    def __init__(self, recorder: Recorder, huey: Any) -> None:
-        self.recorder, self.huey = recorder, huey
+    def __init__(self, recorder: Recorder, huey: Any, labels: Labeller | None) -> None:
+        self.recorder, self.huey, self._labels = recorder, huey, labels
 
     def enqueue(self, original: Callable[..., Any], task: Any) -> Any:
+        failing = _executing.get()
+        if failing and failing.retries and failing.on_error and failing.on_error.id == getattr(task, "id", None):
+            task = _of_one_try(task, secrets.token_hex(4))
         began, result = now(), original(task)
         if isinstance(task, Task) and not (self.huey.immediate or vars(task).pop("_workaudit_due", False)):
             self._published(task, began)
@@ -47,9 +54,11 @@ class _Hooks:
         return tasks
 
     def execute(self, original: Callable[..., Any], task: Any, *rest: Any, **keywords: Any) -> Any:
+        outer = _executing.set(task)
         try:
             return original(task, *rest, **keywords)
         finally:
+            _executing.reset(outer)
             if run := vars(task).pop("_workaudit_run", None):
                 run.end(vars(task).pop("_workaudit_ending", "abandoned"))
 
@@ -76,6 +85,15 @@ class _Hooks:
                 task=task.name,
                 queue=self.huey.name,
                 available_at=task.eta.replace(tzinfo=UTC) if task.eta and self.huey.utc else task.eta,
+                labels=labels_of(self._labels, task.name, task.args, task.kwargs),
                 held_in=[getattr(storage, key) for key in _KEYS if hasattr(storage, key)],
                 at=began,
             )
+
+
+def _of_one_try(handler: Any, suffix: str) -> Any:
+    """Huey sends an error handler at each failed try, under one id. All but the last get ids of their own."""
+    handler = copy.copy(handler)
+    handler.id = f"{handler.id}-{suffix}"
+    handler.on_complete = handler.on_complete and _of_one_try(handler.on_complete, suffix)
+    return handler

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -13,8 +13,8 @@ from rq.exceptions import InvalidJobOperation
 from rq.job import Job
 
 from workaudit.record.event import now
-from workaudit.record.libraries.hooks import harmless, wrap
-from workaudit.record.recorder import Recorder
+from workaudit.record.libraries.hooks import harmless, labels_of, wrap
+from workaudit.record.recorder import Labeller, Recorder
 
 Method = Callable[..., Any]
 _HELD_BACK = ("scheduled", "deferred", "ready_to_enqueue", "rate_limited")
@@ -23,8 +23,8 @@ _UNSENT = "_workaudit_unsent"
 _REGISTRIES = ("scheduled_job_registry", "deferred_job_registry", "ready_job_registry")
 
 
-def connect(recorder: Recorder) -> None:
-    hooks = _Hooks(recorder)
+def connect(recorder: Recorder, labels: Labeller | None) -> None:
+    hooks = _Hooks(recorder, labels)
     wrap(Queue, "_enqueue_job", hooks.requeue)
     wrap(Queue, "schedule_job", hooks.schedule)
     wrap(Queue, "enqueue_job", hooks.enqueue)
@@ -44,8 +44,8 @@ def connect(recorder: Recorder) -> None:
 
 
 class _Hooks:
-    def __init__(self, recorder: Recorder) -> None:
-        self.recorder = recorder
+    def __init__(self, recorder: Recorder, labels: Labeller | None) -> None:
+        self.recorder, self._labels = recorder, labels
 
     def enqueue(self, original: Method, queue: Any, *rest: Any, **keywords: Any) -> Any:
         publish, outer = _Publish(*rest, *keywords.values()), _is_publishing.set(True)
@@ -96,6 +96,8 @@ class _Hooks:
                 elif was_stopped or job._status == "failed":
                     # The main process, whose work horse is dead.
                     self.recorder.ended(job.id, "cancelled" if was_stopped else "abandoned")
+                if worker.is_horse:
+                    self.recorder._writer.leave()
         return result
 
     def _published(self, queue: Any, available_at: datetime | None, job: Any, began: datetime) -> None:
@@ -111,12 +113,13 @@ class _Hooks:
             if job.meta.get("interval") or job.meta.get("cron_string"):
                 # rq-scheduler runs such a job again and again under one id.
                 self.recorder.reopened(job.id, at=began)
+            task = _task(job)
             self.recorder.published(
                 job.id,
-                task=_task(job),
+                task=task,
                 queue=queue.name,
                 available_at=available_at,
-                expires_at=began + timedelta(seconds=job.ttl) if job.ttl and job.ttl > 0 else None,
+                labels=labels_of(self._labels, task, job.args, job.kwargs) if self._labels and task else None,
                 held_in=keys,
                 at=began,
             )

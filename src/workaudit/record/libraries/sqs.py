@@ -3,15 +3,17 @@
 import hashlib
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import timedelta
+from functools import wraps
 from typing import Any
 
 from workaudit.record.event import Event, now
 from workaudit.record.libraries.hooks import harmless
 from workaudit.record.recorder import Recorder, Run
 
-# SQS's default. A longer one does no harm: the message then counts as waiting while it is still in flight.
+# SQS's default, for a client that may not ask for the queue's own.
 _VISIBILITY_SECONDS = 30
 _REMEMBERED = 50_000
 # Several clients of one process may share the work on a message.
@@ -21,17 +23,46 @@ _sent: OrderedDict[str, None] = OrderedDict()
 
 
 def connect(recorder: Recorder, client: Any) -> None:
-    hooks = _Hooks(recorder)
     # A resource has its client here.
-    events = getattr(client.meta, "client", client).meta.events
+    client = getattr(client.meta, "client", client)
+    hooks, events = _Hooks(recorder, client), client.meta.events
     for event, hook in (("before-parameter-build.sqs", hooks.before), ("after-call.sqs", hooks.after)):
         events.unregister(event, unique_id=f"workaudit-{event}")
         events.register(event, hook, unique_id=f"workaudit-{event}")
 
 
+def recorded_handler(recorder: Recorder, handler: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    @wraps(handler)
+    def handle(event: Any, context: Any) -> Any:
+        runs: list[Run] = []
+        with harmless(recorder):
+            for record in event.get("Records", ()) if isinstance(event, dict) else ():
+                if record.get("eventSource") == "aws:sqs":
+                    queue = record["eventSourceARN"].rpartition(":")[2]
+                    runs.append(_start(recorder, record["messageId"], record["receiptHandle"], queue))
+        failed = {run.work_id for run in runs}
+        try:
+            result = handler(event, context)
+            with suppress(TypeError, KeyError):  # Lambda too fails the whole batch for a report that it cannot read.
+                report = result.get("batchItemFailures") if isinstance(result, dict) else None
+                if (named := {item["itemIdentifier"] for item in report or ()}) <= failed:
+                    failed = named
+            return result
+        finally:
+            for run in runs:
+                run.end("retried" if run.work_id in failed else "completed")
+
+    return handle
+
+
+def _start(recorder: Recorder, message_id: str, receipt: str, queue: str) -> Run:
+    return recorder.started(message_id, task=queue, queue=queue, attempt_id=_attempt_of(receipt), is_unacked=True)
+
+
 class _Hooks:
-    def __init__(self, recorder: Recorder) -> None:
-        self.recorder = recorder
+    def __init__(self, recorder: Recorder, client: Any) -> None:
+        self.recorder, self._client = recorder, client
+        self._visibilities: dict[str, int] = {}
 
     def before(self, params: Any, context: Any, **_: Any) -> None:
         context["workaudit"] = (now(), params)
@@ -56,10 +87,18 @@ class _Hooks:
                     if not asked["VisibilityTimeout"]:
                         run.end("retried", at=began)
             for message in parsed.get("Messages", ()):
-                attempt_id = _attempt_of(message["ReceiptHandle"])
-                run = self.recorder.started(message["MessageId"], task=queue, queue=queue, attempt_id=attempt_id)
-                run.held_until = time.monotonic() + request.get("VisibilityTimeout", _VISIBILITY_SECONDS)
+                run = _start(self.recorder, message["MessageId"], message["ReceiptHandle"], queue)
+                seconds = request["VisibilityTimeout"] if "VisibilityTimeout" in request else self._visibility(url)
+                run.held_until = time.monotonic() + seconds
                 _remember(_runs, message["ReceiptHandle"], run)
+
+    def _visibility(self, url: str) -> int:
+        if url not in self._visibilities:
+            self._visibilities[url] = _VISIBILITY_SECONDS
+            with suppress(Exception):
+                reply = self._client.get_queue_attributes(QueueUrl=url, AttributeNames=["VisibilityTimeout"])
+                self._visibilities[url] = int(reply["Attributes"]["VisibilityTimeout"])
+        return self._visibilities[url]
 
     def _complete(self, receipt: str, queue: str) -> None:
         """Also if it was given back meanwhile: the work was done, and a second delivery is a duplicate."""

@@ -12,8 +12,8 @@ from taskiq.exceptions import NoResultError
 from taskiq.receiver import Receiver
 
 from workaudit.record.event import now
-from workaudit.record.libraries.hooks import harmless, wrap
-from workaudit.record.recorder import Recorder, Run
+from workaudit.record.libraries.hooks import harmless, labels_of, wrap
+from workaudit.record.recorder import Labeller, Recorder, Run
 
 _REQUEUES = "X-Taskiq-requeue"
 _began: ContextVar[datetime] = ContextVar("workaudit_taskiq_publish")
@@ -21,9 +21,9 @@ _running: ContextVar[tuple[Run, Any]] = ContextVar("workaudit_taskiq_run")
 _handled: ContextVar[Run | None] = ContextVar("workaudit_taskiq_delivery", default=None)
 
 
-def connect(recorder: Recorder, broker: Any) -> None:
+def connect(recorder: Recorder, broker: Any, labels: Labeller | None) -> None:
     broker.middlewares[:] = [middleware for middleware in broker.middlewares if not isinstance(middleware, Recording)]
-    broker.add_middlewares(Recording(recorder))
+    broker.add_middlewares(Recording(recorder, labels))
     # Messages that are only in this process's memory, by their id(). A receiver is handed the very same objects.
     broker._workaudit_taken = {}
     wrap(broker, "listen", partial(_listen, recorder, broker))
@@ -58,9 +58,9 @@ async def _handle(original: Callable[..., Any], receiver: Any, message: Any, *re
 
 
 class Recording(TaskiqMiddleware):
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, labels: Labeller | None) -> None:
         super().__init__()
-        self.recorder = recorder
+        self.recorder, self._labels = recorder, labels
 
     def pre_send(self, message: Any) -> Any:
         _began.set(now())
@@ -77,6 +77,7 @@ class Recording(TaskiqMiddleware):
                 task=message.task_name,
                 queue=queue,
                 available_at=began + timedelta(seconds=delay) if delay else None,
+                labels=labels_of(self._labels, message.task_name, message.args, message.kwargs),
                 held_in=[queue] if is_kept and queue else [],
                 at=began,
             )

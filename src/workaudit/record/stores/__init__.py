@@ -1,14 +1,22 @@
 """Where the log is kept. A store holds JSON lines, and knows when each arrived."""
 
+import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from workaudit import redis_url
 from workaudit.errors import WorkauditError
+
+# How far a store has been read, in a form that JSON can hold. An empty one is at its start.
+Cursor = dict[str, Any]
+
+
+class WipedError(Exception):
+    """What a cursor last read is gone. The text names what was lost."""
 
 
 class Store(Protocol):
@@ -21,8 +29,16 @@ class Store(Protocol):
 
     def append(self, lines: bytes) -> None: ...
 
-    def read(self) -> Iterator[tuple[datetime, bytes]]:
-        """Whole lines, with the time by which they had arrived."""
+    def read(self, cursor: Cursor) -> Iterator[tuple[datetime, bytes]]:
+        """Whole lines after the cursor, with the time by which they had arrived. It moves the cursor on."""
+
+    def announce(self, worker_id: str) -> None:
+        """From the next append, show that this process lives in a way that needs none of its threads to run."""
+
+    def alive_among(self, worker_ids: Collection[str]) -> set[str]: ...
+
+    def started_at(self) -> datetime | None:
+        """When its server last started, if it has one that says."""
 
     def delete_before(self, arrival: datetime) -> None: ...
 
@@ -48,6 +64,11 @@ def store_at(location: str | os.PathLike[str]) -> Store:
 
         return RedisStore.at(text)
     raise WorkauditError("a recorder's store is a folder, a postgresql:// URL or a redis:// URL")
+
+
+def session_name(worker_id: str) -> str:
+    """A worker's name on a server, which takes neither spaces nor long names."""
+    return f"workaudit-{hashlib.sha256(worker_id.encode()).hexdigest()[:16]}"
 
 
 def _require(module: str, extra: str) -> None:

@@ -1,8 +1,8 @@
 """The table workaudit_events, which a dbt project can also name as a source."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from importlib.resources import files
 from typing import Any
 
@@ -11,6 +11,7 @@ from psycopg import errors
 
 from workaudit.forks import start_now_and_after_fork
 from workaudit.postgres_url import parse_url
+from workaudit.record.stores import Cursor, WipedError, session_name
 from workaudit.text import named_sql
 
 _SQL = dict(named_sql(files(__package__).joinpath("postgres.sql").read_text())[1])
@@ -29,13 +30,19 @@ class PostgresStore:
 
     def start_afresh(self) -> None:
         self._connection: psycopg.Connection[Any] | None = None
+        self._session_name: str | None = None
+        self._is_named = False
 
     def append(self, lines: bytes) -> None:
         rows = [f"[{lines.strip().decode().replace(chr(10), ',')}]"]
         if not self._has_table:
             self._make_table()
+        connection = self._connected()
+        if self._session_name and not self._is_named:
+            connection.execute(_SQL["name_session"], [self._session_name, connection.info.backend_pid])
+            self._is_named = True
         try:
-            self._connected().execute(_SQL["append"], rows)
+            connection.execute(_SQL["append"], rows)
         except errors.UndefinedTable:
             self._has_table = False
             raise
@@ -49,12 +56,35 @@ class PostgresStore:
                 self._connected().execute(_SQL["create"])
         self._has_table = True
 
-    def read(self) -> Iterator[tuple[datetime, bytes]]:
+    def read(self, cursor: Cursor) -> Iterator[tuple[datetime, bytes]]:
+        """A row is new if the last reading's snapshot could not see it, however late its transaction committed."""
         connection = self._connected()
-        with suppress(errors.UndefinedTable), connection.transaction(), connection.cursor("events") as cursor:
-            cursor.itersize = 20_000
-            for arrival, line in cursor.execute(_SQL["read"]):
-                yield arrival, line.encode()
+        before = dict.fromkeys(("snapshot", "read_at", "floor", "newest")) | cursor
+        try:
+            with connection.transaction(), connection.cursor("events") as rows:
+                connection.execute("set transaction isolation level repeatable read")
+                ((after, is_whole),) = connection.execute(_SQL["next_cursor"], before).fetchall()
+                if not is_whole:
+                    raise WipedError(before["newest"])
+                rows.itersize = 20_000
+                for arrival, line in rows.execute(_SQL["read"], before | {"xmax": after.pop("xmax")}):
+                    yield arrival, line.encode()
+        except errors.UndefinedTable:
+            if before["newest"]:
+                raise WipedError(before["newest"]) from None
+        else:
+            cursor.update(after)
+
+    def announce(self, worker_id: str) -> None:
+        self._session_name, self._is_named = session_name(worker_id), False
+
+    def alive_among(self, worker_ids: Collection[str]) -> set[str]:
+        names = {name for (name,) in self._connected().execute("select application_name from pg_stat_activity")}
+        return {worker_id for worker_id in worker_ids if session_name(worker_id) in names}
+
+    def started_at(self) -> datetime | None:
+        ((started_at,),) = self._connected().execute("select pg_postmaster_start_time()").fetchall()
+        return started_at.astimezone(UTC) if started_at else None
 
     def delete_before(self, arrival: datetime) -> None:
         self._connected().execute(_SQL["delete_before"], [arrival])
@@ -67,4 +97,5 @@ class PostgresStore:
         if self._connection is None or self._connection.closed:
             # Behind a pooler, the next statement may reach a session that has not prepared it.
             self._connection = psycopg.connect(**self._settings, autocommit=True, prepare_threshold=None)
+            self._is_named = False
         return self._connection
