@@ -18,12 +18,18 @@ models:
     staging:
       # A view would pin the user's tables: Postgres refuses to alter a column that a view reads.
       +materialized: ephemeral
-    sources:
-      +materialized: workaudit_step
     intermediate:
-      +materialized: workaudit_step
+      +materialized: table
+      +pre-hook: "{{ workaudit.before_step() }}"
+      +post-hook: "{{ workaudit.after_step() }}"
     history:
-      +materialized: workaudit_history
+      +materialized: incremental
+      # BigQuery has no `append`. With no unique key, its merge only inserts.
+      +incremental_strategy: "{{ 'merge' if target.type == 'bigquery' else 'append' }}"
+      +full_refresh: false
+      +pre-hook: "{{ workaudit.before_step() }}"
+      +post-hook: "{{ workaudit.after_step() }}"
     marts:
       +materialized: view
       +contract: {enforced: true}
+      +pre-hook: "{{ workaudit.take_turn() }}"

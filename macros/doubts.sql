@@ -5,7 +5,7 @@
 {%- set kinds = [
     ('case when is_first then problem_count end', 'problem', 'problem_detail'),
     ('case when not is_coherent then 1 end', 'reason', 'detail'),
-    ('case when is_newest and blind_spot is not null then 1 end', "'cannot_reveal_loss'", 'blind_spot'),
+    ('case when is_newest and blind_spot is not null then 1 end', 'blind_reason', 'blind_spot'),
     ('rows_without_work_id', "'row_without_work_id'", no_text),
     ('rows_of_unknown_snapshot', "'rows_of_unknown_snapshot'", no_text),
     ('case when cutoff_at = first_coherent_at then pending_count end', "'second_cut_needed'", no_text),
@@ -29,7 +29,7 @@
             select
                 *,
                 min(case when is_coherent then cutoff_at end) over (partition by source) as first_coherent_at,
-                first_value(job) over (partition by source order by rows_audit_id desc, audit_id desc) as last_job,
+                first_value(job) over (partition by source order by read_audit_id desc, revision desc) as last_job,
                 row_number() over (partition by source order by decides desc, snapshot_id) = 1 as is_first
             from {{ workaudit.standing() }} as standing
         ) as snapshots

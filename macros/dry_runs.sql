@@ -1,6 +1,6 @@
 {#
     Slim CI builds on no data, on a sample, or on part of the project. A verdict on that would be wrong, so such a
-    run only makes the tables that are absent, empty, and its tests pass.
+    run judges no snapshot, and its tests pass.
 #}
 {% macro is_dry_run() %}
     {% if not workaudit.is_running() or flags.WHICH not in ['build', 'run'] %}
@@ -37,7 +37,7 @@
     {% set overrides = context.get(project_name, {}) if project_name != 'workaudit' else {} %}
     {% set relation = (overrides.get(name) or builtins[name])(*arguments, **keywords) %}
     {% if relation.limit is number or relation.event_time_filter %}
-        {{ return(relation.replace(limit=none, event_time_filter=none)) }}
+        {{ return(workaudit.portable_name(relation.replace(limit=none, event_time_filter=none))) }}
     {% endif %}
-    {{ return(relation) }}
+    {{ return(workaudit.portable_name(relation)) }}
 {% endmacro %}

@@ -18,10 +18,3 @@
     {% endif %}
     {{ return(query) }}
 {% endmacro %}
-
-
-{# As a constant, which spares a pass over every id where none does. #}
-{% macro needs_attention() %}
-    {% set query = 'select 1 from ' ~ ref('workaudit', 'int_workaudit__disjoint_union') ~ ' where attention is not null limit 1' %}
-    {{ return('true' if not workaudit.has_warehouse() or run_query(query) else 'false') }}
-{% endmacro %}

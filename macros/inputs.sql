@@ -1,15 +1,19 @@
-{# The evidence, and on an unproven engine the planted rows. #}
+{# The ledgers' evidence, and on an unproven engine the planted rows. #}
 {% macro inputs(name, required) %}
-    {{ return([workaudit.input(name, required)] + ([workaudit.planted_input(name)] if workaudit.plants() else [])) }}
+    {% set stated = [workaudit.input(name, required)] if workaudit.has_ledgers() else [] %}
+    {{ return(stated + ([workaudit.planted_input(name)] if workaudit.plants() else [])) }}
+{% endmacro %}
+
+
+{% macro reads_ledgers() %}
+    {{ return(workaudit.has_ledgers() or workaudit.plants()) }}
 {% endmacro %}
 
 
 {# Where an input is and which columns it has: the relation in its var, else what `workaudit load` fills. #}
 {% macro input(name, required) %}
     {% set named = workaudit.named_relation(name) %}
-    {% if not workaudit.has_ledgers() %}
-        {{ return(workaudit.no_input()) }}
-    {% elif named %}
+    {% if named %}
         {{ return(workaudit.described(named, 'workaudit_' ~ name, required)) }}
     {% elif workaudit.is_demo() %}
         {{ return(workaudit.described(ref('workaudit', name), name, required)) }}
@@ -96,27 +100,12 @@
 {% endmacro %}
 
 
-{% macro key_columns(input) -%}
+{# The columns that every ledger has. #}
+{% macro ledger_columns(input) -%}
     {{ workaudit.column(input, 'snapshot_id') }} as snapshot_id,
     coalesce({{ workaudit.column(input, 'namespace') }}, 'default') as namespace,
-    {{ workaudit.column(input, 'work_id') }} as work_id
-{%- endmacro %}
-
-
-{# What any of an id's rows may say about it. #}
-{% macro describing_columns(input) -%}
-    {{ workaudit.column(input, 'task') }} as task,
-    {{ workaudit.column(input, 'queue') }} as queue,
-    {%- for label in workaudit.labels() %}
-    {{ workaudit.column(input, label) }} as label_{{ loop.index }},
-    {%- endfor %}
+    {{ workaudit.column(input, 'work_id') }} as work_id,
+    {{ workaudit.describing_columns(input) }},
     {{ workaudit.column(input, 'retention_seconds', 'seconds') }} as retention_seconds,
     {{ workaudit.column(input, 'runs_unseen', 'boolean') }} as runs_unseen
-{%- endmacro %}
-
-
-{% macro describing_names(alias) -%}
-    {{ alias }}.task, {{ alias }}.queue,
-    {%- for _ in workaudit.labels() %} {{ alias }}.label_{{ loop.index }},{% endfor %}
-    {{ alias }}.retention_seconds, {{ alias }}.runs_unseen
 {%- endmacro %}

@@ -1,6 +1,11 @@
-{# False while dbt only parses, compiles or writes docs, when the inputs need not exist. #}
+{# False while dbt only parses, compiles or writes docs, when the inputs need not exist. The command runs what it compiles. #}
 {% macro is_running() %}
-    {{ return(execute and flags.WHICH not in ['compile', 'generate']) }}
+    {{ return(execute and (flags.WHICH not in ['compile', 'generate'] or workaudit.is_for_the_command())) }}
+{% endmacro %}
+
+
+{% macro is_for_the_command() %}
+    {{ return(var('workaudit_for_the_command', false) is true) }}
 {% endmacro %}
 
 

@@ -22,11 +22,13 @@
         'max_age_seconds': none,
         'again_since': none,
         'labels': [],
+        'deadlines': none,
         'tool_calls': none,
         'write_tools': none,
         'effects_since': none,
         'effects_strict': false,
         'self_check': false,
+        'for_the_command': false,
     }) }}
 {% endmacro %}
 
@@ -36,6 +38,24 @@
         {{ return(workaudit.self_check_settings().get(name, workaudit.defaults()[name])) }}
     {% endif %}
     {{ return(var('workaudit_' ~ name, workaudit.defaults()[name])) }}
+{% endmacro %}
+
+
+{# A misspelt limit would never fire. dbt lists the vars of the command line, but not those of dbt_project.yml. #}
+{% macro refuse_unknown_vars() %}
+    {% set known = workaudit.defaults() | list %}
+    {% for stated in invocation_args_dict.get('vars') or {} if stated.lower().startswith('workaudit_') and stated[10:] not in known %}
+        {{ workaudit.refuse('There is no var ' ~ workaudit.printable(stated) ~ '.' ~ workaudit.did_you_mean(stated[10:], known)
+            ~ ' These exist, each with workaudit_ in front: ' ~ known[:-1] | join(', ')) }}
+    {% endfor %}
+    {{ return('') }}
+{% endmacro %}
+
+
+{# Snapshots from this time on are read again, and replace what was concluded from them. #}
+{% macro again_since() %}
+    {% set stated = workaudit.setting('again_since') %}
+    {{ return(workaudit.as_instant(workaudit.literal(stated | string), 'text') if stated else workaudit.null_as('instant')) }}
 {% endmacro %}
 
 
@@ -59,7 +79,7 @@
     {% for name, rules in stated.items() %}
         {% set outcome = name | string | trim | lower %}
         {% set rules = {} if rules is none else rules %}
-        {% if outcome in workaudit.kinds() %}
+        {% if outcome in workaudit.kinds_of_row() %}
             {{ workaudit.refuse('workaudit_terminal_policy: the outcome name "' ~ outcome ~ '" is reserved.') }}
         {% elif rules is not mapping
             or rules | reject('in', ['needs_authorization', 'needs_attention']) | list

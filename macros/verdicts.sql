@@ -1,6 +1,6 @@
 {# The verdicts that are findings, worst first. #}
 {% macro finding_verdicts() %}
-    {{ return(['MISSING', 'DUPLICATE_STATE', 'PHANTOM', 'EXPIRED_LEASE', 'UNVERIFIABLE']) }}
+    {{ return(['MISSING', 'DUPLICATE_STATE', 'PHANTOM', 'EXPIRED_LEASE', 'MISSED_DEADLINE', 'UNVERIFIABLE']) }}
 {% endmacro %}
 
 
@@ -22,6 +22,7 @@
             ~ 'Do not delete the record to balance the totals.',
         'EXPIRED_LEASE': 'Ask the broker whether the work is visible again. Lease it anew only when the old holder '
             ~ 'is fenced or proven dead: a worker that is shutting down may finish it without a heartbeat.',
+        'MISSED_DEADLINE': 'Find out what it waits for, or what holds it. The incident closes when the work ends.',
     } -%}
     {%- set by_reason = {
         'vanished': 'Look for a purge, a flush, an eviction or a deletion since it was last seen. Check its effect '
@@ -33,6 +34,13 @@
             ~ '`broker` is the right one. Then publish it again, or resolve it.',
         'events_dropped': 'Find out why a recorder could not write, in the log of its application. '
             ~ 'Look for the outcome elsewhere, and resolve it.',
+        'unanswered': 'Look in the trace for why the call never returned. It may have had its effect, so check that '
+            ~ 'before you ask for it again.',
+        'id_reused': 'New work has taken its id, so the evidence no longer speaks of the work that was lost. '
+            ~ 'Find that work in the records of your application, then resolve this.',
+        'gap_in_log': 'An audit was stopped before it stored part of the log, and that part has gone. Audit a copy '
+            ~ 'of it if you have one, then resolve this.',
+        'jobs_behind': 'Check what creates the jobs, and the sync of their table. Newer promises cannot be judged until it moves.',
         'wiped': 'Work that was accepted since the snapshot before may be lost. Find it in the records of your '
             ~ 'application, then resolve this.',
         'left_the_evidence': 'Find out how it ended, and resolve it. To keep this from recurring, export open work '
@@ -64,7 +72,7 @@
         'cannot_reveal_loss': 'Mend what the detail names. Until then, lost work may not show.',
         'second_cut_needed': 'Take another snapshot once max_skew_seconds have passed. It confirms or clears them.',
         'no_snapshot': 'Check that the collector ran, and that the audit reads what it wrote.',
-        'unreadable_evidence': 'Mend or remove what could not be read: it may hold the newest snapshot.',
+        'unreadable_evidence': 'Check that the source can be reached and read. The detail says what failed.',
         'not_recorded': 'Run the audit again, whole, and only one at a time.',
         'too_old': 'Check that the collector and the audit run. If old evidence is meant, pass --max-age off, or set '
             ~ 'workaudit_max_age_seconds to off. If the source is retired, prune it.',

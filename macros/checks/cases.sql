@@ -56,13 +56,11 @@
 {% macro known_answers() %}
     {% set noon = workaudit.as_instant("'2020-07-01 12:00:00'", 'text') %}
     {% set literal, no_text = workaudit.literal, workaudit.null_as('text') %}
-    {% set hashes = [workaudit.hash_of(["'a'", no_text, noon]), workaudit.hash_of(["'b'", no_text, noon])] %}
     {{ return({
         'seconds_between': workaudit.seconds_between(workaudit.epoch(), noon) ~ ' = 1593604800',
         'seconds_after': workaudit.seconds_after(workaudit.epoch(), 1593604800) ~ ' = ' ~ noon,
         'in_zone': workaudit.as_instant("'2020-07-01 14:00:00'", 'text', 'Europe/Berlin') ~ ' = ' ~ noon,
         'days_after': workaudit.day_of(workaudit.seconds_after(noon, 43199)) ~ " = cast('2020-07-01' as date)",
-        'quick_hash': hashes[0] ~ ' between 0 and 2147483647 and ' ~ hashes | join(' <> '),
         'literal': 'length(' ~ literal("'\\\n${x}") ~ ') = 7',
         'greatest': workaudit.greatest('1', workaudit.null_as('count')) ~ ' = 1',
         'joined': workaudit.joined(', ', [no_text, "'a'", no_text, "'b'"]) ~ " = 'a, b'",

@@ -1,6 +1,6 @@
 {#
     On an engine that this project's tests do not really run, each audit carries ids whose verdicts are known. They
-    go through the same models as the evidence, and are checked and taken out again before the audit commits.
+    go through the same models as the evidence, and are checked before the audit commits, which leaves them out.
 #}
 {% macro is_proven() %}
     {{ return(adapter.dispatch('is_proven', 'workaudit')()) }}
@@ -67,8 +67,12 @@
 {%- endmacro %}
 
 
+{% macro is_planted(source) %}
+    {{ return(source ~ ' like ' ~ workaudit.literal(workaudit.planted_source('%'))) }}
+{% endmacro %}
+
+
 {% macro check_planted() %}
-    {% set is_planted = 'source like ' ~ workaudit.literal(workaudit.planted_source('%')) %}
     {% set expected = {} %}
     {% for work_id, _, _, verdict, reason in workaudit.planted_cases() %}
         {% do expected.update({work_id: verdict ~ ' ' ~ reason}) %}
@@ -76,30 +80,20 @@
     {% for reason in workaudit.planted_flaws() %}
         {% do expected.update({reason: 'UNVERIFIABLE ' ~ reason}) %}
     {% endfor %}
-    {% set faults = workaudit.wrong_answers(workaudit.known_answers()) + workaudit.differences(expected,
-        'select work_id, verdict, reason from ' ~ ref('workaudit', 'workaudit__verdicts') ~ ' where ' ~ is_planted) %}
-
-    {% if faults %}
-        {# Without its steps, workaudit__verdicts calls every id UNVERIFIABLE. #}
-        {% do workaudit.delete_history('steps', "step <> 'hist_workaudit__steps'") %}
-        {% do adapter.commit() %}
-        {{ workaudit.refuse_engine(faults) }}
-    {% endif %}
-    {% do workaudit.uproot(is_planted) %}
-{% endmacro %}
-
-
-{# Every other table of this audit is read through these three. #}
-{% macro uproot(is_planted) %}
-    {% set numbers = run_query('select cut_number from ' ~ ref('workaudit', 'int_workaudit__cuts') ~ ' where ' ~ is_planted) %}
-    {% set is_stored = 'audit_id = ' ~ workaudit.audit_id() ~ ' and slot in (' ~ numbers.columns[0] | map('int') | join(', ') ~ ')' %}
-    {% for name, columns in workaudit.history_tables().items() if 'namespace' in columns and 'slot' in columns %}
-        {% do workaudit.delete_history(name, is_stored) %}
-    {% endfor %}
-    {% for name in ['cuts', 'sources', 'timeline'] %}
-        {% set node = graph.nodes['model.workaudit.int_workaudit__' ~ name] %}
-        {% do adapter.dispatch('delete_rows', 'workaudit')(api.Relation.create(node.database, node.schema, node.alias), is_planted) %}
-    {% endfor %}
+    {% set found %}
+        select ids.work_id, ids.verdict, coalesce(timeline.incoherence, ids.reason)
+        from (
+            select source_number, place, work_id, verdict, reason from {{ workaudit.step_table('judged') }}
+            union all
+            select source_number, last_place, work_id, case when is_simple then 'CONSERVED' else 'UNVERIFIABLE' end, outcome
+            from {{ workaudit.step_table('ids') }}
+            where not is_followed
+        ) as ids
+        inner join {{ workaudit.step_table('timeline') }} as timeline on ids.source_number = timeline.source_number and ids.place = timeline.place
+        where timeline.place = timeline.last_place and {{ workaudit.is_planted('timeline.source') }}
+    {% endset %}
+    {% set faults = workaudit.wrong_answers(workaudit.known_answers()) + workaudit.differences(expected, found) %}
+    {{ workaudit.refuse_engine(faults) if faults }}
 {% endmacro %}
 
 

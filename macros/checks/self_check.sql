@@ -78,7 +78,7 @@
 
 {# A schema goes only if it was named for the self-check alone. #}
 {% macro drop_self_check() %}
-    {% set relations, schemas = [workaudit.history_place('problems')], [] %}
+    {% set relations, schemas = [workaudit.history_place('problems'), workaudit.history_place('days')], [] %}
     {% for node in graph.nodes.values() if workaudit.is_stored(node) %}
         {% do relations.append(api.Relation.create(node.database, node.schema, node.alias)) %}
     {% endfor %}

@@ -77,7 +77,7 @@
 {% macro forget_effects_beside(beside, before, source) %}
     {# dbt opens no transaction for a drop, and refuses to commit without one. #}
     {% call statement('begin') %}select 1{% endcall %}
-    {% set delete = adapter.dispatch('delete_rows', 'workaudit') %}
+    {% set delete = workaudit.delete_rows %}
     {% set of_source = 'true' if source is none else 'kept.source = ' ~ workaudit.literal(source | string) %}
     {% set calls = workaudit.effects_history('hist_workaudit__calls', beside) %}
     {% set findings = workaudit.effects_history('hist_workaudit__effects', beside) %}

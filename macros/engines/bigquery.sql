@@ -3,11 +3,6 @@
 {% endmacro %}
 
 
-{% macro bigquery__bit_functions() %}
-    {{ return(workaudit.bit_operators()) }}
-{% endmacro %}
-
-
 {% macro bigquery__literal(text) %}
     {{ return("'" ~ text | replace("\\", "\\\\") | replace("'", "\\'") | replace("\n", "\\n") | replace("\r", "\\r") ~ "'") }}
 {% endmacro %}
@@ -25,11 +20,6 @@
 
 {% macro bigquery__json_of(pairs) -%}
     to_json_string(json_object({{ pairs }}))
-{%- endmacro %}
-
-
-{% macro bigquery__quick_hash(values) -%}
-    farm_fingerprint(to_json_string(({{ values | join(', ') }}))) & 2147483647
 {%- endmacro %}
 
 
@@ -64,14 +54,9 @@
 {% endmacro %}
 
 
-{# An audit's id is its time in microseconds. These partitions are weeks, from 2026 to 2100. #}
-{% macro bigquery__create_history(relation, no_rows) %}
-    create table {{ relation }}
-    {% if ' as slot,' in no_rows and not workaudit.is_dry_run() %}
-        partition by range_bucket(audit_id, generate_array(1767225600000000, 4102444800000000, 604800000000))
-        cluster by audit_id, slot{{ ', work_id' if ' as work_id,' in no_rows }}
-    {% endif %}
-    as {{ no_rows }}
+{% macro bigquery__create_table(relation, query) %}
+    {% set is_clustered = relation.identifier.endswith(('__endings', '__owed', '__rows', '__events')) %}
+    {{ return(['create table if not exists ' ~ relation ~ (' cluster by revision, work_id' if is_clustered else '') ~ ' as ' ~ query]) }}
 {% endmacro %}
 
 

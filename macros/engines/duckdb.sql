@@ -3,11 +3,6 @@
 {% endmacro %}
 
 
-{% macro duckdb__bit_functions() %}
-    {{ return(workaudit.bit_operators()) }}
-{% endmacro %}
-
-
 {% macro duckdb__matches(text, pattern) -%}
     regexp_matches({{ text }}, '{{ pattern }}')
 {%- endmacro %}
@@ -23,8 +18,9 @@
 {%- endmacro %}
 
 
+{# Adding an interval would go through the calendar, which is many times slower. #}
 {% macro duckdb__seconds_after(instant, seconds) -%}
-    ({{ instant }} + {{ seconds }} * interval '1' second)
+    make_timestamptz(epoch_us({{ instant }}) + {{ seconds }} * 1000000)
 {%- endmacro %}
 
 
@@ -40,14 +36,9 @@
 
 {# A DuckDB catalog is named after its file, so a view that named it would break in a renamed copy. #}
 {% macro duckdb__portable_name(relation) %}
-    {% set is_local = workaudit.is_running() and model.config.materialized in ['view', 'ephemeral']
-        and relation.database == this.database == run_query('select current_database()')[0][0] %}
+    {% set is_local = workaudit.is_running() and model.config and model.config.materialized == 'view'
+        and not workaudit.is_for_the_command() and relation.database == this.database == run_query('select current_database()')[0][0] %}
     {{ return(relation.include(database=false) if is_local else relation) }}
-{% endmacro %}
-
-
-{% macro duckdb__quick_hash(values) %}
-    {{ return('hash(' ~ values | join(', ') ~ ') >> 33') }}
 {% endmacro %}
 
 

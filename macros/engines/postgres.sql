@@ -1,8 +1,3 @@
-{% macro postgres__bit_functions() %}
-    {{ return(workaudit.bit_operators()) }}
-{% endmacro %}
-
-
 {% macro postgres__matches(text, pattern) -%}
     {{ text }} ~ '{{ pattern }}'
 {%- endmacro %}
@@ -33,48 +28,36 @@
 {%- endmacro %}
 
 
-{% macro postgres__create_history(relation, no_rows) %}
-    create table {{ relation }} as {{ no_rows }};
-    {% if 'audit_id' in no_rows and not workaudit.is_dry_run() %}create index on {{ relation }} (audit_id){% endif %}
+{% macro postgres__create_table(relation, query) %}
+    {% set index = 'create index if not exists ' ~ adapter.quote(relation.identifier ~ '_revisions') ~ ' on ' ~ relation ~ ' (revision)' %}
+    {% set is_indexed = relation.identifier.endswith(('__endings', '__owed', '__rows', '__events')) %}
+    {{ return(workaudit.default__create_table(relation, query) + ([index] if is_indexed else [])) }}
+{% endmacro %}
+
+
+{# Held until the model commits, so that an audit which begins waits for the step that another has under way. #}
+{% macro postgres__lock_history() %}
+    {% set schema = workaudit.literal(workaudit.history_place('steps').schema) %}
+    {{ return(["select pg_advisory_xact_lock(hashtext('workaudit step'), hashtext(" ~ schema ~ '))'] if workaudit.is_proven() else []) }}
+{% endmacro %}
+
+
+{# dbt listed the tables as it started. An audit that this one overtakes may have made more since. #}
+{% macro postgres__note_other_audits() %}
+    {% for relation in list_relations_without_caching(this) if 'workaudit' in relation.name and not adapter.get_relation(this.database, this.schema, relation.name) %}
+        {% do adapter.cache_added(api.Relation.create(this.database, this.schema, relation.name, relation.type)) %}
+    {% endfor %}
 {% endmacro %}
 
 
 {# What this audit appended has no statistics yet. Postgres would join millions of rows in a loop, or sort them all. #}
-{% macro postgres_hash_joins() %}
-    set local enable_nestloop = off;
-    set local enable_mergejoin = off;
-    {{ workaudit.without_compiling() }}
+{% macro postgres__settings_for_steps() %}
+    {{ return(['set local enable_nestloop = off', 'set local enable_mergejoin = off', 'set local jit = off']) }}
 {% endmacro %}
 
 
-{% macro postgres__create_step(relation, sql) %}
-    {{ workaudit.postgres_hash_joins() }}
-    {{ workaudit.default__create_step(relation, sql) }};
-    analyze {{ relation }}
-{% endmacro %}
-
-
-{# Postgres runs `create table as` in parallel, and `insert` not. The table goes with the connection. #}
-{% macro postgres__audited_rows(sql) %}
-    {% call statement('audited') %}
-        {{ workaudit.postgres_hash_joins() }}
-        drop table if exists pg_temp.workaudit_audited;
-        create temporary table workaudit_audited as {{ sql }}
-    {% endcall %}
-    {{ return('select * from workaudit_audited') }}
-{% endmacro %}
-
-
-{% macro postgres__delete_rows(relation, condition) %}
-    {% call statement('delete') %}
-        {{ workaudit.postgres_hash_joins() }}
-        delete from {{ relation }} as kept where {{ condition }}
-    {% endcall %}
-{% endmacro %}
-
-
-{% macro postgres__quick_hash(values) %}
-    {{ return('hash_record(row(' ~ values | join(', ') ~ ')) & 2147483647') }}
+{% macro postgres__after_building(relation) %}
+    {{ return(['analyze ' ~ relation] if relation.identifier.startswith('int_') else []) }}
 {% endmacro %}
 
 

@@ -3,11 +3,6 @@
 {% endmacro %}
 
 
-{% macro snowflake__bit_functions() %}
-    {{ return({'and': 'bitand({}, {})', 'or': 'bitor({}, {})', 'aggregate': 'bitor_agg({})'}) }}
-{% endmacro %}
-
-
 {% macro snowflake__literal(text) %}
     {{ return("'" ~ text | replace("\\", "\\\\") | replace("'", "''") | replace("\n", "\\n") | replace("\r", "\\r") ~ "'") }}
 {% endmacro %}
@@ -39,11 +34,6 @@
 {%- endmacro %}
 
 
-{% macro snowflake__quick_hash(values) -%}
-    abs(mod(hash({{ values | join(', ') }}), 2147483648))
-{%- endmacro %}
-
-
 {% macro snowflake__instant(value) -%}
     cast({{ value }} as timestamp_tz)
 {%- endmacro %}
@@ -55,14 +45,6 @@
         microsecond,
         date_part(epoch_microsecond, convert_timezone({{ zone }}, 'UTC', cast({{ time }} as timestamp_ntz))),
         {{ workaudit.epoch() }}
-    )
-{%- endmacro %}
-
-
-{# It lasts for one audit, so Snowflake need keep no copy to recover it from. #}
-{% macro snowflake__create_step(relation, sql) -%}
-    create transient table {{ relation }} as (
-        {{ sql }}
     )
 {%- endmacro %}
 

@@ -8,18 +8,8 @@
 {% endmacro %}
 
 
-{% macro spark__bit_functions() %}
-    {{ return(workaudit.bit_operators()) }}
-{% endmacro %}
-
-
 {% macro spark__matches(text, pattern) -%}
     {{ text }} rlike '{{ pattern }}'
-{%- endmacro %}
-
-
-{% macro spark__quick_hash(values) -%}
-    abs(hash({{ values | join(', ') }}) % 2147483648)
 {%- endmacro %}
 
 
@@ -48,45 +38,25 @@
 {%- endmacro %}
 
 
-{% macro spark__small_if_few(alias, count_query) %}
-    {% set is_few = workaudit.is_running() and (run_query(count_query)[0][0] or 0) <= 500000 %}
-    {# With no hint, Spark would sort the large side too. #}
-    {{ return(workaudit.small(alias) if is_few else '/*+ shuffle_hash(' ~ alias ~ ') */') }}
-{% endmacro %}
-
-
 {% macro spark__json_of(pairs) -%}
     to_json(map({{ pairs }}))
 {%- endmacro %}
 
 
-{% macro spark__create_history(relation, no_rows) %}
-    create table {{ relation }} {{ file_format_clause() if config is defined and config else 'using parquet' }} as {{ no_rows }}
+{% macro spark__create_table(relation, query) %}
+    {% set format = graph.nodes['model.workaudit.hist_workaudit__snapshots'].config.get('file_format') %}
+    {{ return(['create table if not exists ' ~ relation ~ ' using ' ~ format ~ ' as ' ~ query]) }}
 {% endmacro %}
 
 
-{% macro spark__create_step(relation, sql) %}
-    create table {{ relation }} {{ file_format_clause() }} as {{ sql }}
+{# Spark would run out of memory in working out what long conditions imply. #}
+{% macro spark__settings_for_steps() %}
+    {{ return(['set spark.sql.constraintPropagation.enabled = false']) }}
 {% endmacro %}
 
 
-{# Spark would run out of memory in working out what the sources' long conditions imply. #}
-{% macro spark__build_step(sql) %}
-    {% set name = 'spark.sql.constraintPropagation.enabled' %}
-    {% set before = run_query('set ' ~ name)[0][1] if 'sources' in model.fqn else none %}
-    {% do run_query('set ' ~ name ~ ' = false') if before is not none else none %}
-    {% do workaudit.default__build_step(sql) %}
-    {% do run_query('set ' ~ name ~ ' = ' ~ before | lower) if before is not none else none %}
-{% endmacro %}
-
-
-{% macro spark__add_columns(relation, definitions) %}
-    alter table {{ relation }} add columns ({{ definitions | join(', ') }})
-{% endmacro %}
-
-
-{% macro spark__replace_rows(relation, query) %}
-    insert overwrite {{ relation }} {{ query }}
+{% macro spark__after_building(relation) %}
+    {{ return(['reset spark.sql.constraintPropagation.enabled']) }}
 {% endmacro %}
 
 
@@ -96,17 +66,25 @@
 {% endmacro %}
 
 
-{% macro spark__delete_rows(relation, condition) %}
-    {% for sql in [
+{% macro spark__delete_where(relation, condition) %}
+    {{ return(workaudit.spark_rewrite(relation, 'where not (' ~ condition ~ ')')) }}
+{% endmacro %}
+
+
+{% macro spark__delete_matching(relation, keys, query) %}
+    {{ return(workaudit.spark_rewrite(relation, 'left anti join (' ~ query ~ ') as doomed on ' ~ workaudit.keys_match(keys))) }}
+{% endmacro %}
+
+
+{% macro spark_rewrite(relation, rest_of_query) %}
+    {{ return([
         'drop table if exists ' ~ relation ~ '__pruned',
         'create table ' ~ relation ~ '__pruned like ' ~ relation,
-        'insert into ' ~ relation ~ '__pruned select * from ' ~ relation ~ ' as kept where not (' ~ condition ~ ')',
+        'insert into ' ~ relation ~ '__pruned select kept.* from ' ~ relation ~ ' as kept ' ~ rest_of_query,
         'alter table ' ~ relation ~ ' rename to ' ~ relation ~ '__before_prune',
         'alter table ' ~ relation ~ '__pruned rename to ' ~ relation,
         'drop table ' ~ relation ~ '__before_prune',
-    ] %}
-        {% do run_query(sql) %}
-    {% endfor %}
+    ]) }}
 {% endmacro %}
 
 

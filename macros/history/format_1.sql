@@ -1,161 +1,128 @@
-{# History in format 1, read as format 2 holds it. These are the CTEs that migrate.sql selects from. #}
-{% macro format_1_as_changes() -%}
-    {%- set changed = ['slot', 'job', 'pruned', 'must_be_read_again', 'is_coherent', 'is_ahead', 'verdict', 'reason'] -%}
-    {%- set copied = workaudit.history_columns('snapshots') | reject('in', changed + ['snapshot_id', 'cutoff_at']) | list -%}
-    with
+{# History in format 1, which kept each finding and its rows at every snapshot, and nothing of healthy work. #}
+{% macro format_1() %}
+    {% set old, no_text, no_time = workaudit.old_table, workaudit.null_as('text'), workaudit.null_as('instant') %}
+    {% set of_snapshot = 'old.source = snapshots.source and old.snapshot_id = snapshots.snapshot_id' %}
+    {% set is_open = 'is_confirmed and not is_acknowledged' %}
+    {% set ctes %}
+        last_audits as (
+            select *, is_ahead and cutoff_at > current_timestamp as is_still_ahead
+            from (
+                select *, row_number() over (partition by source, snapshot_id order by audit_id desc) as recency
+                from {{ old('snapshots') }}
+            ) as audits
+            where recency = 1
+        ),
 
-    last_audits as (
-        select *
-        from (
+        states as (
             select
-                audits.*,
-                row_number() over (partition by source, snapshot_id order by audit_id desc) as revision,
-                is_ahead and cutoff_at > current_timestamp as is_still_ahead
-            from {{ workaudit.history_relation('snapshots') }} as audits
-        ) as revisions
-        where revision = 1
-    ),
+                old.audit_id, old.source, old.snapshot_id, old.namespace,
+                count(case when {{ is_open }} then 1 end) as open_count,
+                count(case when {{ is_open }} and verdict <> 'UNVERIFIABLE' then 1 end) as failing_count,
+                count(case when not is_confirmed and not is_acknowledged then 1 end) as pending_count,
+                count(case when is_acknowledged then 1 end) as acknowledged_count,
+                min(case when {{ is_open }} then first_seen_at end) as oldest_open_at
+            from {{ old('findings') }} as old
+            group by old.audit_id, old.source, old.snapshot_id, old.namespace
+        ),
 
-    -- A finding keeps its age when the snapshot that first showed it was pruned, so that one gets a pruned stand-in.
-    stand_ins as (
-        select distinct findings.first_seen_at, firsts.source, firsts.snapshot_id
-        from (
-            select *, row_number() over (partition by source order by cutoff_at, snapshot_id) as place
-            from last_audits
-            where is_coherent
-        ) as firsts
-        inner join {{ workaudit.history_relation('findings') }} as findings
+        snapshots as (
+            select
+                {% for column in [
+                    'audit_id', 'rows_audit_id', 'source', 'snapshot_id', 'cutoff_at', 'watermark', 'note', 'detail', 'skew_seconds',
+                    'max_skew_seconds', 'accepted_rows', 'queued_rows', 'leased_rows', 'terminal_rows', 'rows_without_work_id',
+                    'rows_of_unknown_snapshot', 'oldest_open_at', 'open_count', 'pending_count', 'acknowledged_count',
+                ] + workaudit.id_counts() if column != 'missed_deadline_count' %}
+                    snapshots.{{ column }},
+                {% endfor %}
+                coalesce(old.failing_count, 0) as failing_count,
+                row_number() over (order by snapshots.source, cutoff_at nulls first, snapshots.snapshot_id) as revision,
+                is_coherent and not is_still_ahead as is_coherent,
+                coalesce(is_still_ahead, false) as is_ahead,
+                case when is_still_ahead then 'UNVERIFIABLE' else verdict end as verdict,
+                case when is_still_ahead then 'cutoff_ahead' else reason end as reason,
+                {{ no_text }} as pruned,
+                -- The newest folder is read again if it is there, to learn what is open and what has ended.
+                cutoff_at = max(case when is_coherent and not is_still_ahead then cutoff_at end) over (partition by snapshots.source)
+                    as must_be_read_again,
+                -- No job is known. Every job answers for what is open or was last audited, until one claims it.
+                case
+                    when
+                        max(rows_audit_id) over (partition by snapshots.source) < max(rows_audit_id) over ()
+                        and first_value(open_count + pending_count + acknowledged_count) over (
+                            partition by snapshots.source order by is_coherent desc, cutoff_at desc
+                        ) = 0
+                        then ''
+                end as job
+            from last_audits as snapshots
+            left join (
+                select audit_id, source, snapshot_id, sum(failing_count) as failing_count from states
+                group by audit_id, source, snapshot_id
+            ) as old on old.audit_id = snapshots.audit_id and {{ of_snapshot }}
+        ),
+
+        old_rows as (
+            select old.*, snapshots.revision from {{ old('rows') }} as old
+            inner join snapshots on old.audit_id = snapshots.rows_audit_id and {{ of_snapshot }}
+        ),
+
+        found as (
+            select
+                snapshots.revision, snapshots.next_revision, snapshots.cutoff_at, old.source, old.namespace, old.work_id,
+                old.verdict, old.reason, old.first_seen_at, old.is_acknowledged, held.accepted_at, held.outcome, held.detail,
+                case when old.is_confirmed then min(case when old.is_confirmed then snapshots.cutoff_at end) over (
+                    partition by old.source, old.namespace, old.work_id, old.first_seen_at
+                ) end as confirmed_at
+            from {{ old('findings') }} as old
+            inner join (
+                select *, lead(revision) over (partition by source order by revision) as next_revision from snapshots where is_coherent
+            ) as snapshots on old.audit_id = snapshots.audit_id and {{ of_snapshot }}
+            left join (
+                select
+                    revision, namespace, work_id, min(case when ledger = 'accepted' then happened_at end) as accepted_at,
+                    max(outcome) as outcome, max(case when counted_as = 'unrecognised_outcome' then outcome end) as detail
+                from old_rows
+                group by revision, namespace, work_id
+            ) as held on snapshots.revision = held.revision and old.namespace = held.namespace and old.work_id = held.work_id
+        ),
+
+        -- Format 1 cannot say how a finding went away.
+        changes as (
+            select
+                coalesce(present.revision, earlier.next_revision) as revision,
+                {% for column in ['source', 'namespace', 'work_id', 'accepted_at'] %}
+                    coalesce(present.{{ column }}, earlier.{{ column }}) as {{ column }},
+                {% endfor %}
+                coalesce(present.first_seen_at, earlier.first_seen_at) as opened_at,
+                case when present.work_id is null then 'cleared' end as resolution,
+                present.accepted_at is not null as is_promised,
+                present.cutoff_at, present.verdict, present.reason, present.confirmed_at, present.is_acknowledged, present.outcome,
+                present.detail,
+                {% for column in ['bucket', 'task', 'queue', 'labels', 'acknowledged_by', 'acknowledged_why', 'resolved_by', 'resolved_why'] %}
+                    {{ no_text }} as {{ column }},
+                {% endfor %}
+                {% for column in ['acknowledged_until', 'resolved_at', 'resolved_through', 'last_cutoff_at'] %}
+                    {{ no_time }} as {{ column }},
+                {% endfor %}
+                {{ workaudit.null_as('seconds') }} as retention_seconds,
+                {{ workaudit.null_as('boolean') }} as runs_unseen
+            from found as present
+            full outer join (select * from found where next_revision is not null) as earlier
+                on present.revision = earlier.next_revision and present.namespace = earlier.namespace and present.work_id = earlier.work_id
+        )
+    {% endset %}
+
+    {% set counts = {'oldest_open_at': 'states.oldest_open_at'} %}
+    {% for name in ['open_count', 'failing_count', 'pending_count', 'acknowledged_count'] %}
+        {% do counts.update({name: 'coalesce(states.' ~ name ~ ', 0)'}) %}
+    {% endfor %}
+    {% set namespaces %}
+        select {{ workaudit.old_namespace_counts(counts) }}
+        from {{ old('namespaces') }} as old
+        inner join snapshots on old.audit_id = snapshots.rows_audit_id and {{ of_snapshot }}
+        left join states
             on
-                firsts.audit_id = findings.audit_id and firsts.source = findings.source
-                and firsts.snapshot_id = findings.snapshot_id
-        where firsts.place = 1 and findings.first_seen_at < firsts.cutoff_at
-    ),
-
-    with_stand_ins as (
-        select last_audits.*, cutoff_at as dated_at, false as is_stand_in from last_audits
-        union all
-        select last_audits.*, stand_ins.first_seen_at, true
-        from last_audits
-        inner join stand_ins on last_audits.source = stand_ins.source and last_audits.snapshot_id = stand_ins.snapshot_id
-    ),
-
-    timeline as (
-        select
-            {{ copied | join(', ') }},
-            snapshot_id,
-            dated_at as cutoff_at,
-            is_stand_in,
-            is_coherent and not is_still_ahead as is_coherent,
-            coalesce(is_still_ahead, false) as is_ahead,
-            case when is_still_ahead then 'UNVERIFIABLE' else verdict end as verdict,
-            case when is_still_ahead then 'cutoff_ahead' else reason end as reason,
-            case when is_stand_in then 'with_earlier' end as pruned,
-            row_number() over (order by source, dated_at, snapshot_id) as slot,
-            -- Format 1 kept nothing of open and finished ids, so the newest folder is read again if it is there.
-            dated_at = max(case when is_coherent and not is_still_ahead then dated_at end) over (partition by source)
-                as must_be_read_again,
-            -- No job is known. Every job answers for what is open or was last audited, until one claims it.
-            case
-                when
-                    max(rows_audit_id) over (partition by source) < max(rows_audit_id) over ()
-                    and first_value(open_count + pending_count + acknowledged_count) over (
-                        partition by source order by is_coherent desc, dated_at desc
-                    ) = 0
-                    then ''
-            end as job
-        from with_stand_ins
-    ),
-
-    coherent as (
-        select
-            *,
-            lead(slot) over (partition by source order by slot) as next_slot,
-            lag(cutoff_at) over (partition by source order by slot) as previous_cutoff_at
-        from timeline
-        where is_coherent
-    ),
-
-    old_rows as (
-        select
-            stored.*,
-            timeline.slot as old_slot,
-            coalesce({{ workaudit.bits_of_row('stored.counted_as') }}, {{ workaudit.bits('any_outcome') }}) as row_kinds
-        from {{ workaudit.history_relation('rows') }} as stored
-        inner join timeline
-            on
-                stored.audit_id = timeline.rows_audit_id and stored.source = timeline.source
-                and stored.snapshot_id = timeline.snapshot_id
-    ),
-
-    held as (
-        select
-            old_slot,
-            namespace,
-            work_id,
-            {{ workaudit.without_outcome(workaudit.united_rows('row_kinds')) }} as kinds,
-            max(outcome) as outcome,
-            min(case when ledger = 'accepted' then happened_at end) as accepted_at,
-            max(case when counted_as = 'unrecognised_outcome' then outcome end) as detail,
-            {{ workaudit.spelt_out('count(*)', 'max(happened_at)', 'max(lease_expires_at)', 'max(attempt_id)', 'max(worker_id)') }}
-                as rows_held
-        from old_rows
-        group by old_slot, namespace, work_id
-    ),
-
-    old_findings as (
-        select
-            coherent.slot, coherent.next_slot, findings.source, findings.namespace, findings.work_id,
-            findings.verdict, findings.reason, findings.first_seen_at, findings.is_confirmed, findings.is_acknowledged,
-            held.outcome, held.accepted_at, held.detail,
-            held.kinds + case
-                when findings.reason = 'two_outcomes'
-                    then {{ workaudit.bits('several_claim_rows', 'two_claims', 'two_outcomes') }}
-                when findings.verdict = 'DUPLICATE_STATE' then {{ workaudit.bits('several_claim_rows', 'two_claims') }}
-                else 0
-            end as kinds,
-            case when findings.is_confirmed then min(case when findings.is_confirmed then coherent.cutoff_at end) over (
-                partition by findings.source, findings.namespace, findings.work_id, findings.first_seen_at
-            ) end as confirmed_at,
-            {{ workaudit.spelt_out('findings.verdict', 'findings.reason', 'findings.is_confirmed', 'findings.is_acknowledged',
-                'findings.first_seen_at', 'held.kinds', 'held.rows_held') }} as said
-        from {{ workaudit.history_relation('findings') }} as findings
-        inner join coherent
-            on
-                findings.audit_id = coherent.audit_id and findings.source = coherent.source
-                and findings.snapshot_id = coherent.snapshot_id
-        left join held
-            on coherent.slot = held.old_slot and findings.namespace = held.namespace and findings.work_id = held.work_id
-        where not coherent.is_stand_in or findings.first_seen_at <= coherent.cutoff_at
-    ),
-
-    changes as (
-        select
-            coherent.slot, coherent.slot as rows_slot, coherent.previous_cutoff_at,
-            coalesce(present.namespace, earlier.namespace) as namespace,
-            coalesce(present.work_id, earlier.work_id) as work_id,
-            coalesce(present.first_seen_at, earlier.first_seen_at) as first_seen_at,
-            coalesce(present.accepted_at, earlier.accepted_at) as accepted_at,
-            present.verdict, present.reason, present.confirmed_at, present.is_acknowledged,
-            present.kinds, present.outcome, present.detail
-        from old_findings as present
-        full outer join old_findings as earlier
-            on
-                present.slot = earlier.next_slot and present.namespace = earlier.namespace
-                and present.work_id = earlier.work_id
-        inner join coherent on coalesce(present.slot, earlier.next_slot) = coherent.slot
-        where present.said is distinct from earlier.said
-    ),
-
-    states as (
-        select
-            slot,
-            namespace,
-            count(case when is_confirmed and not is_acknowledged then 1 end) as open_count,
-            count(case when is_confirmed and not is_acknowledged and verdict <> 'UNVERIFIABLE' then 1 end) as failing_count,
-            count(case when not is_confirmed and not is_acknowledged then 1 end) as pending_count,
-            count(case when is_acknowledged then 1 end) as acknowledged_count,
-            min(case when is_confirmed and not is_acknowledged then first_seen_at end) as oldest_open_at
-        from old_findings
-        group by slot, namespace
-    )
-{%- endmacro %}
+                snapshots.audit_id = states.audit_id and old.source = states.source and old.snapshot_id = states.snapshot_id
+                and old.namespace = states.namespace
+    {% endset %}
+    {{ return({'ctes': ctes, 'snapshot_columns': [], 'queries': {'rows': 'select * from old_rows', 'namespaces': namespaces}}) }}
+{% endmacro %}

@@ -13,11 +13,8 @@
     {% if workaudit.history_relation('snapshots') %}
         {% do workaudit.prune_snapshots(before, source, snapshot_id) %}
     {% endif %}
-    {% if before is none and snapshot_id is none and workaudit.history_relation('tails') %}
-        {% do workaudit.delete_history('tails', 'kept.source = ' ~ workaudit.literal(source | string)) %}
-    {% endif %}
     {% do workaudit.forget_effects(before, source) if snapshot_id is none else none %}
-    {% do adapter.commit() %}
+    {% do workaudit.commit() %}
 {% endmacro %}
 
 
@@ -29,7 +26,7 @@
             ~ ' and cutoff_at >= ' ~ workaudit.as_instant(workaudit.literal(first | string), 'text')) %}
     {% endfor %}
     {% do workaudit.prune_snapshots(before, none, none, '(' ~ own | join(' or ') ~ ')') %}
-    {% do adapter.commit() %}
+    {% do workaudit.commit() %}
 {% endmacro %}
 
 
@@ -42,7 +39,7 @@
     {% if before is not none %}
         {% set time = workaudit.as_instant(workaudit.literal(before | string), 'text') %}
         {% do conditions.append('not decides and coalesce(cutoff_at < ' ~ time ~ ', true)') %}
-        {% do workaudit.delete_history('problems', 'kept.noted_at < ' ~ time ~ ' and exists (select 1 from '
+        {% do workaudit.delete_rows(workaudit.history_relation('problems'), 'kept.noted_at < ' ~ time ~ ' and exists (select 1 from '
             ~ workaudit.history_relation('problems') ~ ' as later where later.job = kept.job and later.noted_at > kept.noted_at)') %}
     {% endif %}
     {% set snapshots = workaudit.history_relation('snapshots') %}
@@ -55,32 +52,33 @@
     {% endif %}
 
     {# The mark is the commit. It outlasts the snapshot, so that a folder which is still there stays pruned. #}
-    {% set columns = workaudit.history_columns('snapshots') %}
-    {% set marked %}
-        select
-            {{ columns | reject('in', ['audit_id', 'pruned']) | join(', ') }},
-            {{ workaudit.next_audit_id() }} as audit_id,
-            case
-                when {{ snapshot_id is none }} and not is_ahead and cutoff_at is not null then 'with_earlier' else 'alone'
-            end as pruned
+    {% set steps = workaudit.history_relation('steps') %}
+    {% set marks %}
+        select {{ workaudit.select_list(workaudit.history_columns('snapshots'), {
+            'audit_id': 'next_audit.audit_id',
+            'revision': 'next_audit.audit_id + row_number() over (order by chosen.revision)',
+            'is_correction': 'false', 'withdraws_from': workaudit.null_as('instant'), 'holds_rows': 'false',
+            'pruned': "'alone'" if snapshot_id is not none else "case when is_ahead or cutoff_at is null then 'alone' else 'with_earlier' end",
+        }, 'chosen') }}
         from ({{ chosen }}) as chosen
+        cross join ({{ workaudit.next_audit(steps, snapshots) }}) as next_audit
     {% endset %}
-    {% call statement('mark') %}{{ workaudit.insert_by_name(snapshots, columns, marked) }}{% endcall %}
-    {% do workaudit.forget_pruned(snapshots) %}
+    {% do workaudit.insert_into('snapshots', marks) %}
+    {% do workaudit.insert_into('steps', "select max(audit_id) as audit_id, 'load' as step from " ~ steps) %}
+    {% do workaudit.forget_pruned() %}
 {% endmacro %}
 
 
 {# dbt run-operation workaudit.reset_history #}
 {% macro reset_history() %}
     {% do workaudit.forget_effects() %}
-    {% for name in (['snapshots', 'tails'] + workaudit.history_tables() | list) | unique if workaudit.history_relation(name) %}
-        {% do workaudit.delete_history(name, 'true') %}
+    {% do workaudit.migrate_history() if workaudit.history_relation('snapshots') %}
+    {% for name in (['snapshots'] + workaudit.history_tables() | list) | unique if name != 'steps' and workaudit.history_relation(name) %}
+        {% do workaudit.delete_rows(workaudit.history_relation(name), 'true') %}
     {% endfor %}
-    {% for name in ['int_workaudit__ids', 'int_workaudit__judged', 'workaudit__gate'] %}
-        {% set last_run = load_relation(ref('workaudit', name)) %}
-        {% do adapter.dispatch('delete_rows', 'workaudit')(last_run, 'true') if last_run else none %}
-    {% endfor %}
-    {% do adapter.commit() %}
+    {% set gate = load_relation(ref('workaudit', 'workaudit__gate')) %}
+    {% do workaudit.delete_rows(gate, 'true') if gate %}
+    {% do workaudit.commit() %}
 {% endmacro %}
 
 
@@ -119,116 +117,3 @@
             ~ ' id(s). End those findings first, with `workaudit resolve --all --source NAME`.') }}
     {% endfor %}
 {% endmacro %}
-
-
-{# An id is forgotten whole or not at all, since its verdict is worked out from all its sightings. #}
-{% macro forget_pruned(snapshots) %}
-    {% set live = workaudit.current_snapshots(snapshots) %}
-    {% set needed = workaudit.ids_still_needed(live) %}
-    {% set listed = needed ~ ' union all ' ~ workaudit.ids_still_listed(live) %}
-    {% do workaudit.count_forgotten(snapshots, listed) %}
-    {% do workaudit.delete_history('days',
-        'not exists (select 1 from (' ~ live ~ ') as live where live.pruned is null and live.source = kept.source)') %}
-    {% for name, audit, slot, ids in [
-        ('endings', 'rows_audit_id', 'rows_slot', listed),
-        ('sightings', 'changes_audit_id', 'slot', needed),
-        ('findings', 'changes_audit_id', 'slot', needed),
-    ] %}
-        {% set is_forgotten %}
-            {{ workaudit.is_pointed_at('select * from (' ~ live ~ ') as live where pruned is not null', audit, slot) }}
-            and not exists (
-                select 1
-                from {{ workaudit.history_relation(name) }} as stored
-                inner join ({{ live }}) as live on stored.audit_id = live.{{ audit }} and stored.slot = live.{{ slot }}
-                inner join ({{ ids }}) as needed
-                    on live.source = needed.source and stored.namespace = needed.namespace and stored.work_id = needed.work_id
-                where
-                    stored.audit_id = kept.audit_id and stored.slot = kept.slot
-                    and stored.namespace = kept.namespace and stored.work_id = kept.work_id
-            )
-        {% endset %}
-        {% do workaudit.delete_history(name, is_forgotten) %}
-    {% endfor %}
-    {% do workaudit.delete_unreachable() %}
-
-    {% set is_unneeded %}
-        coalesce(kept.pruned, '') = 'with_earlier'
-        and exists (
-            select 1 from {{ snapshots }} as later
-            where later.source = kept.source and later.pruned = 'with_earlier' and later.cutoff_at > kept.cutoff_at
-        )
-        {% for name, audit, slot in [
-            ('endings', 'rows_audit_id', 'rows_slot'),
-            ('sightings', 'changes_audit_id', 'slot'),
-            ('findings', 'changes_audit_id', 'slot'),
-        ] %}
-            and not exists (
-                select 1 from {{ workaudit.history_relation(name) }} as stored
-                where stored.audit_id = kept.{{ audit }} and stored.slot = kept.{{ slot }}
-            )
-        {% endfor %}
-    {% endset %}
-    {% do workaudit.delete_history('snapshots', is_unneeded) %}
-{% endmacro %}
-
-
-{# Those that are still sighted, or still a finding, or that changed in a snapshot which is kept, or had an incident. #}
-{% macro ids_still_needed(live) -%}
-    {% for name, stands in {'sightings': 'kinds <> 0', 'findings': 'verdict is not null and resolved_at is null'}.items() %}
-        select of_source as source, namespace, work_id
-        from (
-            select
-                changes.*,
-                live.source as of_source,
-                live.pruned,
-                live.snapshots_kept,
-                row_number() over (
-                    partition by live.source, changes.namespace, changes.work_id
-                    order by live.cutoff_at desc, live.snapshot_id desc
-                ) as recency
-            from {{ workaudit.history_relation(name) }} as changes
-            inner join (
-                select live.*, count(case when pruned is null then 1 end) over (partition by source) as snapshots_kept
-                from ({{ live }}) as live
-            ) as live on changes.audit_id = live.changes_audit_id and changes.slot = live.slot
-        ) as dated
-        where pruned is null or (recency = 1 and {{ stands }})
-            {%- if name == 'findings' %}
-            or (pruned = 'with_earlier' and confirmed_at is not null and snapshots_kept > 0)
-            {%- endif %}
-        {{ 'union all' if not loop.last }}
-    {% endfor %}
-{%- endmacro %}
-
-
-{#
-    Those whose ending the evidence may still list: it could lose the outcome before the acceptance. The last audit
-    names them, unless it was of other sources or of a log's changes. Else they are known by their age.
-#}
-{% macro ids_still_listed(live) -%}
-    {%- set ids, digests = load_relation(ref('workaudit', 'int_workaudit__ids')), workaudit.history_relation('digests') %}
-    select snapshots.source, endings.namespace, endings.work_id
-    from {{ workaudit.history_relation('endings') }} as endings
-    inner join (
-        select
-            live.*,
-            min(case when pruned is null then oldest_settled_at end) over (partition by source) as still_listed_since
-        from ({{ live }}) as live
-    ) as snapshots on endings.audit_id = snapshots.rows_audit_id and endings.slot = snapshots.rows_slot
-    {%- if ids %}
-    left join (
-        select source, max(rows_slot) as cut_number
-        from ({{ workaudit.standing_snapshots(workaudit.history_relation('snapshots')) }}) as standing
-        where is_last_coherent
-            {%- if digests %} and source not in (select source from {{ digests }}){% endif %}
-        group by source
-        having count(*) = 1 and max(rows_audit_id) = (select max(audit_id) from {{ ids }})
-    ) as last_cuts on snapshots.source = last_cuts.source
-    left join {{ ids }} as ids
-        on last_cuts.cut_number = ids.cut_number and endings.namespace = ids.namespace and endings.work_id = ids.work_id
-    {%- endif %}
-    where snapshots.pruned is null or (
-        endings.accepted_at >= snapshots.still_listed_since
-        {%- if ids %} and (last_cuts.source is null or ids.work_id is not null){% endif %}
-    )
-{%- endmacro %}

@@ -90,23 +90,11 @@
 {% endmacro %}
 
 
-{# The columns that describe an id, under the names that the claims give them. #}
-{% macro descriptions() %}
-    {% set names = {'task': 'task', 'queue': 'queue'} %}
-    {% for label in workaudit.labels() %}
-        {% do names.update({'label_' ~ loop.index: label}) %}
-    {% endfor %}
-    {{ return(names) }}
-{% endmacro %}
-
-
 {% macro identifying_columns(source, input) -%}
     {{ source.number }} as source_number,
     coalesce({{ workaudit.column(input, 'namespace') }}, 'default') as namespace,
-    {{ workaudit.work_id_of(input) }} as work_id
-    {%- for name, column in workaudit.descriptions().items() %},
-    {{ workaudit.column(input, column) }} as {{ name }}
-    {%- endfor %}
+    {{ workaudit.work_id_of(input) }} as work_id,
+    {{ workaudit.describing_columns(input) }}
 {%- endmacro %}
 
 
@@ -127,9 +115,4 @@
     {%- else -%}
         cast({{ workaudit.literal(source.name) }} as {{ workaudit.sql_type('text') }})
     {%- endif -%}
-{%- endmacro %}
-
-
-{% macro id_columns(alias) -%}
-    {{ alias }}.source_number, {{ alias }}.namespace, {{ alias }}.work_id
 {%- endmacro %}

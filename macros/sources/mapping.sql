@@ -64,8 +64,8 @@
 
 
 {% macro source_keys(kind) %}
-    {{ return([kind, 'columns', 'values', 'live', 'max_age', 'timezone', 'loaded', 'preset'] + workaudit.source_durations(kind) | list
-        + (['accepted'] if kind == 'jobs' else [])) }}
+    {{ return([kind, 'columns', 'values', 'live', 'max_age', 'timezone', 'preset', 'deadline', 'must_end_as', 'loaded']
+        + workaudit.source_durations(kind) | list + (['accepted', 'ended'] if kind == 'jobs' else [])) }}
 {% endmacro %}
 
 
@@ -90,6 +90,7 @@
         'words': workaudit.stated_words(at, kind, entry.get('values')),
         'max_age': -1 if max_age is false or max_age == 'off' else workaudit.duration(at ~ '.max_age', max_age),
         'accepted': none,
+        'ended': [],
     } %}
     {% for name, default in workaudit.source_durations(kind).items() %}
         {% do source.update({name: workaudit.duration(at ~ '.' ~ name, default if entry.get(name) is none else entry[name])}) %}
@@ -101,6 +102,15 @@
             table, at=at ~ '.accepted', kind='accepted', named=accepted.get('from'), columns=accepted.get('columns')
         )}) %}
     {% endif %}
+    {% for ended in ([entry.ended] if entry.get('ended') is mapping else entry.get('ended') or []) %}
+        {% set stated = workaudit.only_keys(at ~ '.ended', ended, ['from', 'columns', 'outcome']) %}
+        {% if stated.get('outcome') not in workaudit.terminal_policy() %}
+            {{ workaudit.refuse(at ~ '.ended needs an `outcome`, one of: ' ~ workaudit.terminal_policy() | join(', ')) }}
+        {% endif %}
+        {% do source.ended.append(dict(
+            table, at=at ~ '.ended', kind='ended', named=stated.get('from'), columns=stated.get('columns'), outcome=stated.get('outcome')
+        )) %}
+    {% endfor %}
     {{ return(source) }}
 {% endmacro %}
 

@@ -11,6 +11,9 @@
         'worker_id': ['worker', 'worker_name', 'locked_by', 'hostname'],
         'lease_expires_at': ['locked_until', 'lease_until', 'leased_until'],
         'available_at': ['run_at', 'run_after', 'scheduled_at', 'scheduled_for', 'not_before', 'eta'],
+        'release': [],
+        'parent_id': [],
+        'due_at': [],
         'authorized_by': ['cancelled_by', 'canceled_by'],
         'loaded_at': ['_fivetran_synced', '_airbyte_extracted_at', '_sdc_batched_at', '_loaded_at', 'synced_at'],
     } %}
@@ -44,9 +47,17 @@
             work_id=ids + ['id', 'uuid'],
             accepted_at=accepted_at,
             namespace=[],
+            due_at=[],
             task=shared.task,
             queue=shared.queue,
             loaded_at=shared.loaded_at,
+            **versioned
+        ),
+        'ended': dict(
+            work_id=ids + ['id', 'uuid'],
+            ended_at=['finished_at', 'completed_at', 'created_at'],
+            namespace=[],
+            authorized_by=shared.authorized_by,
             **versioned
         ),
     }) }}
@@ -58,6 +69,7 @@
         'events': ['work_id', 'event', 'occurred_at'],
         'jobs': ['work_id', 'status', 'accepted_at'],
         'accepted': ['work_id', 'accepted_at'],
+        'ended': ['work_id', 'ended_at'],
     }) }}
 {% endmacro %}
 
@@ -74,6 +86,8 @@
             'retried': ['retry', 'retrying', 'requeued', 'rescheduled', 'up_for_retry', 'deferred_for_retry'],
             'stalled': [],
             'reopened': ['redriven'],
+            'paused': [],
+            'unanswered': [],
             'absent': [],
             'events_dropped': [],
             'ignored': ['store_trimmed', 'consumer_unrecorded', 'consumers_recorded', 'queue_emptied', 'queue_filled'],
@@ -84,6 +98,7 @@
                 'available', 'todo', 'delayed', 'deferred', 'retry', 'retrying', 'retryable', 'requeued',
                 'up_for_retry', 'up_for_reschedule',
             ],
+            'paused': [],
             'leased': ['started', 'locked'] + running,
             'ignored': [],
         },

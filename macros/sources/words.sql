@@ -35,29 +35,8 @@
 {% endmacro %}
 
 
-{# By source number: its vague and its most frequent words, with their meanings. #}
-{% macro common_words(words) %}
-    {% set common = {} %}
-    {% set query %}
-        select source_number, word, event
-        from (select *, row_number() over (partition by source_number order by row_count desc, word) as place from {{ words }}) as ranked
-        where place <= 16 or is_vague
-        order by source_number, place
-    {% endset %}
-    {% for number, word, event in (run_query(query) if workaudit.has_warehouse() else []) %}
-        {% if word is string and event is string and modules.re.fullmatch('[A-Za-z][A-Za-z0-9_ .:-]{0,60}', word) %}
-            {% do common.setdefault(number | int, {}).update({word: event}) %}
-        {% endif %}
-    {% endfor %}
-    {{ return(common) }}
-{% endmacro %}
-
-
-{#
-    What an event or a status means. A word that has no meaning is left as it is.
-    The `common` words, or else our own, are spared the string functions.
-#}
-{% macro meaning_of(source, text, common=none) -%}
+{# What an event or a status means. A word that has no meaning is left as it is. #}
+{% macro meaning_of(source, text) -%}
     {%- set usual = dict(workaudit.usual_words()[source.kind], **workaudit.outcome_words()) -%}
     {%- set word = workaudit.plain_word(text) -%}
     {%- set meanings = dict(source.words) -%}
@@ -72,10 +51,8 @@
     {%- set spellings = {} -%}
     {%- for spelling, meaning in meanings.items() %}{% do spellings.setdefault(meaning, []).append(spelling) %}{% endfor -%}
     case
-        {%- for word, meaning in (common or {}).items() %}
-        when {{ text }} = {{ workaudit.literal(word) }} then {{ workaudit.literal(meaning) }}
-        {%- endfor %}
-        {%- for meaning, words in spellings.items() if meaning in words and common is none %}
+        {#- Our own words are spared the string functions. #}
+        {%- for meaning, words in spellings.items() if meaning in words %}
         when {{ text }} = {{ workaudit.literal(meaning) }} then {{ workaudit.literal(meaning) }}
         {%- endfor %}
         {#- DuckDB would turn a long `in` list into a join, and work the word out for every row. #}
@@ -89,12 +66,36 @@
 {%- endmacro %}
 
 
+{# Digests of what a verdict depends on. When `completions` changes, completed work is judged again from its rows. #}
+{% macro rules_digest(source=none) %}
+    {% set stated = [source.words, source.is_live, source.accepted is not none] if source else [] %}
+    {% for name in (workaudit.source_durations(source.kind) if source else []) %}{% do stated.append(source[name]) %}{% endfor %}
+    {% set deadlines = workaudit.deadlines().get(source.name) if source else workaudit.setting('deadlines') %}
+    {{ return(local_md5(tojson([stated, workaudit.terminal_policy(), deadlines], sort_keys=true))) }}
+{% endmacro %}
+
+
+{% macro completions_digest(source=none) %}
+    {% set final, stated = workaudit.outcomes('final'), [] %}
+    {% set usual = workaudit.outcome_words().items() | selectattr(0, 'in', final) | map(attribute=1) | sum(start=[]) %}
+    {% for word, meaning in (source.words if source else {}).items() if meaning in final or word in usual %}
+        {% do stated.append(word ~ ' ' ~ (meaning in final)) %}
+    {% endfor %}
+    {{ return(local_md5(tojson([final | sort, stated | sort]))) }}
+{% endmacro %}
+
+
 {# The outcomes of the policy that have these rules. After a `final` one, work may not run again. #}
-{% macro outcomes_that_are(rule) %}
+{% macro outcomes(rule) %}
     {% set names = [] %}
     {% for name, rules in workaudit.terminal_policy().items() %}
         {% set is_final = not rules.needs_attention and not rules.needs_authorization %}
         {% do names.append(name) if (is_final if rule == 'final' else rule == 'accepted' or rules.get(rule)) else none %}
     {% endfor %}
-    {{ return(workaudit.literals(names or [''])) }}
+    {{ return(names) }}
+{% endmacro %}
+
+
+{% macro outcomes_that_are(rule) %}
+    {{ return(workaudit.literals(workaudit.outcomes(rule) or [''])) }}
 {% endmacro %}

@@ -1,42 +1,107 @@
--- Counts by namespace, for the snapshots that may now decide a source's status.
-{% set counts = workaudit.stored_counts() %}
+-- Counts of ids by namespace. A snapshot counts the ids that it lists, and all that are owed. A log counts all it ever held.
+{% set no_text, no_time = workaudit.null_as('text'), workaudit.null_as('instant') %}
+{% set worrying = workaudit.outcomes_that_are('needs_attention') %}
 
 with
 
 timeline as (
+    select * from {{ ref('workaudit', 'int_workaudit__timeline') }}
+),
+
+simple as (
     select
-        *,
-        cutoff_at = max(cutoff_at) over (partition by source) as is_last
-    from {{ workaudit.whole(ref('workaudit', 'int_workaudit__timeline')) }}
-    where place is not null
+        source_number, namespace, first_place, last_place, is_known, is_simple, outcome in ({{ worrying }}) as needs_attention,
+        count(*) as ids,
+        min(accepted_at) as accepted_at
+    from {{ ref('workaudit', 'int_workaudit__ids') }}
+    where not is_followed
+    group by 1, 2, 3, 4, 5, 6, 7
 ),
 
-slots as (
-    select slot from timeline
-    where is_last
-    union distinct
-    select cut_number from {{ ref('workaudit', 'int_workaudit__cuts') }}
-    where is_newest and incoherence is not null
-),
+-- Each row counts `ids` ids. Those with no verdict were left out.
+tallies as (
+    select {{ workaudit.small('timeline') }}
+        timeline.revision,
+        simple.namespace,
+        case when simple.is_simple then 'CONSERVED' else 'UNVERIFIABLE' end as verdict,
+        case when simple.is_simple then 'terminal' end as bucket,
+        simple.is_simple and simple.needs_attention as needs_attention,
+        {{ no_text }} as state,
+        {{ no_time }} as opened_at,
+        case when simple.is_simple then simple.accepted_at end as listed_since,
+        simple.ids
+    from simple
+    inner join timeline on simple.source_number = timeline.source_number and simple.first_place <= timeline.place
+    where case
+        when timeline.is_log then timeline.part = 'late' or (timeline.part = 'read' and not simple.is_known)
+        else timeline.place <= simple.last_place
+    end
 
-parts as (
-    select slot, namespace, oldest_open_at, {{ counts | join(', ') }}
-    from {{ ref('workaudit', 'int_workaudit__tallies') }}
     union all
-    select timeline.slot, stored.namespace, null, {{ workaudit.plain_counts('stored') }}
+    select {{ workaudit.small('timeline') }}
+        timeline.revision, sightings.namespace, 'CONSERVED', case when sightings.seen_as = 'leased' then 'leased' else 'queued' end,
+        sightings.attention is not null, {{ no_text }}, {{ no_time }}, {{ no_time }}, 1
+    from {{ ref('workaudit', 'int_workaudit__sightings') }} as sightings
+    inner join timeline on sightings.source_number = timeline.source_number and sightings.place = timeline.place
+    where sightings.is_plain
+
+    union all
+    select
+        revision, namespace, verdict, bucket,
+        attention is not null and (not is_log or not is_settled or is_new_ending),
+        case when is_acknowledged then 'acknowledged' when confirmed_at is not null and is_finding then 'open' when is_finding then 'pending' end,
+        opened_at,
+        case when is_settled then accepted_at end,
+        1
+    from {{ ref('workaudit', 'int_workaudit__judged') }}
+    where is_owed or (part <> 'restated' and not is_finding and (has_rows or (is_log and is_settled)))
+
+    {% if workaudit.has_sources('events') %}
+        -- A log's ids that had ended, less those that are judged again.
+        union all
+        select timeline.revision, ended.namespace, 'CONSERVED', 'terminal', false, {{ no_text }}, {{ no_time }}, {{ no_time }}, ended.ids
+        from (
+            select {{ workaudit.small('revisions') }} revisions.source_number, endings.namespace, count(*) as ids
+            from {{ workaudit.stored('endings') }} as endings
+            inner join {{ ref('workaudit', 'int_workaudit__revisions') }} as revisions on endings.revision = revisions.revision
+            where not endings.replaces
+            group by revisions.source_number, endings.namespace
+            union all
+            select source_number, namespace, -count(*) from {{ ref('workaudit', 'int_workaudit__recalled') }}
+            where has_ending
+            group by source_number, namespace
+        ) as ended
+        inner join timeline on ended.source_number = timeline.source_number
+        where timeline.is_log and timeline.part = 'read'
+    {% endif %}
+
+    -- A restated snapshot lists the finished work that it listed before.
+    union all
+    select
+        timeline.revision, stored.namespace, 'CONSERVED', 'terminal', false, {{ no_text }}, {{ no_time }}, stored.listed_since, stored.terminal_count
     from {{ workaudit.stored('namespaces') }} as stored
-    inner join timeline on stored.audit_id = timeline.stored_audit_id and stored.slot = timeline.stored_slot
+    inner join timeline on stored.revision = timeline.base_revision
     where timeline.part = 'restated'
+),
+
+counts as (
+    select
+        revision,
+        namespace,
+        {% set conditions = {
+            'queued': "bucket = 'queued'", 'leased': "bucket = 'leased'", 'terminal': "bucket = 'terminal'",
+            'attention': 'needs_attention', 'open': "state = 'open'", 'failing': "state = 'open' and verdict <> 'UNVERIFIABLE'",
+            'pending': "state = 'pending'", 'acknowledged': "state = 'acknowledged'", 'left_out': 'verdict is null',
+        } %}
+        {% for name in workaudit.stored_counts() %}
+            cast(sum(case when {{ conditions.get(name[:-6], "verdict = '" ~ name[:-6] | upper ~ "'") }} then ids else 0 end) as bigint) as {{ name }},
+        {% endfor %}
+        min(case when state = 'open' then opened_at end) as oldest_open_at,
+        min(listed_since) as listed_since
+    from tallies
+    group by revision, namespace
+    having sum(ids) > 0
 )
 
-select
-    {{ workaudit.audit_id() }} as audit_id,
-    parts.slot,
-    parts.namespace,
-    {% for name in counts %}
-        sum(parts.{{ name }}) as {{ name }},
-    {% endfor %}
-    min(parts.oldest_open_at) as oldest_open_at
-from parts
-inner join slots on parts.slot = slots.slot
-group by parts.slot, parts.namespace
+select * from counts
+{{ workaudit.unless_stored('namespaces') }}

@@ -1,26 +1,37 @@
--- The rows behind each new sighting, and those with no id.
-{% set audit_id = workaudit.audit_id() %}
-{% set as_read = workaudit.history_columns('rows') | reject('in', ['audit_id', 'slot', 'lease_expires_at']) | list %}
+-- The rows behind each change to a finding, and those with no id. Of an incoherent snapshot, only the ids are kept.
+{% set columns = workaudit.history_columns('rows') %}
 
 with
 
-sightings as (
-    select slot, namespace, work_id, kinds from {{ ref('workaudit', 'hist_workaudit__sightings') }}
-    where audit_id = {{ audit_id }} and kinds <> 0
+timeline as (
+    select * from {{ ref('workaudit', 'int_workaudit__timeline') }}
+),
+
+wanted as (
+    select source_number, place, revision, namespace, work_id from {{ ref('workaudit', 'int_workaudit__judged') }}
+    where is_new_state and is_finding and has_rows
+),
+
+kept as (
+    select {{ workaudit.select_list(columns, {'revision': 'wanted.revision'}, 'evidence') }}
+    from {{ ref('workaudit', 'int_workaudit__rows') }} as evidence
+    inner join wanted on {{ workaudit.same_id('evidence', 'wanted') }} and evidence.place = wanted.place
+
+    union all
+    select {{ workaudit.small('timeline') }} {{ workaudit.select_list(columns, {'revision': 'timeline.revision'}, 'evidence') }}
+    from {{ ref('workaudit', 'int_workaudit__rows') }} as evidence
+    inner join timeline on evidence.source_number = timeline.source_number and evidence.place = timeline.place
+    where evidence.work_id is null
+
+    union all
+    select {{ workaudit.small('timeline') }}
+        {{ workaudit.select_list(columns, {
+            'revision': 'timeline.revision', 'namespace': 'ids.namespace', 'work_id': 'ids.work_id', 'counted_as': "'unjudged'",
+        }) }}
+    from {{ ref('workaudit', 'int_workaudit__ids') }} as ids
+    inner join timeline on ids.source_number = timeline.source_number
+    where ids.is_unjudged and timeline.is_newest
 )
 
-select
-    {{ audit_id }} as audit_id,
-    evidence.cut_number as slot,
-    {{ 'evidence.' ~ as_read | join(', evidence.') }},
-    -- A healthy lease is not stored again when it is renewed, so its end would mislead.
-    case
-        when evidence.work_id is null or not {{ workaudit.is_plain('sightings.kinds') }} then evidence.lease_expires_at
-    end as lease_expires_at
-from {{ workaudit.whole(ref('workaudit', 'int_workaudit__rows')) }} as evidence
-left join sightings
-    on
-        evidence.cut_number = sightings.slot
-        and evidence.namespace = sightings.namespace
-        and evidence.work_id = sightings.work_id
-where evidence.work_id is null or sightings.work_id is not null
+select * from kept
+{{ workaudit.unless_stored('rows') }}

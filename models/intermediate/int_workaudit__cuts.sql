@@ -1,8 +1,6 @@
 -- The snapshots that this run audits, and whether each is a coherent cut.
--- depends_on: {{ ref('workaudit', 'hist_workaudit__steps') }}
 {% set ledgers = workaudit.ledgers() %}
-{% set again_since = workaudit.setting('again_since') %}
-{% set again_since = workaudit.as_instant(workaudit.literal(again_since | string), 'text') if again_since else none %}
+{% set again_since = workaudit.again_since() %}
 {% set in_order = 'over (partition by source order by cutoff_at, snapshot_id)' %}
 {% set between, unread, miscounted = workaudit.seconds_between, [], [] %}
 {% for ledger in ledgers %}
@@ -11,8 +9,58 @@
     {% do miscounted.append('case when ' ~ stated ~ ' <> ' ~ found ~ " then '" ~ ledger ~ " has ' || "
         ~ workaudit.as_text(found) ~ " || ' rows, not ' || " ~ workaudit.as_text(stated) ~ ' end') %}
 {% endfor %}
+{% set stated_columns = {
+    'source_number': 'count', 'source': 'text', 'snapshot_id': 'text', 'cutoff_at': 'instant', 'job': 'text', 'watermark': 'text',
+    'note': 'text', 'max_age_seconds': 'seconds', 'max_skew_seconds': 'seconds', 'distrust': 'text', 'flaw': 'text',
+    'blind_reason': 'text', 'blind_spot': 'text', 'generation': 'text', 'kept_since': 'instant', 'runs_unseen': 'boolean',
+    'reuse_after_seconds': 'seconds', 'terminal_complete_since': 'instant', 'rules': 'text', 'reading': 'text',
+    'completions': 'text', 'is_log': 'boolean', 'bookmark': 'text', 'row_count': 'count', 'first_row_at': 'instant',
+    'newest_row_at': 'instant', 'first_new_row_at': 'instant', 'gap_from': 'instant', 'has_acceptances': 'boolean',
+    'has_queue_entries': 'boolean', 'completion_word': 'text',
+} %}
 
 with
+
+-- A ledger's source has no number yet.
+snapshots as (
+    {% if workaudit.reads_ledgers() %}
+        {% set own = [
+            'source', 'snapshot_id', 'cutoff_at', 'job', 'watermark', 'note', 'max_age_seconds', 'max_skew_seconds', 'distrust',
+            'blind_spot', 'generation', 'kept_since', 'runs_unseen', 'reuse_after_seconds', 'terminal_complete_since',
+        ] %}
+        select
+            {% for ledger in ledgers %}
+                {{ ledger }}_read_at,
+                stated_{{ ledger }}_rows,
+            {% endfor %}
+            {{ workaudit.select_list(stated_columns, dict(
+                zip(own, own), blind_reason="'cannot_reveal_loss'", is_log='false',
+                rules=workaudit.literal(workaudit.rules_digest()), completions=workaudit.literal(workaudit.completions_digest()),
+            )) }}
+        from {{ ref('workaudit', 'stg_workaudit__snapshots') }}
+    {% endif %}
+    {{ 'union all' if workaudit.reads_ledgers() and workaudit.has_sources() }}
+    {% if workaudit.has_sources() %}
+        select
+            {% for ledger in ledgers %}
+                cutoff_at as {{ ledger }}_read_at,
+                {{ workaudit.null_as('count') }} as stated_{{ ledger }}_rows,
+            {% endfor %}
+            {{ workaudit.select_list(stated_columns, {
+                'watermark': workaudit.as_text('row_count') ~ " || ' rows read'",
+                'max_skew_seconds': '0',
+                'distrust': workaudit.null_as('text'),
+                'blind_reason': "case when blind_spot is null and are_jobs_behind then 'jobs_behind' else 'cannot_reveal_loss' end",
+                'blind_spot': "coalesce(blind_spot, case when are_jobs_behind then 'promises since the cutoff have no job' end)",
+                'generation': workaudit.null_as('text'),
+                'kept_since': workaudit.null_as('instant'),
+                'runs_unseen': 'false',
+                'reuse_after_seconds': 'coalesce(reuse_after, 1000000000)',
+                'terminal_complete_since': workaudit.seconds_after('cutoff_at', '-retention'),
+            }, 'readings') }}
+        from {{ ref('workaudit', 'int_workaudit__readings') }} as readings
+    {% endif %}
+),
 
 audited_before as (
     {{ workaudit.current_snapshots(workaudit.stored('snapshots')) }}
@@ -27,11 +75,14 @@ pruned_until as (
 stated as (
     select
         snapshots.*,
-        {{ 'snapshots.cutoff_at >= ' ~ again_since if again_since else 'false' }} as is_asked_again,
+        coalesce(snapshots.cutoff_at >= {{ again_since }}, false) as is_asked_again,
+        -- What is known of a log or a table only grows, unless it was read wrongly.
+        snapshots.source_number is null or coalesce(snapshots.reading <> audited_before.reading, false) as is_read_anew,
+        audited_before.source is not null as was_audited,
         coalesce(audited_before.must_be_read_again, audited_before.source is null) as is_unread,
         audited_before.is_ahead as was_ahead,
         audited_before.pruned is not null or coalesce(snapshots.cutoff_at <= pruned_until.cutoff_at, false) as is_pruned
-    from {{ ref('workaudit', 'stg_workaudit__snapshots') }} as snapshots
+    from snapshots
     left join audited_before
         on
             snapshots.source = audited_before.source
@@ -56,42 +107,31 @@ stored_ids as (
     select distinct snapshot_id from {{ workaudit.stored('snapshots') }} as stored
 ),
 
-ledger_rows as (
-    {% for ledger in ledgers %}
+ledgers as (
+    {% for ledger in ledgers if workaudit.reads_ledgers() %}
         select
             snapshot_id,
             '{{ ledger }}' as ledger,
             {{ 'min(accepted_at)' if ledger == 'accepted' else workaudit.null_as('instant') }} as first_accepted_at,
-            count(task) as task_rows,
-            count(*) as row_count
+            count(*) as ledger_rows
         from {{ ref('workaudit', 'stg_workaudit__' ~ ledger) }}
         group by snapshot_id
         {{ 'union all' if not loop.last }}
+    {% else %}
+        select snapshot_id, source as ledger, cutoff_at as first_accepted_at, 0 as ledger_rows from snapshots
+        where false
     {% endfor %}
-    {% if workaudit.has_sources('events') %}
-        -- A log's finished ids have no rows in the ledgers, and still count in its totals.
-        union all
-        select finished.snapshot_id, ledgers.ledger, {{ workaudit.null_as('instant') }}, 0, finished.ids
-        from (
-            select snapshot_id, count(completed_at) as ids from {{ ref('workaudit', 'int_workaudit__log_ids') }}
-            group by snapshot_id
-            union all
-            select snapshot_id, ids from {{ ref('workaudit', 'int_workaudit__ended_before') }}
-        ) as finished
-        cross join (select 'accepted' as ledger union all select 'terminal') as ledgers
-    {% endif %}
 ),
 
 arrived as (
     select
         snapshot_id,
         {% for ledger in ledgers %}
-            sum(case when ledger = '{{ ledger }}' then row_count else 0 end) as {{ ledger }}_rows,
+            sum(case when ledger = '{{ ledger }}' then ledger_rows else 0 end) as {{ ledger }}_rows,
         {% endfor %}
-        sum(task_rows) > 0 as names_tasks,
         min(first_accepted_at) as first_accepted_at,
-        sum(row_count) as row_count
-    from ledger_rows
+        sum(ledger_rows) as all_rows
+    from ledgers
     group by snapshot_id
 ),
 
@@ -110,11 +150,10 @@ counted as (
     select
         ranked.*,
         arrived.first_accepted_at,
-        arrived.names_tasks,
         {% for ledger in ledgers %}
             cast(coalesce(arrived.{{ ledger }}_rows, 0) as bigint) as {{ ledger }}_rows,
         {% endfor %}
-        sum(case when coalesce(ranked.snapshot_id, stored_ids.snapshot_id) is null then arrived.row_count else 0 end)
+        sum(case when coalesce(ranked.snapshot_id, stored_ids.snapshot_id) is null then arrived.all_rows else 0 end)
             over () as stray_rows
     from ranked
     full outer join arrived on ranked.snapshot_id = arrived.snapshot_id
@@ -162,7 +201,9 @@ judged as (
             when skew_seconds > max_skew_seconds then 'skew_above_bound'
             when {{ between('cutoff_at', 'first_accepted_at') }} > max_skew_seconds
                 then 'all_after_cutoff'
-        end as incoherence
+        end as incoherence,
+        was_audited and (is_read_anew or is_asked_again) as would_correct,
+        case when source_number is not null and is_asked_again then {{ again_since }} end as would_withdraw_from
     from inspected
 ),
 
@@ -189,52 +230,74 @@ generations as (
     where generation is not null
 ),
 
+-- The newest snapshot of each source whose conclusions this run leaves standing.
+undisturbed as (
+    select stored.source, max(stored.cutoff_at) as cutoff_at
+    from audited_before as stored
+    left join judged
+        on stored.source = judged.source and stored.snapshot_id = judged.snapshot_id and stored.cutoff_at = judged.cutoff_at
+    left join (select source, min(would_withdraw_from) as cutoff_at from judged group by source) as withdrawals
+        on stored.source = withdrawals.source
+    where
+        stored.is_coherent and coalesce(stored.pruned, '') <> 'alone'
+        and not coalesce(judged.would_correct or stored.cutoff_at >= withdrawals.cutoff_at, false)
+    group by stored.source
+),
+
 -- A wipe takes everything, so anything that is left from before the last cut shows that there was none.
 compared as (
     select
         judged.*,
+        coalesce(judged.cutoff_at < undisturbed.cutoff_at, false) as is_late,
         case
             when judged.kept_since < generations.last_cutoff_at then null
             when judged.generation <> generations.last_generation then generations.last_cutoff_at
-        end as wiped_after
+        end as wiped_after,
+        row_number() over (order by judged.source, judged.cutoff_at nulls first, judged.snapshot_id) as cut_number
     from judged
+    left join undisturbed on judged.source = undisturbed.source
     left join generations
         on
             judged.source = generations.of_source and judged.snapshot_id = generations.of_snapshot_id
             and generations.is_read
+),
+
+this_audit as (
+    select max(audit_id) as audit_id from {{ ref('workaudit', 'hist_workaudit__steps') }}
 )
 
 select
-    {{ workaudit.audit_id() }} as audit_id,
-    source,
-    snapshot_id,
-    cutoff_at,
-    watermark,
-    note,
-    terminal_complete_since,
-    skew_seconds,
-    max_skew_seconds,
-    names_tasks,
-    is_newest,
-    is_ahead,
-    job,
-    max_age_seconds,
-    blind_spot,
-    generation,
-    wiped_after,
-    runs_unseen,
-    reuse_after_seconds,
-    incoherence,
+    this_audit.audit_id,
+    this_audit.audit_id + compared.cut_number as revision,
+    cast(coalesce(source_number, 1000 + dense_rank() over (order by source)) as integer) as source_number,
+    {% for column in stated_columns if column not in ['source_number', 'distrust', 'flaw', 'kept_since', 'gap_from'] %}
+        {{ column }},
+    {% endfor %}
     {% for ledger in ledgers %}
         {{ ledger }}_rows,
     {% endfor %}
-    cast(row_number() over (order by source, snapshot_id) as integer) as cut_number,
+    skew_seconds,
+    is_newest,
+    is_ahead,
+    is_late,
+    would_correct and not is_late as is_correction,
+    case
+        when incoherence is null and cut_number = min(case when incoherence is null and is_asked_again then cut_number end) over (partition by source)
+            then would_withdraw_from
+    end as withdraws_from,
+    incoherence,
     case incoherence
         when 'unreadable_evidence' then distrust
         when 'untrusted_server' then distrust
         when 'ledger_not_read' then 'not read: ' || unread_ledgers
         when 'row_count_differs' then miscounted_ledgers
     end as detail,
+    -- Work that came and went unseen has no id to name, so the break in the evidence stands for it.
+    case when wiped_after is not null then 'wiped' when gap_from is not null then 'gap_in_log' end as break_reason,
+    case when wiped_after is not null then 'wipe:' || snapshot_id else 'gap:' || {{ workaudit.as_text('this_audit.audit_id') }} end as break_id,
+    coalesce(wiped_after, gap_from) as break_at,
     -- A stray row could belong to any snapshot, so none of the newest is clear while there is one.
     cast(case when is_newest then stray_rows else 0 end as bigint) as rows_of_unknown_snapshot
 from compared
+cross join this_audit
+where {{ 'false' if workaudit.is_dry_run() else 'true' }}

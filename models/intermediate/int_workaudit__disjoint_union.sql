@@ -1,143 +1,74 @@
 -- A = Q ⊎ L ⊎ T: an accepted id is conserved when it has exactly one claim, in exactly one of the three.
--- Every verdict on an id is decided in `judged`, below.
-{% set has = workaudit.has %}
+-- Every verdict on an id is decided in `explained`, below.
+{{ config(materialized='ephemeral') }}
+{% set two_claims = workaudit.literals(workaudit.sightings_of_two_claims()) %}
 
 with
 
-cuts as (
-    select * from {{ workaudit.whole(ref('workaudit', 'int_workaudit__cuts')) }}
-),
-
--- Ids that hold the same get the same verdict, so millions of them are judged as a few cases.
-as_read as (
-    select
-        cut_number,
-        namespace,
-        kinds,
-        count(work_id) as ids,
-        min(accepted_at) as first_accepted_at
-    from {{ workaudit.every_id() }} as every_id
-    group by cut_number, namespace, kinds
-),
-
--- The cases that memory has a say in belong to no one cut. int_workaudit__judged counts their ids.
-cases as (
-    select {{ workaudit.small('cuts') }}
-        as_read.*,
-        {{ workaudit.outcome_in('as_read.kinds') }} as outcome,
-        cuts.incoherence
-    from as_read
-    inner join cuts on as_read.cut_number = cuts.cut_number
-    where {{ workaudit.is_plain() }} or {{ has('no_work_id') }} or cuts.incoherence is not null
-    union all
-    select distinct
-        cast(null as integer),
-        {{ workaudit.null_as('text') }},
-        kinds,
-        0,
-        {{ workaudit.null_as('instant') }},
-        outcome,
-        {{ workaudit.null_as('text') }}
-    from {{ ref('workaudit', 'int_workaudit__remembered') }}
-),
-
-membership as (
+followed as (
     select
         *,
-        {{ has('accepted') }} as in_accepted,
-        {{ has('queue_entry', 'starved_entry') }} as in_queued,
-        {{ has('valid_lease', 'overdue_lease') }} as in_leased,
-        {{ has('any_outcome') }} as in_terminal
-    from cases
+        coalesce(seen_as in ('queued', 'paused', 'assumed', 'leased') and not has_ended, false) as is_open,
+        coalesce(has_ended and {{ workaudit.ends_work('source', 'outcome') }}, false) as is_over
+    from {{ ref('workaudit', 'int_workaudit__followed') }}
+    {{ workaudit.computed_once() }}
 ),
 
-counted as (
+-- The first line that fits. A null reason leaves the id out: nothing is owed for it at this cutoff.
+explained as (
     select
         *,
-        cast(in_queued as integer) + cast(in_leased as integer) + cast(in_terminal as integer) as buckets
-    from membership
+        case
+            when last_seen_as in ('wiped', 'gap_in_log') or seen_as = 'incomplete_row' then last_seen_as
+            when not is_accepted and last_seen_as = 'incomplete_row' then last_seen_as
+            when not is_accepted and (accepted_at is not null or last_seen_as is null) then null
+            when not is_accepted and (not is_silent or was_seen_past_skew or was_confirmed_phantom) then 'never_accepted'
+            when not is_accepted then null
+
+            when seen_as in ({{ two_claims }}) then seen_as
+            when is_open and had_completed then case when seen_as = 'leased' then 'leased_and_terminal' else 'queued_and_terminal' end
+            when standing_reason is not null then standing_reason
+
+            when (is_open or has_ended) and not is_over and due_at < cutoff_at then 'missed_deadline'
+            when is_open or has_ended then 'one_claim'
+
+            when seen_as in ('unauthorized_cancellation', 'reopened_not_requeued') and not is_promised then null
+            when seen_as in ('unauthorized_cancellation', 'reopened_not_requeued') and accepted_at < terminal_complete_since
+                then 'outcome_may_be_pruned'
+            when not is_silent then seen_as
+
+            when finding_stands and not (was_listed_while_silent and is_lost and is_promised) then last_seen_as
+            when not is_promised then null
+            when not is_lost then case when was_listed_while_silent then 'outcome_may_be_pruned' else 'left_the_evidence' end
+            when may_run_unseen then 'may_be_running'
+            when has_later_rows then 'only_rows_after_cutoff'
+            when was_listed_while_silent then 'no_claim'
+            else 'vanished'
+        end as why
+    from followed
 ),
 
--- The first line that fits. A null verdict leaves the id out: nothing is owed for it at this cutoff.
 judged as (
     select
         *,
         case
-            when incoherence is not null or {{ has('no_work_id', 'incomplete_row', 'wipe') }} then 'UNVERIFIABLE'
-            when not in_accepted and ({{ has('later_acceptance') }} or not {{ has('whereabouts') }}) then null
-            when not in_accepted then 'PHANTOM'
-            when buckets > 1 or {{ has('two_claims', 'two_outcomes') }} then 'DUPLICATE_STATE'
-            when buckets = 1 then 'CONSERVED'
-            when {{ has('unrecognised_outcome', 'unstarted_entry', 'unrecorded_entry') }} then 'UNVERIFIABLE'
-            when {{ has('abandoned_outcome', 'stranded_entry', 'absent_entry') }} then 'MISSING'
-            when {{ has('expired_lease') }} then 'EXPIRED_LEASE'
-            when not {{ has('promised') }} then null
-            when {{ has('may_be_pruned', 'may_be_running') }} then 'UNVERIFIABLE'
-            when {{ has('old_acceptance', 'old_submission') }} and {{ has('whereabouts') }} then 'UNVERIFIABLE'
-            else 'MISSING'
-        end as verdict
-    from counted
+            when why = 'one_claim' then 'CONSERVED'
+            when why = 'never_accepted' then 'PHANTOM'
+            when why in ({{ two_claims }}) then 'DUPLICATE_STATE'
+            when why = 'lease_expired' then 'EXPIRED_LEASE'
+            when why = 'missed_deadline' then 'MISSED_DEADLINE'
+            when why in (
+                'wiped', 'gap_in_log', 'incomplete_row', 'unrecognised_outcome', 'never_started', 'events_dropped',
+                'outcome_may_be_pruned', 'left_the_evidence', 'may_be_running'
+            ) then 'UNVERIFIABLE'
+            when why is not null then 'MISSING'
+        end as verdict,
+        case when why = 'one_claim' then case when has_ended then 'terminal' when seen_as = 'leased' then 'leased' else 'queued' end end
+            as bucket
+    from explained
 )
 
 select
-    {{ workaudit.audit_id() }} as audit_id,
-    cut_number,
-    namespace,
-    kinds,
-    outcome,
-    ids,
-    first_accepted_at,
-    verdict,
-    case
-        when verdict = 'CONSERVED'
-            then case when in_terminal then 'terminal' when in_queued then 'queued' else 'leased' end
-    end as bucket,
-    case verdict
-        when 'CONSERVED' then case when in_terminal then outcome when in_queued then 'in_queue' else 'valid_lease' end
-        when 'MISSING'
-            then case
-                    when {{ has('stranded_entry') }} then 'stranded'
-                    when {{ has('absent_entry') }} then 'queue_is_empty'
-                    when {{ has('abandoned_outcome') }} then 'abandoned'
-                    when {{ has('unauthorized_outcome') }} then 'unauthorized_cancellation'
-                    when {{ has('reopened_outcome') }} then 'reopened_not_requeued'
-                    when {{ has('after_cutoff') }} then 'only_rows_after_cutoff'
-                    when {{ has('unlisted') }} then 'vanished'
-                    else 'no_claim'
-                end
-        when 'DUPLICATE_STATE'
-            then case
-                    when in_queued and in_leased and in_terminal then 'queued_leased_and_terminal'
-                    when in_queued and in_leased then 'queued_and_leased'
-                    when in_queued and in_terminal then 'queued_and_terminal'
-                    when in_leased and in_terminal then 'leased_and_terminal'
-                    when in_queued then 'two_queue_entries'
-                    when in_leased then 'two_leases'
-                    when {{ has('two_outcomes') }} then 'two_outcomes'
-                    else 'finished_twice'
-                end
-        when 'PHANTOM' then 'never_accepted'
-        when 'EXPIRED_LEASE' then 'lease_expired'
-        when 'UNVERIFIABLE'
-            then case
-                    when incoherence is not null then incoherence
-                    when {{ has('wipe') }} then 'wiped'
-                    when {{ has('no_work_id') }} then 'row_without_work_id'
-                    when {{ has('incomplete_row') }} then 'incomplete_row'
-                    when {{ has('unrecognised_outcome') }} then 'unrecognised_outcome'
-                    when {{ has('unstarted_entry') }} then 'never_started'
-                    when {{ has('unrecorded_entry') }} then 'events_dropped'
-                    when {{ has('may_be_running') }} and not {{ has('may_be_pruned') }} then 'may_be_running'
-                    when {{ has('unlisted') }} then 'left_the_evidence'
-                    else 'outcome_may_be_pruned'
-                end
-    end as reason,
-    case
-        when verdict = 'CONSERVED'
-            then case
-                    when {{ has('starved_entry') }} then 'starved'
-                    when {{ has('overdue_lease') }} then 'overdue'
-                    when {{ has('worrying_outcome') }} then outcome
-                end
-    end as attention
+    *,
+    case bucket when 'terminal' then outcome when 'leased' then 'valid_lease' when 'queued' then 'in_queue' else why end as reason
 from judged

@@ -1,33 +1,267 @@
--- The one pass over all the evidence: each id, and what it holds.
-{% set bits, is_claim = workaudit.bits, workaudit.has('claim') %}
-{% set cuts = workaudit.whole(ref('workaudit', 'int_workaudit__cuts')) %}
-{# An aggregate of text is costly even where all of it is null. #}
-{% set names_tasks = not workaudit.has_warehouse() or run_query('select 1 from ' ~ cuts ~ ' where names_tasks') %}
+-- The one pass over all the evidence. It only asks which ids simply finished. Every other id is followed.
+-- depends_on: {{ ref('workaudit', 'hist_workaudit__reads') }}
+{% set no_time, no_text = workaudit.null_as('instant'), workaudit.null_as('text') %}
+{% set outcomes = workaudit.outcomes('accepted') %}
+{% set has_claims = workaudit.reads_ledgers() or workaudit.has_sources('jobs') %}
+{% set labels = workaudit.descriptions()[4:] %}
 
 with
 
-evidence as (
-    select {{ workaudit.shuffled_by('work_id', 'namespace', 'cut_number') }}
-        cut_number,
-        namespace,
-        work_id,
-        task,
-        {{ workaudit.bits_of_row('counted_as') }} as kinds,
-        case when ledger = 'accepted' then happened_at end as accepted_at
-    from {{ ref('workaudit', 'int_workaudit__claims') }}
-    {{ workaudit.computed_once() }}
+timeline as (
+    select * from {{ ref('workaudit', 'int_workaudit__timeline') }}
+),
+
+sources as (
+    select * from timeline
+    where place = last_place
+),
+
+-- A resolved finding is owed nothing, but rows that speak of it need its past. Dropped events put other ids in doubt.
+owed as (
+    select source_number, namespace, work_id, is_owed or reason = 'events_dropped' as is_owed
+    from {{ workaudit.remembered('owed') }} as owed
+    where is_owed or verdict <> 'CONSERVED'
+),
+
+endings as (
+    select * from {{ workaudit.remembered('endings') }} as endings
+),
+
+{% if has_claims %}
+    -- Memory joins the rows by `union all`, so an ending that is listed again simply agrees with itself.
+    listed_rows as (
+        select {{ workaudit.shuffled_by('work_id', 'namespace', 'source_number') }}
+            source_number, namespace, work_id, place, task, due_at, {{ labels | join(', ') }},
+            case when counted_as = 'acceptance' then happened_at end as accepted_at,
+            case when ledger = 'terminal' then happened_at end as ended_at,
+            {{ no_time }} as ended_by,
+            case when ledger = 'terminal' then attempt_id end as attempt_id,
+            case when ledger = 'terminal' then worker_id end as worker_id,
+            case counted_as
+                when 'acceptance' then null
+                {% for outcome in outcomes %}
+                    when {{ workaudit.literal(outcome) }} then {{ loop.index }}
+                {% endfor %}
+                else 0
+            end as outcome_number
+        from {{ ref('workaudit', 'int_workaudit__claims') }}
+
+        union all
+        select
+            endings.source_number, endings.namespace, endings.work_id, null, {{ no_text }}, {{ no_time }},
+            {% for _ in labels %}{{ no_text }}, {% endfor %}
+            endings.accepted_at, endings.ended_at, endings.stored_at, endings.attempt_id, endings.worker_id,
+            case endings.outcome
+                {% for outcome in outcomes %}
+                    when {{ workaudit.literal(outcome) }} then {{ loop.index }}
+                {% endfor %}
+                else 0
+            end
+        from endings
+        inner join sources on endings.source_number = sources.source_number
+        where not sources.is_log
+
+        union all
+        select
+            owed.source_number, owed.namespace, owed.work_id, case when owed.is_owed then 0 end, {{ no_text }}, {{ no_time }},
+            {% for _ in labels %}{{ no_text }}, {% endfor %}
+            {{ no_time }}, {{ no_time }}, {{ no_time }}, {{ no_text }}, {{ no_text }}, 0
+        from owed
+        inner join sources on owed.source_number = sources.source_number
+        where not sources.is_log
+        {{ workaudit.computed_once() }}
+    ),
+
+    listed_ids as (
+        select
+            source_number,
+            namespace,
+            work_id,
+            min(place) as first_place,
+            max(place) as last_place,
+            count(case when place is not null then accepted_at end) as acceptances,
+            count(case when place is not null then ended_at end) as outcomes,
+            min(ended_by) as ended_by,
+            max(accepted_at) as accepted_at,
+            min(ended_at) as ended_at,
+            min(outcome_number) as outcome_number,
+            min(attempt_id) as attempt_id,
+            {{ 'min(worker_id)' if workaudit.has_sources('jobs') else no_text }} as worker_id,
+            min(outcome_number) = max(outcome_number) and coalesce(min(ended_at) = max(ended_at), true)
+            and coalesce(min(attempt_id) = max(attempt_id), true)
+            {% if workaudit.has_sources('jobs') %}and coalesce(min(worker_id) = max(worker_id), true){% endif %} as has_one_ending,
+            max(task) as task,
+            {{ workaudit.labels_of_rows() }} as labels,
+            max(due_at) as due_at
+        from listed_rows
+        -- The id comes first because an engine that sorts then rarely needs to compare the rest.
+        group by work_id, namespace, source_number
+    ),
+
+    listed as (
+        select
+            *,
+            case outcome_number
+                {% for outcome in outcomes %}
+                    when {{ loop.index }} then {{ workaudit.literal(outcome) }}
+                {% endfor %}
+            end as outcome,
+            ended_by is not null as is_known,
+            last_place - first_place + 1 as snapshots
+        from listed_ids
+        where first_place is not null
+    ),
+{% endif %}
+
+{% if workaudit.has_sources('events') %}
+    {% set has_attempts, has_workers = workaudit.logs_have('attempt_id'), workaudit.logs_have('worker_id') %}
+    {% set described = ['source_number', 'namespace', 'work_id', 'event', 'occurred_at', 'attempt_id', 'worker_id', 'task', 'due_at'] + labels %}
+    readings as (
+        {{ workaudit.judged_readings() }}
+    ),
+
+    -- Rows near or after the last audit's cutoff were kept, and are news now.
+    events as (
+        select {{ described | join(', ') }} from ({{ workaudit.new_events() }}) as events
+        union all
+        select {{ 'kept.' ~ described | join(', kept.') }}
+        from ({{ workaudit.kept_events() }}) as kept
+        inner join sources on kept.source_number = sources.source_number
+        inner join readings on kept.source_number = readings.source_number and readings.is_last
+        where
+            not kept.is_outdated
+            and (kept.work_id = '' or coalesce({{ workaudit.seconds_between('kept.occurred_at', 'sources.base_cutoff_at') }} <= readings.late, true))
+    ),
+
+    staged_events as (
+        select
+            *,
+            case event
+                when 'accepted' then 1
+                when 'enqueued' then 2
+                when 'started' then 3
+                when 'heartbeat' then 3
+                when 'completed' then 4
+                else 0
+            end as stage
+        from events
+        where coalesce(event <> 'ignored', true)
+        {{ workaudit.computed_once() }}
+    ),
+
+    logged_ids as (
+        select
+            source_number,
+            namespace,
+            work_id,
+            min(occurred_at) as first_at,
+            max(occurred_at) as last_at,
+            min(case when stage = 1 then occurred_at end) as accepted_at,
+            min(case when stage = 2 then occurred_at end) as enqueued_at,
+            -- It is the last event only if nothing, not even a second completion, follows the first completion.
+            min(case when stage = 4 then occurred_at end) as completed_at,
+            min(case when occurred_at is null or event is null then -1 else stage end) as least_stage,
+            {{ 'max(case when stage = 4 then attempt_id end)' if has_attempts else no_text }} as attempt_id,
+            {{ 'min(case when stage = 4 then worker_id end)' if has_workers else no_text }} as worker_id,
+            {{ 'coalesce(min(attempt_id) <> max(attempt_id), false)' if has_attempts else 'false' }} as has_two_attempts,
+            {{ 'coalesce(min(case when stage = 4 then worker_id end) <> max(case when stage = 4 then worker_id end), false)'
+                if has_workers else 'false' }} as has_two_workers,
+            {{ 'max(task)' if workaudit.logs_have('task') else no_text }} as task,
+            {{ workaudit.labels_of_rows() }} as labels,
+            {{ 'max(due_at)' if workaudit.logs_have('due_at') else no_time }} as due_at
+        from staged_events
+        group by work_id, namespace, source_number
+    ),
+
+    logged as (
+        select {{ workaudit.small('readings') }}
+            logged_ids.*,
+            readings.place,
+            readings.has_acceptances,
+            endings.work_id is not null as is_known,
+            logged_ids.work_id <> '' and logged_ids.least_stage >= 0 and not logged_ids.has_two_workers and owed.work_id is null
+            and logged_ids.last_at <= readings.cutoff_at and 'completed' in ({{ workaudit.outcomes_that_are('final') }}) as is_regular,
+            logged_ids.completed_at = logged_ids.last_at and logged_ids.least_stage > 0 and not logged_ids.has_two_attempts
+                as ran_once,
+            -- Rows that are read again tell nothing new of work that has completed.
+            endings.outcome = 'completed' and logged_ids.last_at <= endings.heard_at and case
+                when logged_ids.completed_at is null then not readings.has_new_completions
+                else
+                    logged_ids.completed_at = coalesce(endings.ended_at, logged_ids.last_at)
+                    and coalesce(logged_ids.attempt_id = endings.attempt_id, true)
+                    and coalesce(logged_ids.worker_id = endings.worker_id, true)
+            end as is_old_news,
+            owed.is_owed
+        from logged_ids
+        inner join readings
+            on
+                logged_ids.source_number = readings.source_number
+                and coalesce(logged_ids.first_at > readings.previous_cutoff_at, true)
+                and (
+                    coalesce(logged_ids.first_at <= readings.cutoff_at, readings.is_last)
+                    or (readings.is_last and not readings.is_cutoff_typed)
+                )
+        left join endings on {{ workaudit.same_id('logged_ids', 'endings') }}
+        left join owed on {{ workaudit.same_id('logged_ids', 'owed') }}
+    ),
+{% endif %}
+
+ids as (
+    {% if has_claims %}
+        select {{ workaudit.small('sources') }}
+            listed.source_number, listed.namespace, listed.work_id, listed.first_place, listed.last_place, listed.is_known,
+            coalesce(
+                sources.part <> 'incoherent' and listed.work_id is not null and listed.has_one_ending and listed.outcome is not null
+                and listed.accepted_at <= coalesce(listed.ended_at, listed.ended_by) and {{ workaudit.ends_work('sources.source', 'listed.outcome') }}
+                and case
+                    when listed.is_known then listed.outcomes <= listed.snapshots and coalesce(listed.ended_at <= listed.ended_by, true)
+                    else listed.outcomes = listed.snapshots and listed.acceptances = listed.snapshots
+                end,
+                false
+            ) as is_simple,
+            sources.part = 'incoherent' and listed.work_id is not null as is_unjudged,
+            listed.outcome, listed.accepted_at, listed.ended_at, {{ no_time }} as heard_at, listed.attempt_id, listed.worker_id,
+            listed.task, listed.labels, listed.due_at
+        from listed
+        inner join sources on listed.source_number = sources.source_number
+    {% endif %}
+    {{ 'union all' if has_claims and workaudit.has_sources('events') }}
+    {% if workaudit.has_sources('events') %}
+        select
+            source_number, namespace, work_id, place as first_place, place as last_place, is_known,
+            coalesce(
+                is_regular
+                and case when is_known then is_old_news else ran_once and (accepted_at is not null or not has_acceptances) end,
+                false
+            ) as is_simple,
+            false as is_unjudged,
+            cast('completed' as {{ workaudit.sql_type('text') }}) as outcome,
+            coalesce(accepted_at, enqueued_at, first_at) as accepted_at, completed_at as ended_at, last_at as heard_at,
+            attempt_id, worker_id, task, labels, due_at
+        from logged
+        where not coalesce(is_owed, false)
+    {% endif %}
+),
+
+-- A log's open ids need no new row to be followed. Nor does a break in the evidence, which stands for ids unknown.
+unlisted as (
+    select owed.source_number, owed.namespace, owed.work_id
+    from owed
+    inner join sources on owed.source_number = sources.source_number
+    where owed.is_owed and (sources.is_log or {{ 'false' if has_claims else 'true' }})
+    union all
+    select source_number, 'default', break_id from timeline
+    where break_reason is not null and part <> 'incoherent'
 )
 
+-- The empty text stands for no id, so that the later joins find those rows too.
 select
-    {{ workaudit.audit_id() }} as audit_id,
-    cut_number,
-    namespace,
-    work_id,
-    {{ workaudit.united_rows('kinds') }}
-    + case when count(case when {{ is_claim }} then 1 end) > 1 then {{ bits('several_claim_rows') }} else 0 end
-    + case when work_id is null then {{ bits('no_work_id') }} else 0 end as kinds,
-    min(accepted_at) as accepted_at,
-    {{ 'max(task)' if names_tasks else workaudit.null_as('text') }} as task
-from evidence
--- The id comes first because an engine that sorts then rarely needs to compare the rest.
-group by work_id, namespace, cut_number
+    source_number, namespace, coalesce(work_id, '') as work_id, first_place, last_place, is_known, is_simple, is_unjudged,
+    not is_simple and not is_unjudged as is_followed,
+    outcome, accepted_at, ended_at, heard_at, attempt_id, worker_id, task, labels, due_at
+from ids
+union all
+select
+    source_number, namespace, work_id, 0, 0, false, false, false, true,
+    {{ no_text }}, {{ no_time }}, {{ no_time }}, {{ no_time }}, {{ no_text }}, {{ no_text }}, {{ no_text }}, {{ no_text }}, {{ no_time }}
+from unlisted

@@ -1,185 +1,198 @@
--- Each troubled id's verdict over the places that this run judges, with the age and the state of each finding.
-{% set so_far = workaudit.so_far() %}
+-- The state of each id that is not plain, at each place: its verdict, its incident, and what people decided of it.
+{% set between = workaudit.seconds_between %}
+{% set id = 'source_number, namespace, work_id' %}
+{% set in_order = 'over (partition by ' ~ id ~ ', is_recorded order by place' %}
+{% set of_run = 'over (partition by ' ~ id ~ ', is_recorded, run' %}
 {% set is_unaccounted = "in ('MISSING', 'EXPIRED_LEASE', 'UNVERIFIABLE')" %}
+{% set state = workaudit.state_columns() %}
+{% set of_ending = ['outcome', 'ended_at', 'ended_attempt_id', 'ended_worker_id', 'accepted_at', 'reopened_at'] %}
 
 with
 
-timeline as (
-    select * from {{ workaudit.whole(ref('workaudit', 'int_workaudit__timeline')) }}
+-- What is remembered of an id is newer than a late snapshot, which is then only counted.
+verdicts as (
+    select
+        *,
+        coalesce(verdict <> 'CONSERVED', false) as is_finding,
+        part <> 'late' or not is_remembered as is_recorded
+    from {{ ref('workaudit', 'int_workaudit__disjoint_union') }}
 ),
 
-sources as (
-    select distinct source, source_number from timeline
+stored as (
+    select * from {{ ref('workaudit', 'int_workaudit__recalled') }}
 ),
 
 decisions as (
-    select
-        sources.source_number,
-        decisions.*
+    select sources.source_number, decisions.*
     from {{ ref('workaudit', 'stg_workaudit__acknowledgements') }} as decisions
-    inner join sources on coalesce(decisions.source, sources.source) = sources.source
-),
-
-spells as (
-    select {{ workaudit.small('cases') }}
-        remembered.*,
-        cases.verdict,
-        cases.bucket,
-        cases.reason,
-        cases.attention,
-        coalesce(cases.verdict <> 'CONSERVED', false) as is_finding
-    from {{ ref('workaudit', 'int_workaudit__remembered') }} as remembered
-    inner join {{ ref('workaudit', 'int_workaudit__disjoint_union') }} as cases
-        on remembered.kinds = cases.kinds and remembered.outcome = cases.outcome and cases.cut_number is null
-),
-
--- An unbroken run of findings begins where the last spell that was none ends.
-runs as (
-    select
-        *,
-        coalesce(max(case when not is_finding then until_place end) {{ so_far }}, min(place) {{ so_far }})
-            as first_place
-    from spells
-),
-
-dated as (
-    select {{ workaudit.small('firsts') }}
-        runs.*,
-        case when runs.is_finding then firsts.cutoff_at end as first_seen_at,
-        case
-            when runs.verdict = 'UNVERIFIABLE' then runs.first_place
-            when runs.is_finding then firsts.confirming_place
-        end as confirming_place,
-        case when runs.place < own.first_replayed then own.first_replayed else runs.place end as from_place
-    from runs
-    inner join timeline as own on runs.place = own.place
-    left join timeline as firsts on runs.first_place = firsts.place
-    where runs.until_place > own.first_replayed
-),
-
--- A spell in which the finding is confirmed becomes two.
-pieces as (
-    select
-        *,
-        from_place as piece_place,
-        case
-            when from_place < confirming_place and confirming_place < until_place then confirming_place else until_place
-        end as piece_until
-    from dated
-    union all
-    select *, confirming_place, until_place from dated
-    where from_place < confirming_place and confirming_place < until_place
+    inner join (select distinct source, source_number from {{ ref('workaudit', 'int_workaudit__timeline') }}) as sources
+        on coalesce(decisions.source, sources.source) = sources.source
 ),
 
 -- An acknowledgement ends by the clock, so that it cannot cover for a collector that has stopped.
 acknowledgements as (
-    select *
-    from (
-        select
-            *,
-            row_number() over (
-                partition by source_number, namespace, work_id, verdict order by expires_at desc, acknowledged_by asc
-            ) as precedence
-        from decisions
-        where resolved_at is null and expires_at > current_timestamp
-    ) as in_force
-    where precedence = 1
-),
-
--- A resolution is for good, also when its row has since been deleted.
-resolutions as (
-    select *
-    from (
-        select
-            *,
-            row_number() over (
-                partition by
-                    source_number, namespace, work_id, case when verdict {{ is_unaccounted }} then '' else verdict end
-                order by resolved_through desc, resolved_at asc
-            ) as precedence
-        from (
-            select source_number, namespace, work_id, verdict, acknowledged_by, reason, resolved_at, resolved_through
-            from decisions
-            where resolved_at <= {{ workaudit.seconds_after('current_timestamp', 300) }}
-            union all
-            select source_number, namespace, work_id, verdict, resolved_by, resolved_why, resolved_at, resolved_through
-            from {{ ref('workaudit', 'int_workaudit__carried') }}
-            where resolved_at is not null
-        ) as stated
-    ) as ranked
-    where precedence = 1
-),
-
-resolved_rows as (
     select
-        kept.*,
-        spells.source_number,
-        spells.place,
-        spells.seen_kinds,
-        resolutions.resolved_through,
-        min(kept.happened_at) over (partition by spells.source_number, kept.namespace, kept.work_id, kept.counted_as)
-            as first_happened_at
-    from resolutions
-    inner join spells on {{ workaudit.same_id('resolutions', 'spells') }}
-    inner join {{ ref('workaudit', 'hist_workaudit__rows') }} as kept
-        on
-            spells.rows_audit_id = kept.audit_id and spells.rows_slot = kept.slot
-            and spells.namespace = kept.namespace and spells.work_id = kept.work_id
-    where resolutions.verdict {{ is_unaccounted }} and spells.seen_kinds <> 0
+        *,
+        row_number() over (partition by {{ id }}, verdict order by expires_at desc, acknowledged_by asc) as precedence
+    from decisions
+    where resolved_at is null and expires_at > current_timestamp
 ),
 
--- Work that was tried again after its resolution is lost anew, though no snapshot saw it well in between.
-revivals as (
-    select source_number, namespace, work_id, min(place) as place
-    from resolved_rows
-    where
-        happened_at > resolved_through
-        and (
-            counted_as in ('expired_lease', 'unstarted_entry', 'absent_entry', 'stranded_entry')
-            -- The first may only be the queue giving up on the run that was resolved.
-            or (counted_as = 'abandoned_outcome' and happened_at > first_happened_at)
-            or (counted_as = 'acceptance' and not {{ workaudit.has('whereabouts', of='seen_kinds') }})
-        )
-    group by source_number, namespace, work_id
+-- A resolution is for good, also when its row has since been deleted. Lost work stays resolved as its evidence decays.
+resolutions as (
+    select
+        *,
+        row_number() over (partition by {{ id }}, fault order by resolved_through desc, resolved_at asc) as precedence
+    from (
+        select
+            {{ id }}, case when verdict {{ is_unaccounted }} then 'lost' else verdict end as fault,
+            acknowledged_by as resolved_by, reason as resolved_why, resolved_at, resolved_through
+        from decisions
+        where resolved_at <= {{ workaudit.seconds_after('current_timestamp', 300) }}
+        union all
+        select
+            {{ id }}, case when verdict {{ is_unaccounted }} then 'lost' else verdict end,
+            resolved_by, resolved_why, resolved_at, resolved_through
+        from stored
+        where resolved_at is not null
+    ) as stated
+),
+
+-- An incident is an unbroken run of findings, with the place that closes it. The first may continue a stored one.
+runs as (
+    select
+        *,
+        count(case when not is_finding then 1 end) {{ in_order }} rows between unbounded preceding and 1 preceding) as run,
+        {{ workaudit.any_row('is_finding', in_order ~ ' rows between unbounded preceding and current row)') }} as has_been_found,
+        count(case when verdict = 'CONSERVED' and is_over then 1 end)
+            over (partition by {{ id }} order by place rows between unbounded preceding and 1 preceding) > 0 as was_over
+    from verdicts
+),
+
+opened as (
+    select
+        runs.*,
+        coalesce(stored.had_incident, false) or runs.has_been_found as had_incident,
+        coalesce(
+            case when runs.run = 0 and runs.is_recorded and stored.verdict <> 'CONSERVED' then stored.opened_at end,
+            min(case when runs.is_finding then runs.cutoff_at end) over (
+                partition by runs.source_number, runs.namespace, runs.work_id, runs.is_recorded, runs.run
+            )
+        ) as opened_at,
+        max(case when not runs.is_finding then runs.cutoff_at end) over (
+            partition by runs.source_number, runs.namespace, runs.work_id, runs.is_recorded, runs.run
+        ) as closes_at,
+        case when runs.run = 0 and runs.is_recorded and stored.verdict <> 'CONSERVED' then stored.confirmed_at end as stored_confirmed_at
+    from runs
+    left join stored on {{ workaudit.same_id('runs', 'stored') }}
+),
+
+-- Under a skew bound, a finding is confirmed once it has outlasted the bound.
+confirmed as (
+    select
+        *,
+        coalesce(stored_confirmed_at, min(case
+            when is_finding and (verdict = 'UNVERIFIABLE' or max_skew_seconds = 0 or {{ between('opened_at', 'cutoff_at') }} > max_skew_seconds)
+                then cutoff_at
+        end) {{ of_run }} order by place rows between unbounded preceding and current row)) as confirmed_at
+    from opened
+),
+
+states as (
+    select
+        {% for column in [
+            'source_number', 'namespace', 'work_id', 'place', 'revision', 'part', 'is_log', 'is_finding', 'is_recorded', 'heard_at',
+            'has_state', 'has_ending', 'was_over', 'first_place',
+        ] %}
+            judged.{{ column }},
+        {% endfor %}
+        coalesce(judged.verdict = 'CONSERVED' and judged.is_over, false) as is_settled,
+        judged.rows_seen is not null as has_rows,
+        {% set resolution %}
+            case
+                when judged.is_finding or judged.opened_at is null then null
+                when judged.has_new_rules and judged.run = 0 and coalesce(judged.last_happened_at <= judged.base_cutoff_at, judged.verdict is null)
+                    then 'rules_changed'
+                when judged.last_accepted_at > judged.opened_at and judged.earlier_accepted_at is not null then 'redriven'
+                when judged.bucket = 'terminal' then 'ended'
+                when judged.bucket is not null then 'returned'
+                else 'cleared'
+            end
+        {% endset %}
+        {% set detail %}
+            case
+                when not judged.is_finding or judged.reason in ('wiped', 'gap_in_log') then null
+                when judged.verdict = 'DUPLICATE_STATE' and judged.own_outcome is null and not judged.is_silent and judged.had_completed
+                    then 'an earlier snapshot showed it finished'
+                when judged.verdict = 'DUPLICATE_STATE' and judged.reason is distinct from judged.seen_as then 'it ran again after it had completed'
+                when judged.reason = judged.last_seen_as and judged.detail is not null then judged.detail
+                when judged.is_silent and not judged.is_listed and judged.reason not in ('vanished', 'left_the_evidence')
+                    then 'no longer in the evidence'
+            end
+        {% endset %}
+        {{ workaudit.select_list(state, {
+            'is_owed': "coalesce(not (judged.verdict = 'CONSERVED' and judged.is_over) and judged.verdict is not null
+                and coalesce(judged.cutoff_at <= resolutions.resolved_through, true), false)",
+            'attention': "case when judged.verdict = 'CONSERVED' then coalesce(
+                judged.attention, case when judged.has_ended and judged.outcome in (" ~ workaudit.outcomes_that_are('needs_attention') ~ ") then judged.outcome end
+            ) end",
+            'detail': detail,
+            'last_seen_as': "case when judged.has_ended then 'terminal' else judged.last_seen_as end",
+            'last_seen_at': 'case when judged.is_silent then judged.anchor_seen_at end',
+            'seen_since': 'case when judged.is_finding then judged.seen_since end',
+            'rows_seen': 'case when judged.is_finding then judged.rows_seen end',
+            'tried_at': 'case when judged.is_finding then judged.tried_at end',
+            'standing_reason': 'case when judged.is_finding then judged.standing_reason end',
+            'resolution': resolution,
+            'is_acknowledged': 'acknowledgements.work_id is not null or resolutions.work_id is not null',
+            'acknowledged_by': 'acknowledgements.acknowledged_by',
+            'acknowledged_why': 'acknowledgements.reason',
+            'acknowledged_until': 'acknowledgements.expires_at',
+            'resolved_by': 'resolutions.resolved_by',
+            'resolved_why': 'resolutions.resolved_why',
+            'resolved_at': 'resolutions.resolved_at',
+            'resolved_through': 'resolutions.resolved_through',
+        }, 'judged') }}
+    from confirmed as judged
+    left join acknowledgements
+        on
+            {{ workaudit.same_id('judged', 'acknowledgements') }}
+            and judged.verdict = acknowledgements.verdict and acknowledgements.precedence = 1
+    -- It ends the run that was open then, unless the work has been tried since.
+    left join resolutions
+        on
+            {{ workaudit.same_id('judged', 'resolutions') }}
+            and case when judged.verdict {{ is_unaccounted }} then 'lost' else judged.verdict end = resolutions.fault
+            and resolutions.precedence = 1
+            and judged.opened_at <= resolutions.resolved_through
+            and coalesce(judged.closes_at > resolutions.resolved_through, true)
+            and coalesce(judged.tried_at <= resolutions.resolved_through, true)
+),
+
+previous as (
+    select {{ id }}, place + 1 as place, {{ state | join(', ') }}, heard_at from states
+    where is_recorded
+    union all
+    select {{ 'stored.' ~ id | replace(', ', ', stored.') }}, timeline.place, {{ 'stored.' ~ state | join(', stored.') }}, stored.heard_at
+    from stored
+    inner join {{ ref('workaudit', 'int_workaudit__timeline') }} as timeline
+        on stored.source_number = timeline.source_number and timeline.place = timeline.first_place
+),
+
+compared as (
+    select
+        states.*,
+        coalesce(previous.is_owed or previous.verdict <> 'CONSERVED', false) as was_owed,
+        {{ workaudit.differ('states', 'previous', state) }} as differs,
+        coalesce(previous.bucket = 'terminal' and not previous.is_owed, false)
+        and not {{ workaudit.differ('states', 'previous', of_ending + ['heard_at']) }} as has_same_ending
+    from states
+    left join previous on {{ workaudit.same_id('states', 'previous') }} and states.place = previous.place
 )
 
-select {{ workaudit.small('confirming') }}
-    {{ workaudit.audit_id() }} as audit_id,
-    pieces.piece_place as place,
-    pieces.piece_until as until_place,
-    {% for column in [
-        'source_number', 'namespace', 'work_id', 'seen_kinds', 'verdict', 'bucket', 'reason', 'attention', 'is_finding',
-        'detail', 'accepted_at', 'task', 'queue', 'labels', 'rows_audit_id', 'rows_slot', 'first_seen_at',
-    ] %}
-        pieces.{{ column }},
-    {% endfor %}
-    case when pieces.confirming_place <= pieces.piece_place then confirming.cutoff_at end as confirmed_at,
-    acknowledgements.work_id is not null or resolutions.work_id is not null as is_acknowledged,
-    acknowledgements.acknowledged_by,
-    acknowledgements.reason as acknowledged_why,
-    acknowledgements.expires_at as acknowledged_until,
-    resolutions.acknowledged_by as resolved_by,
-    resolutions.reason as resolved_why,
-    resolutions.resolved_at,
-    resolutions.resolved_through
-from pieces
-left join timeline as confirming on pieces.confirming_place = confirming.place
-left join timeline as ending on pieces.piece_until = ending.place and pieces.source_number = ending.source_number
-left join acknowledgements
-    on {{ workaudit.same_id('pieces', 'acknowledgements') }} and pieces.verdict = acknowledgements.verdict
-left join revivals
-    on
-        {{ workaudit.same_id('pieces', 'revivals') }}
-        and pieces.piece_place >= revivals.place
-        and pieces.verdict {{ is_unaccounted }}
--- It ends the run that was open then. Work that is unaccounted for stays resolved as its evidence decays.
-left join resolutions
-    on
-        {{ workaudit.same_id('pieces', 'resolutions') }}
-        and (
-            pieces.verdict = resolutions.verdict
-            or (pieces.verdict {{ is_unaccounted }} and resolutions.verdict {{ is_unaccounted }})
-        )
-        and revivals.place is null
-        and pieces.first_seen_at <= resolutions.resolved_through
-        and coalesce(ending.cutoff_at > resolutions.resolved_through, true)
+select
+    *,
+    -- Work that is over needs only its ending, once the state that it had is closed.
+    is_recorded and differs and (is_owed or is_finding or was_owed or (not is_settled and accepted_at is not null)) as is_new_state,
+    is_settled and case when is_recorded then not has_same_ending else not has_ending and not was_over end as is_new_ending
+from compared

@@ -1,24 +1,29 @@
--- The rows of each id that is open or looks wrong, and those with no id. Finished work is not read again.
-{% set ids = workaudit.whole(ref('workaudit', 'int_workaudit__ids')) %}
-{% set is_unsettled = 'not ' ~ workaudit.is_settled() %}
-
+-- The ledger rows of each followed id, and those with no id. Work that simply finished is not read again.
 with
 
-unsettled as (
-    select {{ workaudit.small('cuts') }}
-        ids.cut_number,
-        ids.namespace,
-        -- Staging never lets the empty text through as an id.
-        coalesce(ids.work_id, '') as work_id
-    from {{ ids }} as ids
-    inner join {{ ref('workaudit', 'int_workaudit__cuts') }} as cuts on ids.cut_number = cuts.cut_number
-    where {{ is_unsettled }} and (cuts.incoherence is null or ids.work_id is null)
+breaks as (
+    select
+        source_number, place, 'default' as namespace, break_id as work_id, break_reason, break_at,
+        {{ workaudit.describing_columns(workaudit.no_input()) }}
+    from {{ ref('workaudit', 'int_workaudit__timeline') }}
+    where break_reason is not null and part <> 'incoherent'
 )
 
-select {{ workaudit.small_if_few('unsettled', 'select count(*) from ' ~ ids ~ ' where ' ~ is_unsettled) }} claims.*
-from {{ ref('workaudit', 'int_workaudit__claims') }} as claims
-inner join unsettled
-    on
-        claims.cut_number = unsettled.cut_number
-        and claims.namespace = unsettled.namespace
-        and coalesce(claims.work_id, '') = unsettled.work_id
+{{ workaudit.ledger_row('snapshots', 'break_reason', happened_at='break_at') }}
+from breaks
+
+{% if workaudit.reads_ledgers() or workaudit.has_sources('jobs') %}
+    union all
+    select claims.*
+    from {{ ref('workaudit', 'int_workaudit__claims') }} as claims
+    inner join {{ ref('workaudit', 'int_workaudit__ids') }} as ids
+        on
+            claims.source_number = ids.source_number and claims.namespace = ids.namespace
+            and coalesce(claims.work_id, '') = ids.work_id
+    where ids.is_followed
+{% endif %}
+
+{% if workaudit.has_sources('events') %}
+    union all
+    select * from {{ ref('workaudit', 'int_workaudit__log_rows') }}
+{% endif %}

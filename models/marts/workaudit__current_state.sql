@@ -9,7 +9,7 @@ snapshots as (
         sources.verdict as source_verdict,
         sources.reason as source_reason,
         sources.is_stale or sources.doubt is not null as is_in_doubt
-    from {{ workaudit.whole(ref('workaudit', 'workaudit__source_status')) }} as sources
+    from {{ ref('workaudit', 'workaudit__source_status') }} as sources
     inner join {{ workaudit.standing() }} as standing
         on
             sources.source = standing.source
@@ -36,8 +36,8 @@ namespaces as (
         case when counts.namespace is null then snapshots.oldest_open_at else counts.oldest_open_at end
             as oldest_open_at
     from snapshots
-    left join {{ workaudit.whole(ref('workaudit', 'hist_workaudit__namespaces')) }} as counts
-        on snapshots.changes_audit_id = counts.audit_id and snapshots.slot = counts.slot
+    left join {{ ref('workaudit', 'hist_workaudit__namespaces') }} as counts
+        on snapshots.revision = counts.revision
 )
 
 select

@@ -61,6 +61,9 @@ models:
       - name: expired_lease_count
         data_type: bigint
         description: Ids whose verdict is EXPIRED_LEASE.
+      - name: missed_deadline_count
+        data_type: bigint
+        description: Ids that are MISSED_DEADLINE.
       - name: unverifiable_count
         data_type: bigint
         description: Ids whose verdict is UNVERIFIABLE.

@@ -55,3 +55,18 @@ models:
       - name: max_seconds_to_resolve
         data_type: *seconds
         description: The longest of those times.
+      - name: missed_deadline
+        data_type: bigint
+        description: Ids that had a confirmed MISSED_DEADLINE incident.
+      - name: due
+        data_type: bigint
+        description: Ids with a deadline that have ended or are a finding.
+      - name: on_time
+        data_type: bigint
+        description: Those of them that ended by their deadline.
+      - name: mean_seconds_to_end
+        data_type: *seconds
+        description: From acceptance to the ending, on average.
+      - name: max_seconds_to_end
+        data_type: *seconds
+        description: The same, at most.

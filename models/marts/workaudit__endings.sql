@@ -1,3 +1,12 @@
+with
+
+snapshots as (
+    select revisions.source, revisions.revision, revisions.snapshot_id, revisions.cutoff_at
+    from {{ workaudit.live() }} as revisions
+    inner join {{ workaudit.standing() }} as standing
+        on revisions.source = standing.source and revisions.snapshot_id = standing.snapshot_id and revisions.cutoff_at = standing.cutoff_at
+)
+
 select {{ workaudit.small('snapshots') }}
     snapshots.source,
     snapshots.snapshot_id,
@@ -6,9 +15,8 @@ select {{ workaudit.small('snapshots') }}
     endings.work_id,
     endings.outcome,
     endings.task,
-    endings.accepted_at
-from {{ workaudit.whole(ref('workaudit', 'hist_workaudit__endings')) }} as endings
-inner join {{ workaudit.standing() }} as snapshots
-    on endings.audit_id = snapshots.rows_audit_id and endings.slot = snapshots.rows_slot
--- A finding that format 1 cleared has no known outcome.
-where endings.outcome <> 'cleared'
+    endings.accepted_at,
+    endings.ended_at,
+    endings.labels
+from {{ ref('workaudit', 'hist_workaudit__endings') }} as endings
+inner join snapshots on endings.revision = snapshots.revision

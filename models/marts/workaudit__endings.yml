@@ -28,3 +28,9 @@ models:
       - name: accepted_at
         data_type: *instant
         description: When the work was accepted.
+      - name: ended_at
+        data_type: *instant
+        description: When it ended, as the evidence says.
+      - name: labels
+        data_type: string
+        description: A JSON object of the columns that the var workaudit_labels lists.

@@ -6,7 +6,7 @@ select
     work_id,
     verdict,
     reason,
-    first_seen_at,
+    opened_at as first_seen_at,
     confirmed_at is not null as is_confirmed,
     is_acknowledged,
     {{ workaudit.next_step('verdict', 'reason') }} as next_step,

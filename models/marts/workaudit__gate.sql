@@ -1,52 +1,53 @@
 -- What fails this run, and what only warns. The tests read nothing else, and nothing reads this, so a
 -- failing test skips no table. It waits for the other public tables, for the sake of --fail-fast.
 -- depends_on: {{ ref('workaudit', 'workaudit__incidents') }}
--- depends_on: {{ ref('workaudit', 'workaudit__last_run') }}
 {{ config(materialized='table', sql_header=workaudit.without_compiling()) }}
 {% set no_text = workaudit.null_as('text') %}
 
 with
 
-cuts as (
-    select * from {{ ref('workaudit', 'int_workaudit__cuts') }}
+last_run as (
+    select * from {{ ref('workaudit', 'workaudit__last_run') }}
 ),
 
 sources as (
-    select * from {{ ref('workaudit', 'int_workaudit__sources') }}
+    select distinct source from last_run
 ),
 
+statuses as (
+    select * from {{ ref('workaudit', 'workaudit__source_status') }}
+),
+
+-- The snapshots whose findings stand, as this run judged them.
 last_coherent as (
-    select *
-    from (
-        select
-            *,
-            max(cutoff_at) over (partition by source) as last_cutoff_at
-        from {{ ref('workaudit', 'int_workaudit__timeline') }}
-        where place is not null
-    ) as timeline
-    where cutoff_at = last_cutoff_at
+    select timeline.source, timeline.source_number, timeline.snapshot_id, timeline.place
+    from {{ ref('workaudit', 'int_workaudit__timeline') }} as timeline
+    inner join {{ workaudit.standing() }} as standing on timeline.revision = standing.revision
+    where standing.is_last_coherent
 ),
 
 ids as (
     select {{ workaudit.small('last_coherent') }}
-        last_coherent.source,
-        last_coherent.snapshot_id,
-        judged.verdict,
-        judged.reason,
-        judged.confirmed_at is not null as is_confirmed,
-        judged.detail,
-        judged.work_id
-    from {{ ref('workaudit', 'int_workaudit__judged') }} as judged
-    inner join last_coherent
-        on
-            judged.source_number = last_coherent.source_number
-            and judged.place <= last_coherent.place
-            and judged.until_place > last_coherent.place
-    where judged.is_finding and not judged.is_acknowledged
-    union all
-    select source, snapshot_id, verdict, attention, false, null, work_id
-    from {{ ref('workaudit', 'workaudit__verdicts') }}
-    where attention is not null and {{ workaudit.needs_attention() }}
+        last_coherent.source, last_coherent.snapshot_id, ids.verdict, ids.reason, ids.is_confirmed, ids.detail, ids.work_id
+    from (
+        select
+            source_number, place, verdict, coalesce(attention, reason) as reason, is_finding and confirmed_at is not null as is_confirmed,
+            detail, work_id
+        from {{ ref('workaudit', 'int_workaudit__judged') }}
+        where case
+            when is_finding then not is_acknowledged
+            else attention is not null and (is_owed or case when is_log then is_new_ending else has_rows end)
+        end
+        union all
+        select source_number, place, 'CONSERVED', attention, false, {{ no_text }}, work_id
+        from {{ ref('workaudit', 'int_workaudit__sightings') }}
+        where is_plain and attention is not null
+        union all
+        select source_number, last_place, 'CONSERVED', outcome, false, {{ no_text }}, work_id
+        from {{ ref('workaudit', 'int_workaudit__ids') }}
+        where is_simple and outcome in ({{ workaudit.outcomes_that_are('needs_attention') }})
+    ) as ids
+    inner join last_coherent on ids.source_number = last_coherent.source_number and ids.place = last_coherent.place
 ),
 
 ranked as (
@@ -77,19 +78,22 @@ raised as (
 
     union all
     select source, null, 'UNVERIFIABLE', 'too_old', null, 1, true, null from sources
+
+    -- However the models were selected, a failing source fails the run.
+    union all
+    select statuses.source, statuses.snapshot_id, statuses.verdict, statuses.reason, null, statuses.open_incidents, true, null
+    from statuses
+    where statuses.open_incidents > 0 and statuses.source not in (select ids.source from ids where ids.is_confirmed)
 ),
 
-recorded as (
-    select coalesce(max(rows_audit_id), 0) as audit_id from {{ ref('workaudit', 'hist_workaudit__snapshots') }}
-),
-
+-- A source that this run did not commit, or a run with nothing to audit, is no pass.
 of_the_run as (
-    select source, snapshot_id, 'not_recorded' as reason from cuts
-    where audit_id > (select recorded.audit_id from recorded)
+    select source, snapshot_id, 'not_recorded' as reason from last_run
+    where not is_recorded
     union all
     select {{ no_text }}, {{ no_text }}, 'no_snapshot'
     from {{ workaudit.one_row() }}
-    where not exists (select 1 from cuts)
+    where not exists (select 1 from last_run where last_run.snapshot_id is not null)
 ),
 
 gate as (
@@ -104,7 +108,7 @@ gate as (
         raised.first_ids
     from raised
     inner join sources on raised.source = sources.source
-    inner join {{ ref('workaudit', 'workaudit__source_status') }} as statuses on raised.source = statuses.source
+    inner join statuses on raised.source = statuses.source
     where raised.reason <> 'too_old' or statuses.is_stale
     union all
     select source, snapshot_id, 'UNVERIFIABLE', reason, 1, true, null, null from of_the_run

@@ -47,7 +47,7 @@ models:
         description: The first cutoff without it, or when a person resolved it; null while it stands.
       - name: resolution
         data_type: string
-        description: How it closed. ended, returned (to a queue or a lease), resolved (by a person), or cleared (nothing is owed).
+        description: How it closed. ended, returned (to a queue or a lease), redriven (accepted again), rules_changed, resolved (by a person), or cleared (nothing is owed).
       - name: acknowledged_by
         data_type: string
         description: Who last acknowledged it.
@@ -66,3 +66,18 @@ models:
       - name: next_step
         data_type: string
         description: What to check next. It never asks for a replay or a deletion.
+      - name: worker_id
+        data_type: string
+        description: The last worker that held it.
+      - name: release
+        data_type: string
+        description: The release that this worker ran.
+      - name: parent_id
+        data_type: string
+        description: The work that asked for it.
+      - name: due_at
+        data_type: *instant
+        description: Its deadline.
+      - name: outcome
+        data_type: string
+        description: How the work ended, where that closed the incident.

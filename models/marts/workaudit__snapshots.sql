@@ -35,11 +35,14 @@ select
     queued_rows,
     leased_rows,
     terminal_rows,
-    -- A log's later snapshots hold only the rows that changed, which are no totals.
-    accepted_rows = queued_rows + leased_rows + terminal_rows and accepted_rows >= terminal_count as totals_balance,
+    accepted_rows = queued_rows + leased_rows + terminal_rows as totals_balance,
     rows_without_work_id,
     rows_of_unknown_snapshot,
     watermark,
     note,
-    decides
+    decides,
+    missed_deadline_count,
+    rows_after_cutoff,
+    listed_since,
+    bookmark
 from snapshots

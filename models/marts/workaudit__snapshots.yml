@@ -111,3 +111,15 @@ models:
       - name: decides
         data_type: boolean
         description: Whether the source's status rests on it, as on its newest and its newest coherent snapshot.
+      - name: missed_deadline_count
+        data_type: bigint
+        description: Ids that are MISSED_DEADLINE.
+      - name: rows_after_cutoff
+        data_type: bigint
+        description: Rows of a log that lie after the cutoff, and wait for the next audit.
+      - name: listed_since
+        data_type: *instant
+        description: The earliest acceptance among the finished ids that it lists; for a log, its first row.
+      - name: bookmark
+        data_type: string
+        description: How far the command has read a log. Null if it must read all of it again.

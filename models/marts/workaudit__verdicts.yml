@@ -1,7 +1,7 @@
 models:
   - name: workaudit__verdicts
     description: >
-      One row for each id in the newest snapshot of each source in the last run's evidence.
+      One row for each id that the audit remembers, at its source's newest snapshot.
     columns:
       - name: source
         data_type: string
@@ -20,7 +20,7 @@ models:
         description: The second half of an id, as exact text.
       - name: verdict
         data_type: string
-        description: CONSERVED, MISSING, DUPLICATE_STATE, PHANTOM, EXPIRED_LEASE or UNVERIFIABLE.
+        description: CONSERVED, MISSING, DUPLICATE_STATE, PHANTOM, EXPIRED_LEASE, MISSED_DEADLINE or UNVERIFIABLE.
       - name: bucket
         data_type: string
         description: Where a CONSERVED id is (queued, leased or terminal); otherwise null.
@@ -29,4 +29,7 @@ models:
         description: The case that led to the verdict, such as `two_leases`.
       - name: attention
         data_type: string
-        description: Why a CONSERVED id still wants a look (failed, dead_lettered, starved or overdue); otherwise null.
+        description: Why a CONSERVED id still wants a look (such as failed, starved, overdue or unserved); otherwise null.
+      - name: accepted_at
+        data_type: *instant
+        description: When the work was accepted.

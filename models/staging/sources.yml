@@ -34,3 +34,22 @@ sources:
       - name: sources
         identifier: workaudit_raw__sources
         description: One row for each loaded event log or status table, with what this run was told about it.
+
+  - name: workaudit_history
+    description: What earlier audits stored. Each audit reads these tables, and adds to them through the models of the same names.
+    schema: "{{ target.schema }}"
+    tables:
+      - {name: steps, identifier: hist_workaudit__steps}
+      - {name: reads, identifier: hist_workaudit__reads}
+      - {name: endings, identifier: hist_workaudit__endings}
+      - {name: owed, identifier: hist_workaudit__owed}
+      - {name: rows, identifier: hist_workaudit__rows}
+      - {name: events, identifier: hist_workaudit__events}
+      - {name: namespaces, identifier: hist_workaudit__namespaces}
+      - {name: snapshots, identifier: hist_workaudit__snapshots}
+      - name: days
+        identifier: hist_workaudit__days
+        description: The daily figures of the ids that a prune has forgotten.
+      - name: problems
+        identifier: hist_workaudit__problems
+        description: What the command could not read or finish, for each job.

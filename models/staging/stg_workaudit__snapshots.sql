@@ -1,3 +1,5 @@
+{{ config(enabled=workaudit.reads_ledgers()) }}
+
 {% for input in workaudit.inputs('snapshots', required=['snapshot_id', 'cutoff_at']) %}
     select distinct
         coalesce({{ workaudit.column(input, 'snapshot_id') }}, '') as snapshot_id,
@@ -20,35 +22,7 @@
             {{ workaudit.column(input, ledger ~ '_read_at', 'instant') }} as {{ ledger }}_read_at,
             {{ workaudit.column(input, ledger ~ '_rows', 'count') }} as stated_{{ ledger }}_rows,
         {% endfor %}
-        {{ workaudit.column(input, 'terminal_complete_since', 'instant') }} as terminal_complete_since,
-        {{ workaudit.null_as('text') }} as flaw
+        {{ workaudit.column(input, 'terminal_complete_since', 'instant') }} as terminal_complete_since
     from {{ input.relation }} as evidence
     {{ 'union all' if not loop.last }}
 {% endfor %}
-
-{% if workaudit.has_sources() %}
-    union all
-    select
-        snapshot_id,
-        source,
-        cutoff_at,
-        cast(row_count as {{ workaudit.sql_type('text') }}) || ' rows read',
-        note,
-        0,
-        {{ workaudit.null_as('text') }},
-        blind_spot,
-        {{ workaudit.null_as('text') }},
-        {{ workaudit.null_as('instant') }},
-        false,
-        -- A log holds all of an id's past, so an id that it shows again is not new work.
-        coalesce(reuse_after, 1000000000),
-        job,
-        max_age_seconds,
-        {% for ledger in workaudit.ledgers() %}
-            cutoff_at,
-            {{ workaudit.null_as('count') }},
-        {% endfor %}
-        {{ workaudit.seconds_after('cutoff_at', '-retention') }},
-        flaw
-    from {{ ref('workaudit', 'int_workaudit__readings') }}
-{% endif %}

@@ -1,10 +1,11 @@
+{{ config(enabled=workaudit.reads_ledgers()) }}
+
 {% for input in workaudit.inputs('terminal', required=['snapshot_id', 'work_id', 'outcome', 'recorded_at']) %}
     {% set outcome = workaudit.column(input, 'outcome') %}
     {% set word = 'lower(trim(' ~ outcome ~ '))' %}
 
     select
-        {{ workaudit.key_columns(input) }},
-        {{ workaudit.describing_columns(input) }},
+        {{ workaudit.ledger_columns(input) }},
         {{ workaudit.column(input, 'attempt_id') }} as attempt_id,
         case
             -- Nearly every row says just this, and is spared the string functions.
@@ -25,4 +26,3 @@
     from {{ input.relation }} as evidence
     {{ 'union all' if not loop.last }}
 {% endfor %}
-{{ workaudit.rows_of_sources('terminal', 'attempt_id', 'outcome', 'happened_at', 'authorized_by', 'reopened_at') }}

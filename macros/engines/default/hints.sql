@@ -1,5 +1,10 @@
-{# ref(), for this package's stored models. #}
 {% macro whole(relation) %}
+    {{ return(relation) }}
+{% endmacro %}
+
+
+{# How a view names a relation. #}
+{% macro portable_name(relation) %}
     {{ return(adapter.dispatch('portable_name', 'workaudit')(relation)) }}
 {% endmacro %}
 
@@ -12,22 +17,6 @@
 {# A join hint. Spark has no statistics for a table that was just made, and would shuffle the large side. #}
 {% macro small(alias) %}
     {{ return('/*+ broadcast(' ~ alias ~ ') */') }}
-{% endmacro %}
-
-
-{# The same hint, for the smaller side of a join, which is large only with a backlog or an outage. #}
-{% macro small_if_few(alias, count_query) %}
-    {{ return(adapter.dispatch('small_if_few', 'workaudit')(alias, count_query)) }}
-{% endmacro %}
-
-
-{% macro default__small_if_few(alias, count_query) %}
-    {{ return('') }}
-{% endmacro %}
-
-
-{% macro as_one_hint() %}
-    {{ return(varargs | join | replace(' *//*+', ',')) }}
 {% endmacro %}
 
 

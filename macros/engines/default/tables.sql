@@ -1,6 +1,44 @@
-{% macro default__create_history(relation, no_rows) %}
-    create table {{ relation }} as {{ no_rows }}
+{# Each of these gives a list of statements. #}
+{% macro default__create_table(relation, query) %}
+    {{ return(['create table if not exists ' ~ relation ~ ' as ' ~ query]) }}
 {% endmacro %}
+
+
+{% macro default__lock_history() %}
+    {{ return([]) }}
+{% endmacro %}
+
+
+{% macro default__settings_for_steps() %}
+    {{ return([]) }}
+{% endmacro %}
+
+
+{% macro default__after_building(relation) %}
+    {{ return([]) }}
+{% endmacro %}
+
+
+{% macro default__delete_where(relation, condition) %}
+    {{ return(['delete from ' ~ relation ~ ' as kept where ' ~ condition]) }}
+{% endmacro %}
+
+
+{% macro default__delete_matching(relation, keys, query) %}
+    {{ return(workaudit.default__delete_where(
+        relation, 'exists (select 1 from (' ~ query ~ ') as doomed where ' ~ workaudit.keys_match(keys) ~ ')'
+    )) }}
+{% endmacro %}
+
+
+{% macro default__note_other_audits() %}
+    {{ return(none) }}
+{% endmacro %}
+
+
+{% macro keys_match(keys) -%}
+    {% for key in keys %}kept.{{ key }} = doomed.{{ key }}{{ ' and ' if not loop.last }}{% endfor %}
+{%- endmacro %}
 
 
 {# dbt matches the name of a table that it made in any letter case. #}
@@ -9,45 +47,8 @@
 {% endmacro %}
 
 
-{% macro default__create_step(relation, sql) %}
-    create table {{ relation }} as (
-        {{ sql }}
-    )
-{% endmacro %}
-
-
-{% macro default__build_step(sql) %}
-    {% call statement('main') %}{{ sql }}{% endcall %}
-{% endmacro %}
-
-
-{% macro default__audited_rows(sql) %}
-    {{ return(sql) }}
-{% endmacro %}
-
-
-{% macro default__add_columns(relation, definitions) %}
-    {% for definition in definitions %}
-        alter table {{ relation }} add column {{ definition }};
-    {% endfor %}
-{% endmacro %}
-
-
-{% macro default__replace_rows(relation, query) %}
-    delete from {{ relation }} where true;
-    insert into {{ relation }} {{ query }}
-{% endmacro %}
-
-
 {% macro default__can_delete() %}
     {{ return(true) }}
-{% endmacro %}
-
-
-{% macro default__delete_rows(relation, condition) %}
-    {% call statement('delete') %}
-        delete from {{ relation }} as kept where {{ condition }}
-    {% endcall %}
 {% endmacro %}
 
 

@@ -96,20 +96,3 @@
 {% macro default__json_of(pairs) -%}
     {{ workaudit.as_text('json_object(' ~ pairs ~ ')') }}
 {%- endmacro %}
-
-
-{# A quick hash of some values, from 0 up to 2^31. It need not last: one that changes only costs a fuller audit. #}
-{% macro hash_of(values) %}
-    {{ return('cast(' ~ adapter.dispatch('quick_hash', 'workaudit')(values) ~ ' as bigint)') }}
-{% endmacro %}
-
-
-{% macro default__quick_hash(values) -%}
-    {%- set texts = [] -%}
-    {%- for value in values %}{% do texts.append('coalesce(' ~ workaudit.as_text(value) ~ ", '')") %}{% endfor -%}
-    {%- set digest = workaudit.md5(texts | join(" || '/' || ")) -%}
-    {%- for digit in range(7) -%}
-        {{ 16 ** digit }} * {{ workaudit.place_of('substr(' ~ digest ~ ', ' ~ loop.index ~ ', 1)', "'123456789abcdef'") }}
-        {{- ' + ' if not loop.last -}}
-    {%- endfor -%}
-{%- endmacro %}

@@ -22,6 +22,19 @@
 
 
 {# The greatest of these that is not null. Engines differ in what their own makes of a null. #}
-{% macro greatest() -%}
-    greatest({% for value in varargs %}coalesce({{ value }}, {{ varargs | reject('eq', value) | join(', ') }}){{ ', ' if not loop.last }}{% endfor %})
-{%- endmacro %}
+{% macro greatest() %}
+    {% set values = varargs | unique(true) | list %}
+    {% if values | length == 1 or adapter.dispatch('greatest_skips_nulls', 'workaudit')() %}
+        {{ return(values[0] if values | length == 1 else 'greatest(' ~ values | join(', ') ~ ')') }}
+    {% endif %}
+    {% set filled = [] %}
+    {% for value in values %}
+        {% do filled.append('coalesce(' ~ ([value] + values | reject('eq', value) | list) | join(', ') ~ ')') %}
+    {% endfor %}
+    {{ return('greatest(' ~ filled | join(', ') ~ ')') }}
+{% endmacro %}
+
+
+{% macro default__greatest_skips_nulls() %}
+    {{ return(target.type in ['duckdb', 'postgres', 'spark', 'databricks']) }}
+{% endmacro %}

@@ -1,0 +1,119 @@
+{# Subqueries that several public views share. They are macros because a view cannot hold an ephemeral model cheaply. #}
+
+{% macro live() -%}
+(
+    {{ workaudit.live_revisions(ref('workaudit', 'hist_workaudit__snapshots')) }}
+)
+{%- endmacro %}
+
+
+{# The live revisions of coherent snapshots. Those of one snapshot share its place in the source's order. #}
+{% macro placed_revisions() -%}
+(
+    select
+        source, revision, snapshot_id, cutoff_at, pruned, is_current,
+        dense_rank() over (partition by source order by cutoff_at, last_revision) as place
+    from (
+        select
+            *,
+            max(case when pruned is null then revision end) over (partition by source, snapshot_id, cutoff_at) as last_revision
+        from {{ workaudit.live() }} as live
+    ) as revisions
+    where is_coherent
+)
+{%- endmacro %}
+
+
+{# Each stored change to an incident. It lasts for the snapshots from `place` up to `until_place`. #}
+{% macro incident_changes() -%}
+{%- set in_order = 'over (partition by revisions.source, owed.namespace, owed.work_id order by owed.revision' -%}
+(
+    select {{ workaudit.small('revisions') }}
+        revisions.source,
+        revisions.place,
+        revisions.cutoff_at as changed_at,
+        owed.*,
+        lead(revisions.place) {{ in_order }}) as until_place,
+        -- An incident has a number within its id, since two may open at one cutoff.
+        count(owed.resolution) {{ in_order }} rows between unbounded preceding and 1 preceding) as incident,
+        -- An id that has left is shown with the rows that it was last seen with.
+        max(case when owed.rows_seen is not null then owed.revision end)
+            {{ in_order }} rows between unbounded preceding and current row) as rows_revision
+    from {{ ref('workaudit', 'hist_workaudit__owed') }} as owed
+    inner join {{ workaudit.placed_revisions() }} as revisions on owed.revision = revisions.revision
+    where owed.opened_at is not null
+)
+{%- endmacro %}
+
+
+{# Each finding at each snapshot, though history holds it once. One that was resolved is in no later snapshot. #}
+{% macro findings_by_snapshot() -%}
+(
+    select {{ workaudit.small('snapshots') }}
+        changes.*,
+        snapshots.snapshot_id,
+        snapshots.cutoff_at
+    from {{ workaudit.incident_changes() }} as changes
+    inner join {{ workaudit.placed_revisions() }} as snapshots
+        on
+            changes.source = snapshots.source
+            and changes.place <= snapshots.place
+            and coalesce(changes.until_place, 2000000000) > snapshots.place
+    where
+        changes.resolution is null and snapshots.is_current and snapshots.pruned is null
+        and coalesce(snapshots.cutoff_at <= changes.resolved_through, true)
+)
+{%- endmacro %}
+
+
+{# Each id that history holds, as it last stood. One that is open or wrong is that, whatever ending it had before. #}
+{% macro remembered_ids() -%}
+{%- set owed -%}
+    select * from ({{ workaudit.latest(ref('workaudit', 'hist_workaudit__owed'), 'live') }}) as owed
+    where is_owed or verdict <> 'CONSERVED'
+{%- endset -%}
+(
+    with
+
+    live as {{ workaudit.live() }},
+
+    owed as ({{ owed }})
+
+    select
+        source, revision, namespace, work_id, is_owed, verdict, bucket, reason, attention, task, labels, accepted_at, due_at,
+        last_seen_as in ({{ workaudit.literals(workaudit.sightings_with_an_outcome()) }}) as has_ended,
+        ended_at,
+        false as is_counted
+    from owed
+    union all
+    select
+        endings.source, endings.revision, endings.namespace, endings.work_id, false, 'CONSERVED', 'terminal', endings.outcome,
+        endings.attention, endings.task, endings.labels, endings.accepted_at, endings.due_at, true, endings.ended_at,
+        endings.is_counted
+    from ({{ workaudit.latest(ref('workaudit', 'hist_workaudit__endings'), 'live') }}) as endings
+    left join owed on {{ workaudit.same_id('endings', 'owed', 'source') }}
+    where owed.work_id is null
+)
+{%- endmacro %}
+
+
+{# A query: the daily figures of these ids, with the columns of hist_workaudit__days. #}
+{% macro days_of(ids) -%}
+    {%- set seconds = 'case when has_ended then ' ~ workaudit.seconds_between('accepted_at', 'ended_at') ~ ' end' -%}
+    select
+        source,
+        namespace,
+        task,
+        labels,
+        max(accepted_at) as last_accepted_at,
+        count(*) as accepted,
+        count(case when has_ended then 1 end) as ended,
+        count({{ seconds }}) as timed,
+        cast(coalesce(sum({{ seconds }}), 0) as bigint) as seconds_to_end,
+        cast(ceil(max({{ seconds }})) as bigint) as max_seconds_to_end,
+        count(case when due_at is not null and (has_ended or verdict <> 'CONSERVED') then 1 end) as due,
+        count(case when has_ended and verdict <> 'MISSED_DEADLINE' and ended_at <= due_at then 1 end) as on_time
+    from {{ ids }} as ids
+    where accepted_at is not null and not is_counted
+    group by source, namespace, task, labels, {{ workaudit.day_of('accepted_at') }}
+{%- endmacro %}

@@ -1,0 +1,299 @@
+-- Each id that is not plain, at each place from its first: what the snapshot shows, and what was known before it.
+-- An absence is a row like any other. What earlier audits knew is a row too, in its turn among the places.
+{{ config(materialized='ephemeral') }}
+{% set between = workaudit.seconds_between %}
+{% set id = 'source_number, namespace, work_id' %}
+{% set earlier = 'over (partition by ' ~ id ~ ' order by turn rows between unbounded preceding and 1 preceding)' %}
+{% set so_far = 'over (partition by ' ~ id ~ ' order by turn rows between unbounded preceding and current row)' %}
+{% set of_silence = 'over (partition by ' ~ id ~ ', anchor_turn order by turn rows between unbounded preceding and current row)' %}
+{% set final = workaudit.outcomes_that_are('final') %}
+{% set open = "'queued', 'paused', 'assumed', 'leased', 'queued_and_leased', 'two_queue_entries', 'two_leases'" %}
+{% set with_outcome = workaudit.literals(workaudit.sightings_with_an_outcome()) %}
+{% set described = ['task', 'queue', 'parent_id', 'labels', 'retention_seconds', 'stated_due_at'] %}
+{% set of_sighting = ['since', 'available_at', 'attempt_id', 'worker_id', 'release'] %}
+{% set of_ending = ['outcome', 'ended_at', 'ended_attempt_id', 'ended_worker_id'] %}
+{% set shared = ['is_promised', 'accepted_at', 'reopened_at', 'detail', 'first_available_at', 'runs_unseen'] + described + of_sighting + of_ending %}
+
+with
+
+timeline as (
+    select * from {{ ref('workaudit', 'int_workaudit__timeline') }}
+    where part <> 'incoherent'
+),
+
+sightings as (
+    select * from {{ ref('workaudit', 'int_workaudit__sightings') }}
+    where not is_plain
+),
+
+ids as (
+    select {{ id }}, min(place) as first_place from sightings
+    group by work_id, namespace, source_number
+),
+
+stored as (
+    select recalled.* from {{ ref('workaudit', 'int_workaudit__recalled') }} as recalled
+    inner join ids on {{ workaudit.same_id('recalled', 'ids') }}
+),
+
+moments as (
+    select {{ workaudit.small('timeline') }}
+        ids.source_number, ids.namespace, ids.work_id,
+        2 * timeline.place as turn,
+        sightings.seen_as,
+        timeline.cutoff_at as seen_at,
+        timeline.cutoff_at as seen_from,
+        timeline.cutoff_at as ending_shown_from,
+        sightings.has_lease as ended_under_lease,
+        {{ 'sightings.' ~ shared | join(', sightings.') }}
+    from ids
+    inner join timeline on ids.source_number = timeline.source_number and ids.first_place <= timeline.place
+    left join sightings on {{ workaudit.same_id('ids', 'sightings') }} and timeline.place = sightings.place
+
+    union all
+    select {{ workaudit.small('timeline') }}
+        stored.source_number, stored.namespace, stored.work_id,
+        2 * timeline.place - 1,
+        stored.last_seen_as,
+        coalesce(stored.last_seen_at, timeline.base_cutoff_at),
+        coalesce(stored.seen_since, stored.last_seen_at, timeline.base_cutoff_at),
+        stored.ending_shown_at,
+        stored.ended_under_lease,
+        {{ 'stored.' ~ shared | join(', stored.') }}
+    from stored
+    inner join timeline on stored.source_number = timeline.source_number and timeline.place = timeline.first_place
+),
+
+-- The anchor is the last earlier moment that said where the id was.
+ordered as (
+    select
+        *,
+        max(case when seen_as is not null then turn end) {{ earlier }} as anchor_turn,
+        max(case when outcome is not null then turn end) {{ earlier }} as ending_turn,
+        max(accepted_at) {{ earlier }} as earlier_accepted_at,
+        {{ workaudit.any_row('is_promised', so_far) }} as was_promised,
+        max(reopened_at) {{ so_far }} as last_reopened_at,
+        min(first_available_at) {{ so_far }} as earliest_available_at,
+        {% for column in described %}
+            coalesce({{ column }}, max({{ column }}) {{ so_far }}) as known_{{ column }},
+        {% endfor %}
+        coalesce(runs_unseen, max(cast(runs_unseen as integer)) {{ so_far }} = 1) as known_runs_unseen,
+        min(seen_from) over (partition by {{ id }}, seen_as) as seen_since,
+        min(ending_shown_from) over (partition by {{ id }}, outcome, ended_at) as ending_shown_at
+    from moments
+),
+
+recalled as (
+    select {{ workaudit.small('timeline') }}
+        present.source_number, present.namespace, present.work_id, present.turn, present.anchor_turn,
+        {% for column in [
+            'source', 'place', 'revision', 'part', 'cutoff_at', 'is_log', 'max_skew_seconds', 'reuse_after_seconds',
+            'terminal_complete_since', 'has_new_rules', 'base_cutoff_at', 'first_place', 'last_place',
+        ] %}
+            timeline.{{ column }},
+        {% endfor %}
+        {% for column in described %}
+            present.known_{{ column }} as {{ column }},
+        {% endfor %}
+        present.known_runs_unseen as runs_unseen,
+        coalesce(present.known_runs_unseen, timeline.runs_unseen, false) as may_run_unseen,
+        present.earliest_available_at as first_available_at,
+        present.last_reopened_at as reopened_at,
+        {% for column in [
+            'attention', 'rows_seen', 'last_accepted_at', 'completed_at', 'is_time_stated', 'leased_at', 'lease_expires_at',
+            'last_happened_at',
+        ] %}
+            sightings.{{ column }},
+        {% endfor %}
+        coalesce(sightings.heard_at, stored.heard_at) as heard_at,
+        coalesce(sightings.is_listed, false) as is_listed,
+        coalesce(sightings.has_lease, false) as has_lease,
+        coalesce(sightings.has_later_rows, false) as has_later_rows,
+        coalesce(present.is_promised, false) as is_promised_here,
+
+        -- An acceptance that was seen once still counts.
+        coalesce(present.accepted_at, present.earlier_accepted_at, stored.accepted_at, sightings.later_accepted_at) as accepted_at,
+        present.was_promised or coalesce(stored.is_promised and stored.accepted_at <= timeline.cutoff_at, false) as is_promised,
+        present.earlier_accepted_at,
+
+        present.seen_as,
+        present.seen_as is null as is_silent,
+        anchor.seen_as as anchor_seen_as,
+        anchor.seen_at as anchor_seen_at,
+        anchor.since as anchor_since,
+        case when present.seen_as is null then anchor.seen_since else present.seen_since end as seen_since,
+        case when present.seen_as is null then anchor.detail else present.detail end as detail,
+        {% for column in of_sighting %}
+            {% if column in ['worker_id', 'release'] %}
+                coalesce(present.{{ column }}, anchor.{{ column }}) as {{ column }},
+            {% else %}
+                case when present.seen_as is null then anchor.{{ column }} else present.{{ column }} end as {{ column }},
+            {% endif %}
+        {% endfor %}
+
+        -- So does an ending, unless it was withdrawn, or was read under a mapping that has since changed.
+        {% for column in of_ending + ['ending_shown_at', 'ended_under_lease'] %}
+            present.{{ column }} as own_{{ column }},
+            ending.{{ column }} as earlier_{{ column }},
+        {% endfor %}
+        ending.outcome is not null
+        and not coalesce(present.last_reopened_at >= coalesce(ending.ended_at, present.last_reopened_at), false)
+        and not coalesce(
+            timeline.has_new_completions and ending.turn < 2 * timeline.first_place and present.seen_as is not null
+            and (timeline.has_new_reading or sightings.last_happened_at <= ending.ending_shown_at),
+            false
+        ) as has_earlier_ending,
+
+        -- What was stored of a silence counts while that silence lasts.
+        timeline.part <> 'late' and coalesce(present.anchor_turn, 0) < 2 * timeline.first_place as continues_stored,
+        stored.silent_since as stored_silent_since,
+        stored.was_listed_while_silent as stored_was_listed,
+        stored.is_proven_lost as stored_is_proven_lost,
+        stored.tried_at as stored_tried_at,
+        case
+            when timeline.part <> 'late' and stored.resolved_at is null and not (timeline.has_new_completions and present.seen_as is not null)
+                then stored.standing_reason
+        end as stored_standing_reason,
+        stored.verdict = 'PHANTOM' and stored.confirmed_at is not null as was_confirmed_phantom,
+        stored.work_id is not null as is_remembered,
+        coalesce(stored.has_state, false) as has_state,
+        coalesce(stored.has_ending, false) as has_ending
+    from ordered as present
+    inner join timeline on present.source_number = timeline.source_number and present.turn = 2 * timeline.place
+    left join sightings on {{ workaudit.same_id('present', 'sightings') }} and timeline.place = sightings.place
+    left join ordered as anchor on {{ workaudit.same_id('present', 'anchor') }} and present.anchor_turn = anchor.turn
+    left join ordered as ending on {{ workaudit.same_id('present', 'ending') }} and present.ending_turn = ending.turn
+    left join stored on {{ workaudit.same_id('present', 'stored') }}
+),
+
+compared as (
+    select
+        *,
+        has_earlier_ending and accepted_at > earlier_ending_shown_at as is_accepted_anew,
+        coalesce(
+            has_earlier_ending and earlier_outcome in ({{ final }}) and not (
+                accepted_at > earlier_ending_shown_at
+                and {{ between('coalesce(earlier_ended_at, earlier_ending_shown_at)', 'accepted_at') }} > reuse_after_seconds
+            ),
+            false
+        ) as had_completed,
+        retention_seconds is not null or terminal_complete_since is not null as states_retention,
+        -- Had it ended since it was last known to be unfinished, the outcome would still be there.
+        is_silent and case
+            when retention_seconds is not null
+                then
+                    {{ between('accepted_at', 'cutoff_at') }} <= retention_seconds
+                    or {{ between('anchor_seen_at', 'cutoff_at') }} <= retention_seconds
+            else
+                accepted_at >= terminal_complete_since
+                or anchor_seen_at >= terminal_complete_since
+                or (is_listed and terminal_complete_since is null)
+        end as proves_loss
+    from recalled
+    {{ workaudit.computed_once() }}
+),
+
+-- Facts that stand whatever later rows say, until a person resolves them.
+facts as (
+    select
+        *,
+        case
+            when leased_at > completed_at then 'leased_and_terminal'
+            when seen_as = 'two_outcomes' and own_ended_at > completed_at then 'two_outcomes'
+            when own_ended_at > completed_at or (seen_as = 'finished_twice' and completed_at is not null) then 'finished_twice'
+            when
+                had_completed and own_outcome is not null
+                and (own_outcome in ({{ final }}) or coalesce(own_ended_at >= earlier_ended_at, true))
+                and (
+                    own_ended_attempt_id <> earlier_ended_attempt_id
+                    or own_ended_worker_id <> earlier_ended_worker_id
+                    or (is_time_stated and own_ended_at > earlier_ending_shown_at and own_ended_at is distinct from earlier_ended_at)
+                )
+                then case when own_outcome in ({{ final }}) then 'finished_twice' else 'two_outcomes' end
+            -- A lease that was there at the completion, or had run out by then, is only stale.
+            when
+                had_completed and has_lease and (
+                    is_accepted_anew
+                    or leased_at > coalesce(earlier_ended_at, earlier_ending_shown_at)
+                    or (
+                        not coalesce(earlier_ended_under_lease, false) and lease_expires_at > earlier_ending_shown_at
+                        and (own_outcome is null or leased_at is null)
+                    )
+                )
+                then 'leased_and_terminal'
+            -- Work that was unaccounted for is not found by new work that takes its id.
+            when
+                is_promised and not has_earlier_ending and last_accepted_at > earlier_accepted_at
+                and (
+                    coalesce(anchor_seen_as not in ({{ open }}, {{ with_outcome }}), true)
+                    or anchor_turn < turn - 2 or (continues_stored and stored_silent_since is not null)
+                )
+                and {{ between(workaudit.greatest('earlier_accepted_at', 'anchor_since'), 'last_accepted_at') }} > reuse_after_seconds
+                then 'id_reused'
+        end as standing_fact,
+        -- Work that is tried again after its resolution can be lost anew. A first `abandoned` may only be its queue giving up.
+        case
+            when seen_as in ('lease_expired', 'never_started', 'queue_is_empty', 'stranded') then since
+            when seen_as = 'abandoned' and anchor_seen_as = 'abandoned' and since > anchor_since then since
+            when had_completed or completed_at is not null then leased_at
+            when is_silent and is_promised_here then last_accepted_at
+        end as tried_here_at
+    from compared
+),
+
+accumulated as (
+    select
+        *,
+        coalesce(max(standing_fact) {{ so_far }}, stored_standing_reason) as standing_reason,
+        {{ workaudit.greatest('max(tried_here_at) ' ~ so_far, 'stored_tried_at') }} as tried_at,
+        case
+            when is_silent then coalesce(case when continues_stored then stored_silent_since end, min(cutoff_at) {{ of_silence }})
+        end as silent_since,
+        is_silent and (
+            coalesce(continues_stored and stored_was_listed, false) or {{ workaudit.any_row('is_listed', of_silence) }}
+        ) as was_listed_while_silent,
+        max(case when proves_loss then cutoff_at end) {{ of_silence }} as last_proof_at
+    from facts
+),
+
+-- A proof stands. One that skew could account for lapses, if retention says that the id may since have ended.
+proven as (
+    select
+        *,
+        coalesce(
+            is_silent and (
+                (continues_stored and stored_is_proven_lost)
+                or (last_proof_at is not null and (max_skew_seconds = 0 or {{ between('silent_since', 'last_proof_at') }} > max_skew_seconds))
+            ),
+            false
+        ) as is_proven_lost,
+        max_skew_seconds = 0 or {{ between('seen_since', 'anchor_seen_at') }} > max_skew_seconds as was_seen_past_skew,
+        coalesce(accepted_at <= cutoff_at, false) as is_accepted
+    from accumulated
+)
+
+select
+    *,
+    coalesce(seen_as, anchor_seen_as) as last_seen_as,
+    coalesce(proves_loss or is_proven_lost or (was_listed_while_silent and not states_retention), false) as is_lost,
+    coalesce(
+        case
+            when seen_as = 'terminal' then true
+            when seen_as in ('assumed', 'lease_expired') then had_completed and not is_accepted_anew
+            when is_silent and anchor_seen_as = 'incomplete_row' then false
+            when is_silent
+                then
+                    has_earlier_ending and not is_accepted_anew
+                    and (had_completed or anchor_seen_as in ({{ with_outcome }}) or earlier_ended_at > anchor_seen_at)
+        end,
+        false
+    ) as has_ended,
+    -- It was a finding in its own right when it was last seen.
+    coalesce(
+        is_silent and anchor_seen_as not in ({{ open }}, {{ with_outcome }}) and (was_seen_past_skew or not states_retention), false
+    ) as finding_stands,
+    {% for column in of_ending + ['ending_shown_at', 'ended_under_lease'] %}
+        case when own_outcome is not null then own_{{ column }} when has_earlier_ending then earlier_{{ column }} end as {{ column }},
+    {% endfor %}
+    {{ workaudit.due_at('source', 'task', 'stated_due_at', 'accepted_at', 'first_available_at') }} as due_at
+from proven

@@ -1,0 +1,226 @@
+-- What each snapshot shows of each followed id, in one word, `seen_as`. It is null where no row says where the id is.
+-- Most of these ids simply wait or run, with nothing known against them. They are `plain`, and the rule is spared them.
+{% set between, any_row = workaudit.seconds_between, workaudit.any_row %}
+{% set no_claims = {
+    'unrecognised_outcome': 'unrecognised_outcome', 'unstarted_entry': 'never_started', 'unrecorded_entry': 'events_dropped',
+    'stranded_entry': 'stranded', 'absent_entry': 'queue_is_empty', 'unanswered_call': 'unanswered',
+    'abandoned_outcome': 'abandoned', 'expired_lease': 'lease_expired', 'unauthorized_outcome': 'unauthorized_cancellation',
+    'reopened_outcome': 'reopened_not_requeued',
+} %}
+{% set flaws = ['wiped', 'gap_in_log', 'incomplete_row'] %}
+{% set entries = ['queue_entry', 'paused_entry', 'assumed_entry'] %}
+{% set kept = ['task', 'queue', 'parent_id', 'labels', 'retention_seconds', 'runs_unseen', 'stated_due_at'] %}
+{% set shown = ['seen_as', 'since', 'available_at', 'attempt_id', 'worker_id', 'release', 'attention'] %}
+
+with
+
+timeline as (
+    select * from {{ ref('workaudit', 'int_workaudit__timeline') }}
+    where part <> 'incoherent'
+),
+
+counted as (
+    select
+        *,
+        counted_as in ('acceptance', 'submission') as is_acceptance,
+        counted_as in ({{ workaudit.literals(entries) }}) as is_entry,
+        counted_as in ('valid_lease', 'expired_lease') as is_lease,
+        counted_as in ({{ workaudit.outcomes_that_are('accepted') }}) as is_outcome,
+        counted_as in ({{ workaudit.outcomes_that_are('final') }}) as is_completion
+    from {{ ref('workaudit', 'int_workaudit__rows') }}
+    where work_id is not null
+),
+
+claims as (
+    select *, is_entry or is_outcome or counted_as = 'valid_lease' as is_claim from counted
+    {{ workaudit.computed_once() }}
+),
+
+ids as (
+    select
+        source_number,
+        namespace,
+        work_id,
+        place,
+        {{ any_row("counted_as = 'acceptance'") }} as is_promised,
+        min(case when is_acceptance then happened_at end) as accepted_at,
+        max(case when is_acceptance then happened_at end) as last_accepted_at,
+        min(case when counted_as = 'later_acceptance' then happened_at end) as later_accepted_at,
+        {{ any_row("counted_as = 'after_cutoff'") }} as has_later_rows,
+
+        min(case counted_as {% for kind in entries %} when '{{ kind }}' then {{ loop.index }}{% endfor %} end) as entry_number,
+        {{ any_row("counted_as = 'valid_lease'") }} as in_leased,
+        -- Of the rows that are no claim, the one that says most.
+        min(case
+            when is_acceptance or is_claim then null
+            {% for kind in flaws + no_claims | list %}
+                when counted_as = '{{ kind }}' then {{ loop.index }}
+            {% endfor %}
+        end) as no_claim_number,
+        -- What tells two claims apart. A value that a row does not state differs from nothing, except for attempt_id.
+        min(case when is_claim then coalesce(attempt_id, '') end) <> max(case when is_claim then coalesce(attempt_id, '') end)
+        or min(case when is_claim then worker_id end) <> max(case when is_claim then worker_id end)
+        or min(case when is_entry or is_outcome then happened_at end) <> max(case when is_entry or is_outcome then happened_at end)
+            as has_two_claims,
+        min(case when is_outcome then counted_as end) <> max(case when is_outcome then counted_as end) as has_two_outcomes,
+
+        coalesce(max(case when is_completion then counted_as end), max(case when is_outcome then counted_as end)) as outcome,
+        min(case when is_completion then happened_at end) as completed_at,
+        max(case when is_outcome then happened_at end) as ended_at,
+        max(case when is_outcome then attempt_id end) as ended_attempt_id,
+        max(case when is_outcome then worker_id end) as ended_worker_id,
+        {{ any_row('is_outcome and is_time_stated') }} as is_time_stated,
+        max(case when counted_as = 'reopened_outcome' then {{ workaudit.greatest('reopened_at', 'happened_at') }} end) as reopened_at,
+        {{ any_row('is_lease') }} as has_lease,
+        max(case when is_lease then happened_at end) as leased_at,
+        max(case when is_lease then lease_expires_at end) as lease_expires_at,
+
+        -- The claim speaks for the id, if it has one.
+        coalesce(min(case when is_claim then happened_at end), max(case when not is_acceptance and counted_as not in ('later_acceptance', 'after_cutoff') then happened_at end))
+            as since,
+        min(case when counted_as = 'queue_entry' then {{ workaudit.greatest('happened_at', 'available_at') }} end) as runnable_at,
+        max(available_at) as available_at,
+        max(attempt_id) as attempt_id,
+        max(worker_id) as worker_id,
+        max(release) as release,
+        max(attention) as attention,
+        max(case when not is_outcome and counted_as in ('unrecognised_outcome', 'abandoned_outcome', 'stranded_entry') then outcome end)
+            as detail,
+        max(heard_at) as heard_at,
+        max(happened_at) as last_happened_at,
+        count(*) as row_count,
+
+        max(task) as task,
+        max(queue) as queue,
+        max(parent_id) as parent_id,
+        {{ workaudit.labels_of_rows() }} as labels,
+        max(due_at) as stated_due_at,
+        min(retention_seconds) as retention_seconds,
+        max(cast(runs_unseen as integer)) = 1 as runs_unseen
+    from claims
+    group by work_id, namespace, source_number, place
+),
+
+worded as (
+    select
+        ids.*,
+        case
+            {% for kind in flaws %}
+                when ids.no_claim_number = {{ loop.index }} then '{{ kind }}'
+            {% endfor %}
+            when ids.outcome is not null and ids.entry_number is not null and ids.in_leased then 'queued_leased_and_terminal'
+            when ids.outcome is not null and ids.entry_number is not null then 'queued_and_terminal'
+            when ids.outcome is not null and (ids.in_leased or ids.leased_at > ids.completed_at) then 'leased_and_terminal'
+            when ids.has_two_outcomes then 'two_outcomes'
+            when ids.outcome is not null then case when ids.has_two_claims then 'finished_twice' else 'terminal' end
+            when ids.entry_number is not null and ids.in_leased then 'queued_and_leased'
+            when ids.in_leased then case when ids.has_two_claims then 'two_leases' else 'leased' end
+            when ids.has_two_claims then 'two_queue_entries'
+            when ids.entry_number = 1 then 'queued'
+            when ids.entry_number = 2 then 'paused'
+            when ids.entry_number = 3 then 'assumed'
+            {% for word in no_claims.values() %}
+                when ids.no_claim_number = {{ loop.index + flaws | length }} then '{{ word }}'
+            {% endfor %}
+        end as seen_as
+    from ids
+    where source_number in (select timeline.source_number from timeline)
+),
+
+recalled as (
+    select {{ workaudit.small('timeline') }} recalled.*, timeline.place, timeline.part = 'restated' as is_restated
+    from {{ ref('workaudit', 'int_workaudit__recalled') }} as recalled
+    inner join timeline on recalled.source_number = timeline.source_number and timeline.place = timeline.first_place
+),
+
+-- A restated snapshot has no rows. It shows each id as it showed it before.
+joined as (
+    select
+        {% for column in ['source_number', 'namespace', 'work_id', 'place'] %}
+            coalesce(worded.{{ column }}, recalled.{{ column }}) as {{ column }},
+        {% endfor %}
+        coalesce(worded.seen_as, case when recalled.is_restated and recalled.last_seen_at is null then recalled.last_seen_as end)
+            as seen_as,
+        coalesce(case when recalled.is_restated then recalled.is_listed end, coalesce(worded.accepted_at, worded.later_accepted_at) is not null)
+            as is_listed,
+        {% for column in ['since', 'available_at', 'attempt_id', 'worker_id', 'release', 'detail'] %}
+            case when recalled.is_restated then recalled.{{ column }} else worded.{{ column }} end as {{ column }},
+        {% endfor %}
+        case when recalled.is_restated then recalled.attention else worded.attention end as stated_attention,
+        case when recalled.is_restated then recalled.rows_seen end as rows_seen_before,
+        {% for column in [
+            'is_promised', 'accepted_at', 'last_accepted_at', 'later_accepted_at', 'has_later_rows', 'outcome', 'completed_at',
+            'ended_at', 'ended_attempt_id', 'ended_worker_id', 'is_time_stated', 'reopened_at', 'has_lease', 'leased_at',
+            'lease_expires_at', 'runnable_at', 'heard_at', 'last_happened_at', 'row_count',
+        ] %}
+            worded.{{ column }},
+        {% endfor %}
+        {% for column in kept %}
+            coalesce(worded.{{ column }}, recalled.{{ column }}) as {{ column }},
+        {% endfor %}
+        coalesce(recalled.first_available_at, worded.available_at) as first_available_at,
+        coalesce(recalled.verdict, 'CONSERVED') = 'CONSERVED' and recalled.outcome is null
+        and coalesce(worded.reopened_at, recalled.reopened_at) is null as has_no_past,
+        recalled.is_owed and not {{ workaudit.differ('worded', 'recalled', ['accepted_at', 'since', 'available_at', 'attempt_id', 'worker_id']) }}
+        and worded.seen_as = recalled.last_seen_as and recalled.last_seen_at is null and recalled.is_promised
+        {% for column in kept %}
+            and (worded.{{ column }} is null or coalesce(worded.{{ column }} = recalled.{{ column }}, false))
+        {% endfor %}
+            as is_as_stored,
+        recalled.attention as stored_attention,
+        recalled.due_at as stored_due_at,
+        coalesce(recalled.has_state, false) as has_state,
+        coalesce(recalled.had_incident, false) as had_incident
+    from worded
+    full outer join recalled on {{ workaudit.same_id('worded', 'recalled') }} and worded.place = recalled.place
+),
+
+dated as (
+    select {{ workaudit.small('timeline') }}
+        joined.*,
+        timeline.cutoff_at,
+        timeline.part = 'read' and timeline.last_place = 1 as is_only_snapshot,
+        {{ workaudit.due_at('timeline.source', 'joined.task', 'joined.stated_due_at', 'joined.accepted_at', 'joined.first_available_at') }}
+            as due_at
+    from joined
+    inner join timeline on joined.source_number = timeline.source_number and joined.place = timeline.place
+),
+
+attended as (
+    select
+        *,
+        case
+            when stated_attention is not null or due_at is not null then stated_attention
+            when seen_as = 'queued' and {{ between('runnable_at', 'cutoff_at') }} > {{ workaudit.seconds_setting('starved_after_seconds') }}
+                then 'starved'
+            when seen_as = 'leased' and {{ between('since', 'cutoff_at') }} > {{ workaudit.seconds_setting('overdue_after_seconds') }}
+                then 'overdue'
+        end as attention,
+        coalesce(
+            is_only_snapshot and has_no_past and is_promised and seen_as in ('queued', 'paused', 'assumed', 'leased')
+            and coalesce(due_at >= cutoff_at, true),
+            false
+        ) as is_plain
+    from dated
+)
+
+select
+    {% for column in ['source_number', 'namespace', 'work_id', 'place', 'is_listed', 'detail', 'first_available_at', 'due_at'] + shown + kept + [
+        'is_promised', 'accepted_at', 'last_accepted_at', 'later_accepted_at', 'has_later_rows', 'outcome', 'completed_at', 'ended_at',
+        'ended_attempt_id', 'ended_worker_id', 'is_time_stated', 'reopened_at', 'has_lease', 'leased_at', 'lease_expires_at',
+        'heard_at', 'last_happened_at', 'has_state', 'had_incident',
+    ] %}
+        {{ column }},
+    {% endfor %}
+    is_plain,
+    coalesce(is_as_stored, false) and attention is not distinct from stored_attention and due_at is not distinct from stored_due_at
+        as is_as_stored,
+    -- A finding's rows are stored again when this changes.
+    case
+        when not is_plain and row_count > 0 then {{ workaudit.spelt_out(
+            'row_count', 'attempt_id', 'worker_id', workaudit.seconds_between(workaudit.epoch(), 'last_happened_at'),
+            workaudit.seconds_between(workaudit.epoch(), "case when seen_as <> 'leased' then lease_expires_at end"),
+        ) }}
+        else rows_seen_before
+    end as rows_seen
+from attended
