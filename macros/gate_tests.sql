@@ -1,6 +1,6 @@
 {# A test's rows of the gate. dbt would print only how many there are, so this prints what they say. #}
 {% macro gate_rows(condition) %}
-    {% set query = 'select * from ' ~ workaudit.whole(ref('workaudit', 'workaudit__gate')) ~ ' where ' ~ condition %}
+    {% set query = 'select * from ' ~ ref('workaudit', 'workaudit__gate') ~ ' where ' ~ condition %}
     {% if workaudit.is_dry_run() %}
         {{ return(query ~ ' limit 0') }}
     {% elif workaudit.is_running() and flags.WHICH in ['build', 'test', 'retry'] %}

@@ -6,7 +6,7 @@
         ],
         'failed': [
             'fail', 'failure', 'error', 'errored', 'exception', 'timeout', 'timed_out', 'timedout',
-            'deadline_exceeded', 'out_of_memory', 'upstream_failed',
+            'deadline_exceeded', 'out_of_memory', 'upstream_failed', 'rejected',
         ],
         'cancelled': ['canceled', 'cancel', 'revoked', 'aborted'],
         'dead_lettered': ['dead_letter', 'deadletter', 'deadlettered', 'dead', 'dlq', 'discarded'],

@@ -1,9 +1,9 @@
-{# Deletes what only pruned snapshots needed. An id is forgotten whole or not at all, and its day keeps its count. #}
-{% macro forget_pruned() %}
-    {% set hist, run = workaudit.history_place, workaudit.run_statements %}
+{# The statements that delete what only pruned snapshots needed. An id is forgotten whole or not at all, and its day keeps its count. #}
+{% macro forgetting() %}
+    {% set hist, statements = workaudit.history_place, [] %}
     {% set dead = workaudit.dead_revisions('(select max(audit_id) from ' ~ hist('snapshots') ~ ')') %}
     {% for name in ['endings', 'owed', 'rows', 'events', 'namespaces', 'snapshots'] if not adapter.dispatch('can_delete', 'workaudit')() %}
-        {% do run(workaudit.deleting(name, ['revision'], dead)) %}
+        {% do statements.extend(workaudit.deleting(name, ['revision'], dead)) %}
     {% endfor %}
 
     {# Each live revision, with what has become of its snapshot. #}
@@ -20,12 +20,12 @@
     {% endset %}
     {% set needed = '(select distinct source, namespace, work_id from (' ~ workaudit.ids_still_needed(revisions) ~ ') as ids)' %}
 
-    {% do workaudit.insert_into('days', workaudit.days_of(
+    {% do statements.extend(workaudit.inserting('days', workaudit.days_of(
         '(select ids.* from ' ~ workaudit.remembered_ids() ~ ' as ids inner join ' ~ revisions ~ ' as revisions on ids.revision = revisions.revision
         left join ' ~ needed ~ ' as needed on ' ~ workaudit.same_id('ids', 'needed', 'source') ~ '
         where revisions.pruned is not null and needed.work_id is null)'
-    )) %}
-    {% do run(workaudit.deleting('days', ['source'], 'select source from ' ~ revisions ~ ' as revisions where not is_source_kept')) %}
+    ))) %}
+    {% do statements.extend(workaudit.deleting('days', ['source'], 'select source from ' ~ revisions ~ ' as revisions where not is_source_kept')) %}
 
     {% for name in ['rows', 'events', 'endings', 'owed'] %}
         {% set forgotten %}
@@ -36,9 +36,9 @@
                 on revisions.source = needed.source and stored.namespace = needed.namespace and stored.work_id = needed.work_id
             where revisions.pruned is not null and needed.work_id is null
         {% endset %}
-        {% do run(workaudit.deleting(name, ['revision', 'namespace', 'work_id'], forgotten)) %}
+        {% do statements.extend(workaudit.deleting(name, ['revision', 'namespace', 'work_id'], forgotten)) %}
     {% endfor %}
-    {% do run(workaudit.deleting('namespaces', ['revision'], 'select revision from ' ~ revisions ~ ' as revisions where pruned is not null')) %}
+    {% do statements.extend(workaudit.deleting('namespaces', ['revision'], 'select revision from ' ~ revisions ~ ' as revisions where pruned is not null')) %}
 
     {# The last mark stands for all earlier ones, once nothing else is stored under their snapshots. #}
     {% set spent %}
@@ -58,8 +58,9 @@
         where holders = 0
     {% endset %}
     {% for name in ['rows', 'snapshots'] %}
-        {% do run(workaudit.deleting(name, ['revision'], spent)) %}
+        {% do statements.extend(workaudit.deleting(name, ['revision'], spent)) %}
     {% endfor %}
+    {{ return(statements) }}
 {% endmacro %}
 
 

@@ -22,12 +22,17 @@
 {% macro after_step() %}
     {% if workaudit.has_warehouse() and not workaudit.is_dry_run() %}
         {% set name = 'begun by ' ~ invocation_id if model.name == 'hist_workaudit__steps' else model.name %}
-        {% do workaudit.insert_into('steps',
-            'select max(audit_id) as audit_id, ' ~ workaudit.literal(name) ~ ' as step from ' ~ workaudit.history_place('steps')) %}
+        {% do workaudit.run_statements(workaudit.signing(name)) %}
         {% do workaudit.run_statements(workaudit.sweep()) if model.name == 'hist_workaudit__snapshots' else none %}
         {% do workaudit.run_statements(adapter.dispatch('after_building', 'workaudit')(this)) %}
     {% endif %}
     {{ return('') }}
+{% endmacro %}
+
+
+{% macro signing(step) %}
+    {% set steps = workaudit.history_place('steps') %}
+    {{ return(workaudit.inserting('steps', 'select max(audit_id) as audit_id, ' ~ workaudit.literal(step) ~ ' as step from ' ~ steps)) }}
 {% endmacro %}
 
 
@@ -83,7 +88,7 @@
             {% do workaudit.input('snapshots', required=[]) %}
         {% endif %}
         {% do log('workaudit: nothing is audited under --empty, --sample or a partial --defer.', info=true) if workaudit.is_dry_run() %}
-        {% do workaudit.run_statements(adapter.dispatch('lock_history', 'workaudit')()) %}
+        {% do workaudit.run_statements(adapter.dispatch('lock_history', 'workaudit')()) if not workaudit.is_for_the_command() %}
         {% do adapter.dispatch('note_other_audits', 'workaudit')() %}
         {% do workaudit.migrate_history() %}
         {# The command only compiles, so nothing else would commit. #}

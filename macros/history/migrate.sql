@@ -135,7 +135,7 @@
     {% endset %}
 
     {% for name, query in old.queries.items() | list + [('owed', owed), ('snapshots', snapshots)] %}
-        {% do workaudit.insert_into(name, 'with ' ~ old.ctes ~ '\n' ~ query) %}
+        {% do workaudit.run_statements(workaudit.inserting(name, 'with ' ~ old.ctes ~ '\n' ~ query)) %}
     {% endfor %}
 {% endmacro %}
 

@@ -18,54 +18,60 @@
 {% endmacro %}
 
 
-{# For `workaudit watch`. `firsts` gives each of its sources the cutoff before which no snapshot is its own. #}
-{% macro trim_history(before, firsts) %}
-    {% set own = [] %}
-    {% for source, first in firsts.items() %}
-        {% do own.append('source = ' ~ workaudit.literal(source)
-            ~ ' and cutoff_at >= ' ~ workaudit.as_instant(workaudit.literal(first | string), 'text')) %}
-    {% endfor %}
-    {% do workaudit.prune_snapshots(before, none, none, '(' ~ own | join(' or ') ~ ')') %}
-    {% do workaudit.commit() %}
-{% endmacro %}
-
-
-{% macro prune_snapshots(before, source, snapshot_id, among='true') %}
+{% macro prune_snapshots(before, source, snapshot_id) %}
     {% do workaudit.migrate_history() %}
-    {% set conditions = [among] %}
+    {% set conditions = ['true'] %}
     {% for column, value in {'source': source, 'snapshot_id': snapshot_id}.items() if value is not none %}
         {% do conditions.append(column ~ ' = ' ~ workaudit.literal(value | string)) %}
     {% endfor %}
     {% if before is not none %}
         {% set time = workaudit.as_instant(workaudit.literal(before | string), 'text') %}
         {% do conditions.append('not decides and coalesce(cutoff_at < ' ~ time ~ ', true)') %}
-        {% do workaudit.delete_rows(workaudit.history_relation('problems'), 'kept.noted_at < ' ~ time ~ ' and exists (select 1 from '
-            ~ workaudit.history_relation('problems') ~ ' as later where later.job = kept.job and later.noted_at > kept.noted_at)') %}
     {% endif %}
-    {% set snapshots = workaudit.history_relation('snapshots') %}
-    {% set chosen = 'select * from (' ~ workaudit.standing_snapshots(snapshots) ~ ') as standing where '
+    {% set chosen = 'select * from (' ~ workaudit.standing_snapshots(workaudit.history_place('snapshots')) ~ ') as standing where '
         ~ conditions | join(' and ') %}
     {% if before is none %}
         {% do workaudit.refuse_to_hide(ref('workaudit', 'workaudit__incidents'),
             'source in (select source from (' ~ chosen ~ ') as chosen where is_last_coherent)',
             'select source, max(cutoff_at) as cutoff_at from (' ~ chosen ~ ') as chosen where is_last_coherent group by source') %}
     {% endif %}
+    {% do workaudit.run_statements(workaudit.pruning(chosen, is_alone=snapshot_id is not none)) %}
+{% endmacro %}
 
-    {# The mark is the commit. It outlasts the snapshot, so that a folder which is still there stays pruned. #}
-    {% set steps = workaudit.history_relation('steps') %}
+
+{# For `workaudit watch`, which states for each of its sources the span of cutoffs that it may forget. #}
+{% macro trimming() %}
+    {% set chosen %}
+        select standing.* from ({{ workaudit.standing_snapshots(workaudit.history_place('snapshots')) }}) as standing
+        inner join {{ source('workaudit', 'trims') }} as trims on standing.source = trims.source
+        where not standing.decides and standing.cutoff_at >= trims.first_cutoff_at and standing.cutoff_at < trims.kept_from
+    {% endset %}
+    {{ return(workaudit.pruning(chosen, is_alone=false)) }}
+{% endmacro %}
+
+
+{# The mark is the commit. It outlasts the snapshot, so that a folder which is still there stays pruned. #}
+{% macro pruning(chosen, is_alone) %}
+    {% set hist = workaudit.history_place %}
     {% set marks %}
         select {{ workaudit.select_list(workaudit.history_columns('snapshots'), {
             'audit_id': 'next_audit.audit_id',
             'revision': 'next_audit.audit_id + row_number() over (order by chosen.revision)',
             'is_correction': 'false', 'withdraws_from': workaudit.null_as('instant'), 'holds_rows': 'false',
-            'pruned': "'alone'" if snapshot_id is not none else "case when is_ahead or cutoff_at is null then 'alone' else 'with_earlier' end",
+            'pruned': "'alone'" if is_alone else "case when is_ahead or cutoff_at is null then 'alone' else 'with_earlier' end",
         }, 'chosen') }}
         from ({{ chosen }}) as chosen
-        cross join ({{ workaudit.next_audit(steps, snapshots) }}) as next_audit
+        cross join ({{ workaudit.next_audit(hist('steps'), hist('snapshots')) }}) as next_audit
     {% endset %}
-    {% do workaudit.insert_into('snapshots', marks) %}
-    {% do workaudit.insert_into('steps', "select max(audit_id) as audit_id, 'load' as step from " ~ steps) %}
-    {% do workaudit.forget_pruned() %}
+    {% set past_problems %}
+        select job, noted_at
+        from (select job, noted_at, max(noted_at) over (partition by job) as last_at from {{ hist('problems') }}) as noted
+        where noted_at < last_at
+    {% endset %}
+    {{ return(
+        workaudit.inserting('snapshots', marks) + workaudit.signing('load') + workaudit.forgetting()
+        + workaudit.deleting('problems', ['job', 'noted_at'], past_problems)
+    ) }}
 {% endmacro %}
 
 

@@ -65,11 +65,10 @@
 {% endmacro %}
 
 
-{% macro insert_into(name, query) %}
+{# The statements that add a query's rows, by name. #}
+{% macro inserting(name, query) %}
     {% set columns = workaudit.history_columns(name) | join(', ') %}
-    {% do workaudit.run_statements([
-        'insert into ' ~ workaudit.history_place(name) ~ ' (' ~ columns ~ ')\nselect ' ~ columns ~ ' from (' ~ query ~ ') as added'
-    ]) %}
+    {{ return(['insert into ' ~ workaudit.history_place(name) ~ ' (' ~ columns ~ ')\nselect ' ~ columns ~ ' from (' ~ query ~ ') as added']) }}
 {% endmacro %}
 
 

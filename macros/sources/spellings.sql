@@ -76,7 +76,8 @@
 
 {# What an event or a status can mean, apart from the outcomes in outcomes.sql. #}
 {% macro usual_words() %}
-    {% set running = ['running', 'processing', 'in_progress', 'executing', 'active', 'doing', 'claimed', 'picked'] %}
+    {% set running = ['running', 'processing', 'in_progress', 'executing', 'active', 'doing', 'claimed', 'picked', 'working'] %}
+    {% set paused = ['input_required', 'auth_required'] %}
     {{ return({
         'events': {
             'accepted': ['created', 'submitted', 'requested'],
@@ -86,7 +87,7 @@
             'retried': ['retry', 'retrying', 'requeued', 'rescheduled', 'up_for_retry', 'deferred_for_retry'],
             'stalled': [],
             'reopened': ['redriven'],
-            'paused': [],
+            'paused': paused,
             'unanswered': [],
             'absent': [],
             'events_dropped': [],
@@ -98,7 +99,7 @@
                 'available', 'todo', 'delayed', 'deferred', 'retry', 'retrying', 'retryable', 'requeued',
                 'up_for_retry', 'up_for_reschedule',
             ],
-            'paused': [],
+            'paused': paused,
             'leased': ['started', 'locked'] + running,
             'ignored': [],
         },

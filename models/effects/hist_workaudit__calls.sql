@@ -9,7 +9,7 @@
 with
 
 calls as (
-    select * from {{ workaudit.whole(ref('workaudit', 'int_workaudit__calls')) }}
+    select * from {{ ref('workaudit', 'int_workaudit__calls') }}
     where is_write
 ),
 

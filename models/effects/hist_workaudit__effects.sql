@@ -4,7 +4,7 @@
     incremental_strategy=workaudit.appending(), full_refresh=false, on_schema_change='append_new_columns',
 ) }}
 {% call set_sql_header(config) %}{{ workaudit.effects_header() }}{% endcall %}
-{% set stored = workaudit.whole(ref('workaudit', 'hist_workaudit__calls')) %}
+{% set stored = ref('workaudit', 'hist_workaudit__calls') %}
 {% set no_text = workaudit.null_as('text') %}
 {% set in_order = 'order by first_started_at nulls last, first_audit_id, first_call_id' %}
 {% set alike = 'partition by source, tool_name, identified_by, likeness' %}

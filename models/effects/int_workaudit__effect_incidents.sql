@@ -22,7 +22,7 @@ versions as (
             and verdict >= lag(verdict) over ({{ one_finding }}),
             false
         ) as is_no_worse
-    from {{ workaudit.whole(ref('workaudit', 'hist_workaudit__effects')) }}
+    from {{ ref('workaudit', 'hist_workaudit__effects') }}
 ),
 
 -- To the audit of work, a guarded tool is a namespace and its key is a work id.

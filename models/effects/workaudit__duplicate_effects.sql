@@ -9,7 +9,7 @@ files as (
 ),
 
 sources as (
-    select distinct source as held_source from {{ workaudit.whole(ref('workaudit', 'int_workaudit__calls')) }}
+    select distinct source as held_source from {{ ref('workaudit', 'int_workaudit__calls') }}
 )
 
 select
@@ -34,7 +34,7 @@ select
     opened_at,
     identifying_fields,
     found_in
-from {{ workaudit.whole(ref('workaudit', 'int_workaudit__effect_incidents')) }} as incidents
+from {{ ref('workaudit', 'int_workaudit__effect_incidents') }} as incidents
 left join sources on incidents.source = sources.held_source
 where
     state <> 'closed'

@@ -26,4 +26,4 @@ select
     case when resolved_at is not null then decided_why end as resolved_why,
     next_step,
     job
-from {{ workaudit.whole(ref('workaudit', 'int_workaudit__effect_incidents')) }}
+from {{ ref('workaudit', 'int_workaudit__effect_incidents') }}

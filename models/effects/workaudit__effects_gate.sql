@@ -8,7 +8,7 @@
 with
 
 tools as (
-    select * from {{ workaudit.whole(ref('workaudit', 'workaudit__tools')) }}
+    select * from {{ ref('workaudit', 'workaudit__tools') }}
 ),
 
 files as (
@@ -18,7 +18,7 @@ files as (
 -- Files that were audited before are not read again, and their calls still count.
 unread_tools as (
     select distinct tool_name
-    from {{ workaudit.whole(ref('workaudit', 'hist_workaudit__calls')) }}
+    from {{ ref('workaudit', 'hist_workaudit__calls') }}
     where exists (
             select 1 from files
             where state = 'audited before'

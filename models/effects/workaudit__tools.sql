@@ -18,7 +18,7 @@
 with
 
 calls as (
-    select * from {{ workaudit.whole(ref('workaudit', 'int_workaudit__calls')) }}
+    select * from {{ ref('workaudit', 'int_workaudit__calls') }}
 ),
 
 -- To suggest fields: some calls of each tool, while none is named or where a named field is absent.

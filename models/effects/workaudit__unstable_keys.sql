@@ -14,7 +14,7 @@ staged as (
 
 -- After a call that did nothing, the next may rightly change its arguments.
 calls as (
-    select * from {{ workaudit.whole(ref('workaudit', 'int_workaudit__calls')) }}
+    select * from {{ ref('workaudit', 'int_workaudit__calls') }}
     where idempotency_key is not null and intent is not null and coalesce(status, '') not in ('no_effect', 'enclosing')
 ),
 

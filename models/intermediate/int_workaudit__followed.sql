@@ -207,7 +207,12 @@ facts as (
                 and (
                     own_ended_attempt_id <> earlier_ended_attempt_id
                     or own_ended_worker_id <> earlier_ended_worker_id
-                    or (is_time_stated and own_ended_at > earlier_ending_shown_at and own_ended_at is distinct from earlier_ended_at)
+                    -- A collector dates an ending that it read just after its cutoff at that cutoff, and gives the true time later.
+                    or (
+                        is_time_stated and own_ended_at is distinct from earlier_ended_at
+                        and {{ between('earlier_ending_shown_at', 'own_ended_at') }}
+                        > case when earlier_ended_at = earlier_ending_shown_at then 60 else 0 end
+                    )
                 )
                 then case when own_outcome in ({{ final }}) then 'finished_twice' else 'two_outcomes' end
             -- A lease that was there at the completion, or had run out by then, is only stale.

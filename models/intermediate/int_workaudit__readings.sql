@@ -194,7 +194,9 @@ readings as (
         case
             when cut.row_count = 0 and cut.blind_spot is null and (cut.is_log or not cut.is_live) then 'no_rows'
             when cutoffs.cutoff_at is null and cut.newest_row_at is not null then 'cut_short'
-            when cutoffs.cutoff_at < cut.first_row_at then 'all_after_cutoff'
+            -- A recorder's first rows may rightly be a moment newer than its cutoff.
+            when cutoffs.cutoff_at < cut.first_row_at and (cut.is_cutoff_typed or {{ between('current_timestamp', 'cut.first_row_at') }} > 300)
+                then 'all_after_cutoff'
         end as flaw
     from cut
     inner join cutoffs on cut.source_number = cutoffs.source_number

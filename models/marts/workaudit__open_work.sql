@@ -1,3 +1,8 @@
+-- It is built after the other views, so that an upgrade can tell from it that it finished.
+{% for view in ['snapshots', 'timeseries', 'findings', 'finding_rows', 'endings', 'current_state', 'daily', 'verdicts', 'last_run'] %}
+    {% do ref('workaudit', 'workaudit__' ~ view) %}
+{% endfor %}
+
 with
 
 live as {{ workaudit.live() }}

@@ -34,6 +34,9 @@ sources:
       - name: sources
         identifier: workaudit_raw__sources
         description: One row for each loaded event log or status table, with what this run was told about it.
+      - name: trims
+        identifier: workaudit_raw__trims
+        description: One row for each source whose old cycles `workaudit watch` last forgot, with their span.
 
   - name: workaudit_history
     description: What earlier audits stored. Each audit reads these tables, and adds to them through the models of the same names.

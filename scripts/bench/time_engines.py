@@ -47,7 +47,7 @@ def _compare(
             started = time.perf_counter()
             warehouse.fetch(f"create table {warehouse.table(f'bare_{turn}')} {storage} as {query}")
             bare = Timing(time.perf_counter() - started)
-            results = project.build(warehouse, {}, lambda _: None)
+            results = project.build(warehouse, {})
         models = Timing(sum(result.execution_time for result in results if result.node.resource_type == "model"))
 
         expected = expected_counts(ids)

@@ -111,7 +111,7 @@ def _on_postgres(folder: Path, parts: dict[str, tuple[int, int]], label: str) ->
                 started = time.perf_counter()
                 warehouse.fetch(BARE.format(log=warehouse.table("log")))
                 bare = Timing(time.perf_counter() - started)
-                results = project.build(warehouse, variables, lambda _: None)
+                results = project.build(warehouse, variables)
                 models = Timing(sum(result.execution_time for result in results))
                 _check_state(warehouse, last)
                 yield Comparison(f"event log, {name}, Postgres, {label} jobs", models, "bare group-by there", bare)

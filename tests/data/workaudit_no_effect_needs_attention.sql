@@ -7,6 +7,6 @@
 ) }}
 
 select *
-from {{ workaudit.whole(ref('workaudit', 'workaudit__effects_gate')) }}
+from {{ ref('workaudit', 'workaudit__effects_gate') }}
 where not fails_job
 {{ workaudit.nothing_if_dry() }}

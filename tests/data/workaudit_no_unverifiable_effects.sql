@@ -6,6 +6,6 @@
 ) }}
 
 select *
-from {{ workaudit.whole(ref('workaudit', 'workaudit__effects_gate')) }}
+from {{ ref('workaudit', 'workaudit__effects_gate') }}
 where fails_job and verdict in ('POSSIBLE', 'UNVERIFIABLE')
 {{ workaudit.nothing_if_dry() }}

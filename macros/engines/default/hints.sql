@@ -1,8 +1,3 @@
-{% macro whole(relation) %}
-    {{ return(relation) }}
-{% endmacro %}
-
-
 {# How a view names a relation. #}
 {% macro portable_name(relation) %}
     {{ return(adapter.dispatch('portable_name', 'workaudit')(relation)) }}

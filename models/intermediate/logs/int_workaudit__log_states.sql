@@ -110,6 +110,7 @@ compared as (
         end as is_entry_unanswered,
         case
             when ending_at is null or entry_after_ending > clock_skew then true
+            when ending_event = 'unanswered' then entry_after_ending > 0
             when entry_after_ending < -clock_skew or was_given_up then false
             else entries > endings or runs >= endings or entry_attempt_number > ending_attempt_number
         end as entry_outlives_ending,
@@ -120,6 +121,7 @@ compared as (
         end as entry_outlives_completion,
         case
             when ending_at is null or run_after_ending > clock_skew then true
+            when ending_event = 'unanswered' then run_after_ending > 0
             when run_attempt_id <> ending_attempt_id
                 then not has_run_ended and (run_after_ending >= -clock_skew or not was_given_up)
             when run_after_ending < -clock_skew or was_given_up then false

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from workaudit.audit import project
+from workaudit.audit import runner
 from workaudit.errors import EvidenceError
 from workaudit.evidence.calls import files
 from workaudit.evidence.calls.load import drop_calls, drop_gate, load_calls
@@ -31,20 +31,13 @@ def effects_audited(
     location: Location, paths: Sequence[Path], source: str, variables: Mapping[str, Any], on_step: Callable[[str], None]
 ) -> Iterator[tuple[Warehouse, list[EvidenceError]]]:
     """Audit tool calls alone. Yield the warehouse still locked, and an error for each file that was left out."""
-
-    def on_model(model: str) -> None:
-        if model in STEPS:
-            on_step(STEPS[model])
-
     found = files.at(paths)
     folder = os.path.commonpath([path.resolve() if path.is_dir() else path.resolve().parent for path in paths])
     settings = settings_of(Path(folder), variables)
-    with ExitStack() as stack:
-        on_step("Reading the tool calls")
-        with nullcontext() if location.is_target else project.importing_dbt():
-            warehouse = stack.enter_context(open_warehouse(location))
-            problems = load_calls(warehouse, found, replace(settings, source=source), needs_one=True)
-        project.build(warehouse, {**variables, **_LOADED_CALLS}, on_model, "--select=tag:workaudit_effects")
+    on_step("Reading the tool calls")
+    with open_warehouse(location) as warehouse:
+        problems = load_calls(warehouse, found, replace(settings, source=source), needs_one=True)
+        runner.audit(warehouse, {**variables, **_LOADED_CALLS}, on_step, STEPS, "tag:workaudit_effects")
         yield warehouse, problems
 
 

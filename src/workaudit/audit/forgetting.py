@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from workaudit.audit import project
+from workaudit.audit import project, runner
 from workaudit.audit.decisions import INCIDENT_TABLES
 from workaudit.errors import WorkauditError
-from workaudit.text import utc
-from workaudit.warehouse import Warehouse
+from workaudit.evidence import cells
+from workaudit.warehouse import Warehouse, raw_name
 
 _SNAPSHOTS = "workaudit__snapshots"
+_SPAN = {"source": "varchar", "first_cutoff_at": "timestamptz", "kept_from": "timestamptz"}
 
 
 def forget(warehouse: Warehouse, macro: str, arguments: dict[str, str]) -> tuple[int, int]:
@@ -26,8 +27,10 @@ def forget(warehouse: Warehouse, macro: str, arguments: dict[str, str]) -> tuple
 
 def trim(warehouse: Warehouse, first_cutoffs: Mapping[str, datetime], before: datetime) -> None:
     """Forget each source's snapshots from its first cutoff up to `before`, and none that is earlier."""
-    firsts = {source: utc(first) for source, first in first_cutoffs.items()}
-    project.run_operation(warehouse, "trim_history", before=utc(before), firsts=firsts)
+    spans = [{"source": name, "first_cutoff_at": first, "kept_from": before} for name, first in first_cutoffs.items()]
+    with warehouse.replacing() as replace:
+        replace(raw_name("trims"), cells.as_rows(spans, _SPAN), False)
+    runner.trim(warehouse)
 
 
 def audited_among(warehouse: Warehouse, snapshot_ids: Sequence[str]) -> set[str]:

@@ -1,16 +1,12 @@
-"""Run the dbt project that ships with this package."""
+"""Have dbt compile, or run, the project that ships with this package."""
 
-import gc
 import hashlib
-import itertools
 import json
 import os
 import re
 import tempfile
-import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -34,51 +30,34 @@ _RUN_FLAG = re.compile(
     "DBT_(ENGINE_)?(EMPTY|SAMPLE|SELECTOR|(EXCLUDE_)?RESOURCE_TYPES|FAIL_FAST|DEFER(_STATE|_TO_STATE)?"
     "|(FAVOR_)?STATE|WARN_ERROR(_OPTIONS)?)"
 )
-_runs = itertools.count()
 
 
-@contextmanager
-def importing_dbt() -> Iterator[None]:
-    """Import dbt, which takes seconds of one core, while the block loads evidence on another."""
-
-    def import_dbt() -> None:
-        for name in ("dbt.cli.main", "dbt.task.run", "dbt.adapters.duckdb"):
-            import_module(name)
-
-    thread = threading.Thread(target=import_dbt)
-    thread.start()
-    try:
-        yield
-    finally:
-        thread.join()
+def compile_nodes(warehouse: Warehouse, variables: Mapping[str, Any], *options: str) -> list[Any]:
+    """The selected nodes with their SQL, each after those that it reads. History is brought to today's format."""
+    stated = {**variables, "workaudit_for_the_command": True}
+    return [result.node for result in _invoke(warehouse, ["compile", *options], stated)]
 
 
-def build(
-    warehouse: Warehouse, variables: Mapping[str, Any], on_model: Callable[[str], None], *options: str
-) -> list[Any]:
-    """Build the models, and return dbt's results. The tests are left out: they only read the gate, as callers do."""
-    return _invoke(warehouse, ["run", *options], variables, on_model)
+def build(warehouse: Warehouse, variables: Mapping[str, Any], *options: str) -> list[Any]:
+    """Build the models as a user's own job would, and return dbt's results."""
+    return _invoke(warehouse, ["run", *options], variables)
 
 
 def run_tests(warehouse: Warehouse, variables: Mapping[str, Any], *options: str) -> list[Any]:
-    return _invoke(warehouse, ["test", "--exclude-resource-type=unit_test", *options], variables, str)
+    return _invoke(warehouse, ["test", "--exclude-resource-type=unit_test", *options], variables)
 
 
 def run_operation(warehouse: Warehouse, macro: str, **arguments: object) -> None:
-    _invoke(warehouse, ["run-operation", macro, "--args", json.dumps(arguments, ensure_ascii=False)], {}, str)
+    _invoke(warehouse, ["run-operation", macro, "--args", json.dumps(arguments, ensure_ascii=False)], {})
 
 
-def _invoke(
-    warehouse: Warehouse, command: list[str], variables: Mapping[str, Any], on_model: Callable[[str], object]
-) -> list[Any]:
+def _invoke(warehouse: Warehouse, command: list[str], variables: Mapping[str, Any]) -> list[Any]:
     from dbt.cli.main import dbtRunner
 
     logged: list[str] = []
 
     def on_event(event: Any) -> None:
-        if event.info.name == "NodeStart":
-            on_model(event.data.node_info.node_name)
-        elif event.info.name in ("CatchableExceptionOnRun", "RunningOperationCaughtError"):
+        if event.info.name in ("CatchableExceptionOnRun", "RunningOperationCaughtError"):
             logged.append(event.data.exc)
 
     target = warehouse.target
@@ -86,12 +65,9 @@ def _invoke(
     public = [value for name, value in target.environment.items() if not name.startswith(("DBT_ENV_SECRET", "PG"))]
     # Flags exported for the user's own dbt jobs must not skip a model here and leave an old verdict.
     flags = dict.fromkeys(filter(_RUN_FLAG.fullmatch, list(os.environ)))
-    if next(_runs):
-        gc.collect()  # A run leaves some 25 MB in reference cycles, which are too old for Python to look at soon.
     with _work_folder([*options, *public]) as folder, environment(flags | target.environment):
         paths = ["--target-path", str(folder), "--log-path", str(folder)]
         outcome = dbtRunner(callbacks=[on_event]).invoke([*command, *options, *paths, *_QUIET])
-    _forget_repeated_flags()
     if is_interrupt(outcome.exception):
         raise KeyboardInterrupt
     if outcome.exception:
@@ -102,13 +78,6 @@ def _invoke(
         errors = [str(result.message) for result in results if result.status == "error" and result.message]
         raise WorkauditError("\n".join(["dbt failed:", *dict.fromkeys(errors or logged)]))
     return results
-
-
-def _forget_repeated_flags() -> None:
-    """Each new adapter adds its flags to this one list, and each entry makes every later run 10 ms slower."""
-    from dbt.adapters.base.impl import DEFAULT_BASE_BEHAVIOR_FLAGS as flags
-
-    flags[:] = {flag["name"]: flag for flag in flags}.values()
 
 
 @contextmanager

@@ -1,13 +1,13 @@
-"""One audit: load, then build the models."""
+"""One audit: load, then run the models."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from workaudit.audit import effects, lasting_views, problems, project
+from workaudit.audit import effects, problems, runner
 from workaudit.audit.upgrade import upgrade
 from workaudit.errors import WorkauditError
 from workaudit.evidence.cells import parse_instant
@@ -20,9 +20,8 @@ _STEPS = {
     "int_workaudit__cuts": "Checking each cut",
     "int_workaudit__ids": "Placing every id",
     "int_workaudit__rows": "Looking closer at open and doubtful ids",
-    "int_workaudit__remembered": "Comparing with what is owed",
-    "hist_workaudit__findings": "Recording findings",
-    "workaudit__gate": "Deciding the result",
+    "int_workaudit__judged": "Comparing with what is owed",
+    "hist_workaudit__endings": "Recording the result",
     **effects.STEPS,
 }
 
@@ -51,13 +50,9 @@ def built(
     on_step("Reading the evidence")
     with open_warehouse(location) as warehouse:
         upgrade(warehouse)
-        with _importing_dbt(location):
-            loaded, variables = effects.before_build(warehouse, job, *_filled(warehouse, job, fill))
-        with (
-            problems.noting_failure(warehouse, _job(job), "not_recorded"),
-            lasting_views.left_out_if_current(warehouse) as left_out,
-        ):
-            project.build(warehouse, variables, _announcing(on_step), *left_out)
+        loaded, variables = effects.before_build(warehouse, job, *_filled(warehouse, job, fill))
+        with problems.noting_failure(warehouse, _job(job), "not_recorded"):
+            runner.audit(warehouse, variables, on_step, _STEPS)
         yield warehouse, loaded
 
 
@@ -82,7 +77,8 @@ def _of_folder(
 
 def _filled(warehouse: Warehouse, job: Path, fill: Fill) -> tuple[Loaded, Mapping[str, Any]]:
     if warehouse.has(_STEPS_TABLE):  # An audit that dbt has under way must not go on with other evidence.
-        warehouse.append(_STEPS_TABLE, "select cast(null as bigint) as audit_id, 'load' as step")
+        steps = warehouse.table(_STEPS_TABLE)
+        warehouse.fetch(f"insert into {steps} select max(audit_id), 'load' from {steps}")
     with problems.noting_failure(warehouse, _job(job), "unreadable_evidence"):
         loaded, variables = fill(warehouse)
     problems.note(warehouse, _job(job), [problem for problem in loaded.problems if problem not in loaded.unread])
@@ -91,11 +87,3 @@ def _filled(warehouse: Warehouse, job: Path, fill: Fill) -> tuple[Loaded, Mappin
 
 def _job(folder: Path) -> str:
     return str(undated(folder))
-
-
-def _importing_dbt(location: Location) -> AbstractContextManager[None]:
-    return nullcontext() if location.is_target else project.importing_dbt()
-
-
-def _announcing(on_step: Callable[[str], None]) -> Callable[[str], None]:
-    return lambda model: on_step(_STEPS[model]) if model in _STEPS else None

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from workaudit.audit.lasting_views import VIEWS
 from workaudit.warehouse import Location, Warehouse, open_warehouse
 
 
@@ -11,8 +10,8 @@ def upgrade(warehouse: Warehouse) -> None:
     if _is_behind(warehouse):
         from workaudit.audit import project
 
-        project.run_operation(warehouse, "migrate_history")
-        project.build(warehouse, {}, lambda _: None, *(f"--select={view}" for view in VIEWS))
+        project.run_operation(warehouse, "upgrade_history")
+        project.build(warehouse, {}, "--select=path:models/marts,config.materialized:view")
 
 
 @contextmanager
@@ -28,5 +27,6 @@ def open_history(location: Location, *, read_only: bool) -> Iterator[Warehouse]:
 
 
 def _is_behind(warehouse: Warehouse) -> bool:
-    """This view is built after those that readers need, so it shows that the upgrade finished."""
-    return not warehouse.has("workaudit__incidents") and warehouse.has("hist_workaudit__snapshots")
+    """This view is built after the others, so it shows that the upgrade finished."""
+    history = ("hist_workaudit__snapshots", "hist_workaudit__snapshots_before_format_3")
+    return not warehouse.has("workaudit__open_work") and any(map(warehouse.has, history))

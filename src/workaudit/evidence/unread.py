@@ -18,7 +18,7 @@ def to_read(warehouse: Warehouse, found: Declared, again_since: datetime | None)
     rows = warehouse.query(f"""
         select source, snapshot_id, cutoff_at, is_ahead, pruned, must_be_read_again from {warehouse.table(_SNAPSHOTS)}
         where cutoff_at >= {warehouse.literal(min(cutoff for _, _, cutoff in dated))}
-        order by cutoff_at, audit_id""")
+        order by cutoff_at, revision""")
     stored: dict[Identity, Row] = {_identity(row): row for row in rows}
     pruned_until = {row["source"]: row["cutoff_at"] for row in rows if row["pruned"] == "with_earlier"}
     pruned = {

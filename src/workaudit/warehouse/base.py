@@ -3,11 +3,11 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import duckdb
 
@@ -27,6 +27,19 @@ def _in_utc(value: Any) -> Any:
         return value
     # Drivers give an infinite time as the first or last datetime, which cannot shift.
     return value.replace(tzinfo=UTC) if value.year in (MINYEAR, MAXYEAR) else value.astimezone(UTC)
+
+
+@contextmanager
+def in_transaction(db: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    db.begin()
+    try:
+        yield
+        db.commit()
+    except BaseException:
+        db.interrupt()  # Else the rollback would wait for a query that Ctrl-C left running.
+        with suppress(duckdb.Error):  # A failed commit has already rolled back.
+            db.rollback()
+        raise
 
 
 @dataclass(frozen=True)
@@ -63,6 +76,7 @@ class DbtTarget:
 class Warehouse(ABC):
     instant_type = "timestamptz"
     is_workbench = False
+    engine: str
 
     def __init__(self, workbench: duckdb.DuckDBPyConnection, schema: str, target: DbtTarget) -> None:
         # Files are read and checked by DuckDB, whichever engine then judges them.
@@ -82,6 +96,32 @@ class Warehouse(ABC):
     @abstractmethod
     def pull(self, sql: str, name: str) -> str:
         """Bring a query's rows to the workbench, where `name` must be new. Return what to write after `from`."""
+
+    def columns(self) -> dict[str, dict[str, str]]:
+        """The columns and types of each of our tables and views."""
+        _, rows = self.fetch(f"""
+            select table_name, column_name, data_type from information_schema.columns
+            where table_catalog = current_database() and table_schema = {self.literal(self.schema)}
+                and table_name like '%workaudit%'
+            order by table_name, ordinal_position""")
+        tables: dict[str, dict[str, str]] = {}
+        for table, column, kind in rows:
+            tables.setdefault(table, {})[column] = kind
+        return tables
+
+    @abstractmethod
+    def create(self, kind: Literal["table", "view", "scratch"], name: str, sql: str, header: str = "") -> None:
+        """Replace a relation by a query. Only the audit that makes a scratch table need be able to read it."""
+
+    def scratch(self, name: str) -> str:
+        return self.table(name)
+
+    def keep_scratch(self) -> None:  # noqa: B027
+        """Let a later prune see which ids the audit listed, where that is cheap."""
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Statements that may as well be stored together. An audit is whole without it."""
+        return nullcontext()
 
     def expect_rows(self, rows: int) -> None:  # noqa: B027
         """Say how many ledger rows the next audit holds. Only an engine in this process need care."""
@@ -139,15 +179,8 @@ class Warehouse(ABC):
             names.append(name)
 
         self.compress(is_kept=False)
-        self.workbench.begin()
-        try:
+        with in_transaction(self.workbench):
             yield replace
-            self.workbench.commit()
-        except BaseException:
-            self.workbench.interrupt()  # Else the rollback would wait for a query that Ctrl-C left running.
-            with suppress(duckdb.Error):  # A failed commit has already rolled back.
-                self.workbench.rollback()
-            raise
         self.compress(is_kept=True)
         self.publish(names, append=False)
 

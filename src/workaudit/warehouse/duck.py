@@ -3,16 +3,16 @@
 import itertools
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import duckdb
 import filelock
 
 from workaudit.errors import WorkauditError
 from workaudit.text import sql_name, sql_string
-from workaudit.warehouse.base import LOCK_WAIT_SECONDS, DbtTarget, Warehouse
+from workaudit.warehouse.base import LOCK_WAIT_SECONDS, DbtTarget, Warehouse, in_transaction
 
 IN_MEMORY = Path(":memory:")
 # DuckDB spills before it gets this far, which leaves room for dbt. The spill goes beside the file.
@@ -21,12 +21,14 @@ DEFAULT_MEMORY_BYTES = 4_000_000_000
 SPILLING_ROWS, SPILLING_MEMORY_BYTES = 25_000_000, 3_000_000_000
 # A watch lets go of the file after each cycle, however long that takes.
 WAIT_FOR_A_WATCH_SECONDS = 600
+MOST_LISTED_IDS_KEPT = 200_000
 _OPEN_INSTANCES: dict[str, object] = {}
 _WATCHED_HERE: set[Path] = set()
 
 
 class DuckWarehouse(Warehouse):
     is_workbench = True
+    engine = "duckdb"
     memory_limit: str | None = None
 
     def expect_rows(self, rows: int) -> None:
@@ -36,6 +38,29 @@ class DuckWarehouse(Warehouse):
     def fetch(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
         result = self.workbench.execute(sql)
         return [column[0] for column in result.description], result.fetchall()
+
+    def create(self, kind: Literal["table", "view", "scratch"], name: str, sql: str, header: str = "") -> None:
+        relation = f"temporary table {sql_name(name)}" if kind == "scratch" else f"{kind} {self.table(name)}"
+        self.workbench.execute(f"{header}\ncreate or replace {relation} as {sql}")
+
+    def scratch(self, name: str) -> str:
+        return f"temp.main.{sql_name(name)}"
+
+    def keep_scratch(self) -> None:
+        ids, timeline = "int_workaudit__ids", "int_workaudit__timeline"
+        is_cheap = f"(select count(*) from {self.scratch(ids)}) <= {MOST_LISTED_IDS_KEPT}"
+        self.workbench.execute(f"""
+            create or replace table warehouse.{self.table(timeline)} as
+            select source, source_number, revision, part, is_log, place, last_place from {self.scratch(timeline)}
+            where {is_cheap};
+            create or replace table warehouse.{self.table(ids)} as
+            select source_number, namespace, work_id, last_place from {self.scratch(ids)}
+            where source_number in (select source_number from warehouse.{self.table(timeline)} where not is_log);
+            drop table {self.scratch(ids)};
+            drop table {self.scratch(timeline)}""")
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return in_transaction(self.workbench)
 
     def publish(self, names: list[str], *, append: bool) -> None:
         """The workbench is the warehouse."""

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, Literal, Self
 
 import duckdb
 import psycopg2
@@ -32,6 +32,8 @@ _TYPES = {
 
 
 class PostgresWarehouse(Warehouse):
+    engine = "postgres"
+
     def __init__(self, handle: Any, workbench: duckdb.DuckDBPyConnection, schema: str, target: DbtTarget) -> None:
         super().__init__(workbench, schema, target)
         self._connection = handle
@@ -42,7 +44,9 @@ class PostgresWarehouse(Warehouse):
         lock = "pg_advisory_lock_shared" if read_only else "pg_advisory_lock"
         try:
             # What an audit has just written has no statistics, and a loop over an outage's findings takes hours.
-            self.fetch("set enable_nestloop = off; set jit = off")
+            self.fetch("set enable_nestloop = off; set enable_mergejoin = off; set jit = off")
+            # Else a host that vanishes during an audit would hold the lock for two hours.
+            self.fetch("set tcp_keepalives_idle = 5; set tcp_keepalives_interval = 2; set tcp_keepalives_count = 3")
             self.fetch(f"select {lock}(hashtext('workaudit'), hashtext({self.literal(self.schema)}))")
             yield self
         except psycopg2.errors.LockNotAvailable:
@@ -58,6 +62,13 @@ class PostgresWarehouse(Warehouse):
             if cursor.description is None:
                 return [], []
             return [column.name for column in cursor.description], cursor.fetchall()
+
+    def create(self, kind: Literal["table", "view", "scratch"], name: str, sql: str, header: str = "") -> None:
+        relation = self.table(name)
+        # Unlike a temporary table, an unlogged one is filled and read in parallel.
+        dropped, made = ("table", "unlogged table") if kind == "scratch" else (kind, kind)
+        analyze = f"; analyze {relation}" if kind == "scratch" else ""
+        self.fetch(f"{header}\ndrop {dropped} if exists {relation} cascade; create {made} {relation} as {sql}\n{analyze}")
 
     def publish(self, names: list[str], *, append: bool) -> None:
         with self._connection, self._connection.cursor() as cursor, tempfile.TemporaryDirectory() as scratch:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import duckdb
 import pyarrow as pa
@@ -22,8 +22,13 @@ def _name(text: str) -> str:
     return "`" + text.replace("`", "``") + "`"
 
 
+def _is_input(name: str) -> bool:
+    return name.startswith(("workaudit_raw__", "hist_workaudit__calls", "hist_workaudit__effects", "int_workaudit__shape"))
+
+
 class SparkWarehouse(Warehouse):
     instant_type = "timestamp"
+    engine = "spark"
 
     def __init__(
         self,
@@ -58,6 +63,28 @@ class SparkWarehouse(Warehouse):
             self.query(f"show schemas like {self.literal(self.schema)}")
             and self.query(f"show tables in {_name(self.schema)} like {self.literal(name)}")
         )
+
+    def columns(self) -> dict[str, dict[str, str]]:
+        tables = self.query(f"show tables in {_name(self.schema)} like '*workaudit*'")
+        # Each description is a query, so only the tables whose columns matter get one.
+        names = [row["tableName"] for row in tables if not row["isTemporary"]]
+        return {name: self._types(f"select * from {self.table(name)}") if _is_input(name) else {} for name in names}
+
+    def create(self, kind: Literal["table", "view", "scratch"], name: str, sql: str, header: str = "") -> None:
+        if kind == "view":
+            self.fetch(f"create or replace view {self.table(name)} as {sql}")
+        else:
+            self.fetch(f"drop table if exists {self.table(name)}")
+            self.fetch(f"create table {self.table(name)} using parquet as {sql}")
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Spark has none. It would run out of memory in working out what the models' long conditions imply."""
+        self.fetch("set spark.sql.constraintPropagation.enabled = false")
+        try:
+            yield
+        finally:
+            self.fetch("reset spark.sql.constraintPropagation.enabled")
 
     def table(self, name: str) -> str:
         return f"{_name(self.schema)}.{_name(name)}"

@@ -245,7 +245,7 @@ def test_rules_on_loaded_files_and_on_a_plain_table(site, tmp_path):
             arguments_digested, likeness, idempotency_key, receipt_id, result_digest, scope,
             conversation_id"""
         warehouse.append("workaudit_raw__tool_calls", f"select {columns} from plain")
-        project.build(warehouse, VARIABLES, str, "--select=tag:workaudit_effects")
+        project.build(warehouse, VARIABLES, "--select=tag:workaudit_effects")
         results = project.run_tests(warehouse, VARIABLES, "--select=tag:workaudit_effects")
         summary = read_effects_summary(warehouse, [], 1000)
         kept = warehouse.query(warehouse.fill("select * from {hist_workaudit__calls}"))
