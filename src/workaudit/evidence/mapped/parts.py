@@ -1,0 +1,57 @@
+"""Which files of a log are new: those whose fingerprint is not in the bookmark that the last audit committed.
+
+To read a file again does no harm, so any doubt has that answer.
+"""
+
+import hashlib
+import time
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+from workaudit.warehouse import Warehouse
+
+# A file's times may be this coarse, so a younger file could change again and keep them.
+SETTLED_AFTER_SECONDS = 2.0
+# Older files share one fingerprint, which keeps the bookmark short.
+NAMED_ONE_BY_ONE = 64
+
+
+class Parts:
+    """`salt` stands for all else that the files' meaning depends on."""
+
+    def __init__(self, files: Sequence[Path], salt: str) -> None:
+        # Taken before any is read, so that a file which changes meanwhile counts as changed.
+        stats, settled_by = {path: path.stat() for path in files}, time.time() - SETTLED_AFTER_SECONDS
+        self._files = files
+        # No program can set a file's ctime back, as it can its mtime.
+        self._fingerprints = {
+            path: _digest([str(path.absolute()), f"{stat.st_ino} {stat.st_size} {stat.st_ctime_ns}", salt])
+            for path, stat in sorted(stats.items(), key=lambda item: (item[1].st_ctime_ns, item[0]))
+            if max(stat.st_mtime, stat.st_ctime) < settled_by
+        }
+
+    def unread(self, bookmark: str | None) -> list[Path]:
+        count, older, *named = (bookmark or "0 none").split()
+        fingerprints = list(self._fingerprints.values())
+        oldest = fingerprints[: int(count)] if count.isdigit() else []
+        known = {*named, *(oldest if _digest(oldest) == older else ())}
+        return [path for path in self._files if self._fingerprints.get(path) not in known]
+
+    def bookmark(self, doubted: Collection[Path]) -> str:
+        """A file that is in doubt is read again, so that the doubt lasts."""
+        fingerprints = [one for path, one in self._fingerprints.items() if path not in doubted]
+        older, named = fingerprints[:-NAMED_ONE_BY_ONE], fingerprints[-NAMED_ONE_BY_ONE:]
+        return " ".join([str(len(older)), _digest(older), *named])
+
+
+def stored_bookmark(warehouse: Warehouse, source: str) -> str | None:
+    if not warehouse.has("workaudit__open_work"):
+        return None
+    rows = warehouse.query(f"""
+        select bookmark from {warehouse.table("workaudit__snapshots")}
+        where source = {warehouse.literal(source)} and is_coherent order by cutoff_at desc limit 1""")
+    return rows[0]["bookmark"] if rows else None
+
+
+def _digest(texts: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(texts).encode(errors="backslashreplace")).hexdigest()[:16]
