@@ -28,7 +28,7 @@
             replaces='boolean', outcome='text', attention='text', accepted_at='instant', ended_at='instant',
             heard_at='instant', reopened_at='instant', due_at='instant', attempt_id='text', worker_id='text',
             task='text', labels='text', is_counted='boolean'),
-        'owed': dict(key, replaces='boolean', **workaudit.state_columns()),
+        'owed': dict(key, replaces='boolean', has_rows='boolean', **workaudit.state_columns()),
         'rows': dict(key,
             ledger='text', counted_as='text', attempt_id='text', happened_at='instant', available_at='instant',
             worker_id='text', lease_expires_at='instant', outcome='text', authorized_by='text', reopened_at='instant'),

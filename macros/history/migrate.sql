@@ -88,6 +88,14 @@
     {% set is_silent = "reason in ('no_claim', 'only_rows_after_cutoff', 'outcome_may_be_pruned', 'may_be_running', 'vanished', 'left_the_evidence')" %}
     {% set was_listed = "reason in ('no_claim', 'only_rows_after_cutoff', 'outcome_may_be_pruned', 'may_be_running')" %}
     {% set had_ended = "reason in (" ~ workaudit.literals(workaudit.sightings_with_an_outcome()) ~ ")" %}
+    {% set last_seen_as %}
+        case
+            when reason = 'never_accepted' then 'queued'
+            when detail = 'an earlier snapshot showed it finished' then case when reason like 'leased%' then 'leased' else 'queued' end
+            when not {{ is_silent }} then reason
+            else bucket
+        end
+    {% endset %}
     {% set copied = [
         'revision', 'namespace', 'work_id', 'detail', 'task', 'queue', 'labels', 'retention_seconds', 'runs_unseen', 'accepted_at',
         'opened_at', 'confirmed_at', 'resolution', 'is_acknowledged', 'acknowledged_by', 'acknowledged_why', 'acknowledged_until',
@@ -101,9 +109,10 @@
             verdict="coalesce(verdict, case when bucket is not null then 'CONSERVED' end)",
             reason="coalesce(reason, case bucket when 'queued' then 'in_queue' when 'leased' then 'valid_lease' end)",
             bucket='bucket',
+            has_rows='verdict is not null',
             is_promised='is_promised',
             is_listed='coalesce(' ~ was_listed ~ ' and detail is null, false)',
-            last_seen_as="case when reason = 'never_accepted' then 'queued' when not " ~ is_silent ~ ' then reason else bucket end',
+            last_seen_as=last_seen_as,
             seen_since='case when verdict is not null then opened_at end',
             rows_seen="case when verdict is not null then 'migrated' end",
             silent_since='case when ' ~ is_silent ~ ' then opened_at end',

@@ -27,6 +27,8 @@
 {# Each stored change to an incident. It lasts for the snapshots from `place` up to `until_place`. #}
 {% macro incident_changes() -%}
 {%- set in_order = 'over (partition by revisions.source, owed.namespace, owed.work_id order by owed.revision' -%}
+{%- set so_far = in_order ~ ' rows between unbounded preceding and current row)' -%}
+{%- set last_with_rows = 'max(case when owed.has_rows then owed.revision end) ' ~ so_far -%}
 (
     select {{ workaudit.small('revisions') }}
         revisions.source,
@@ -37,8 +39,10 @@
         -- An incident has a number within its id, since two may open at one cutoff.
         count(owed.resolution) {{ in_order }} rows between unbounded preceding and 1 preceding) as incident,
         -- An id that has left is shown with the rows that it was last seen with.
-        max(case when owed.rows_seen is not null then owed.revision end)
-            {{ in_order }} rows between unbounded preceding and current row) as rows_revision
+        case
+            when {{ last_with_rows }} > coalesce(max(case when owed.resolution is not null then owed.revision end) {{ so_far }}, 0)
+                then {{ last_with_rows }}
+        end as rows_revision
     from {{ ref('workaudit', 'hist_workaudit__owed') }} as owed
     inner join {{ workaudit.placed_revisions() }} as revisions on owed.revision = revisions.revision
     where owed.opened_at is not null

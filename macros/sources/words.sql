@@ -70,7 +70,7 @@
 {% macro rules_digest(source=none) %}
     {% set stated = [source.words, source.is_live, source.accepted is not none] if source else [] %}
     {% for name in (workaudit.source_durations(source.kind) if source else []) %}{% do stated.append(source[name]) %}{% endfor %}
-    {% set deadlines = workaudit.deadlines().get(source.name) if source else workaudit.setting('deadlines') %}
+    {% set deadlines = workaudit.deadlines().get(source.name) if source else workaudit.deadlines() %}
     {{ return(local_md5(tojson([stated, workaudit.terminal_policy(), deadlines], sort_keys=true))) }}
 {% endmacro %}
 

@@ -54,7 +54,7 @@ tallies as (
         case when is_settled then accepted_at end,
         1
     from {{ ref('workaudit', 'int_workaudit__judged') }}
-    where is_owed or (part <> 'restated' and not is_finding and (has_rows or (is_log and is_settled)))
+    where case when is_finding then is_owed else part <> 'restated' and (is_owed or has_rows or (is_log and is_settled)) end
 
     {% if workaudit.has_sources('events') %}
         -- A log's ids that had ended, less those that are judged again.
@@ -74,14 +74,6 @@ tallies as (
         inner join timeline on ended.source_number = timeline.source_number
         where timeline.is_log and timeline.part = 'read'
     {% endif %}
-
-    -- A restated snapshot lists the finished work that it listed before.
-    union all
-    select
-        timeline.revision, stored.namespace, 'CONSERVED', 'terminal', false, {{ no_text }}, {{ no_time }}, stored.listed_since, stored.terminal_count
-    from {{ workaudit.stored('namespaces') }} as stored
-    inner join timeline on stored.revision = timeline.base_revision
-    where timeline.part = 'restated'
 ),
 
 counts as (
@@ -101,7 +93,35 @@ counts as (
     from tallies
     group by revision, namespace
     having sum(ids) > 0
+),
+
+summed as (
+    select
+        revision,
+        namespace,
+        {% for name in workaudit.stored_counts() %}
+            cast(sum({{ name }}) as bigint) as {{ name }},
+        {% endfor %}
+        min(oldest_open_at) as oldest_open_at,
+        min(listed_since) as listed_since
+    from (
+        select * from counts
+        -- A restated snapshot has the conserved work that it had before.
+        union all
+        select
+            timeline.revision,
+            stored.namespace,
+            {% for name in workaudit.stored_counts() %}
+                {{ 'stored.' ~ name if name[:-6] in ['queued', 'leased', 'terminal', 'attention'] else 0 }},
+            {% endfor %}
+            {{ no_time }},
+            stored.listed_since
+        from {{ workaudit.stored('namespaces') }} as stored
+        inner join timeline on stored.revision = timeline.base_revision
+        where timeline.part = 'restated'
+    ) as parts
+    group by revision, namespace
 )
 
-select * from counts
+select * from summed
 {{ workaudit.unless_stored('namespaces') }}

@@ -107,7 +107,7 @@ states as (
             judged.{{ column }},
         {% endfor %}
         coalesce(judged.verdict = 'CONSERVED' and judged.is_over, false) as is_settled,
-        judged.rows_seen is not null as has_rows,
+        judged.rows_seen is not null and judged.part <> 'restated' as has_rows,
         {% set resolution %}
             case
                 when judged.is_finding or judged.opened_at is null then null

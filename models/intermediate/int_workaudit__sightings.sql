@@ -76,8 +76,10 @@ ids as (
         max(case when is_lease then lease_expires_at end) as lease_expires_at,
 
         -- The claim speaks for the id, if it has one.
-        coalesce(min(case when is_claim then happened_at end), max(case when not is_acceptance and counted_as not in ('later_acceptance', 'after_cutoff') then happened_at end))
-            as since,
+        case
+            when {{ any_row('is_claim') }} then min(case when is_claim then happened_at end)
+            else max(case when ledger <> 'accepted' and counted_as <> 'after_cutoff' then happened_at end)
+        end as since,
         min(case when counted_as = 'queue_entry' then {{ workaudit.greatest('happened_at', 'available_at') }} end) as runnable_at,
         max(available_at) as available_at,
         max(attempt_id) as attempt_id,

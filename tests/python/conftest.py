@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import os
 import shutil
@@ -152,3 +153,24 @@ def repository(tmp_path_factory):
     for command in (["init", "-b", "main"], ["add", "."], [*author, "commit", "-m", "Snapshot"]):
         subprocess.run(["git", *command], cwd=copy, check=True, capture_output=True)
     return copy
+
+
+@pytest.fixture
+def kill_before(monkeypatch):
+    """Ends an audit as it comes to a model. All that it wrote stays, as on an engine with no transactions."""
+    from workaudit.audit.runner import _Run
+    from workaudit.warehouse.duck import DuckWarehouse
+
+    @contextlib.contextmanager
+    def killing(name):
+        def build(run, model, *more, original=_Run.build):
+            if model.name == name:
+                raise KeyboardInterrupt
+            original(run, model, *more)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(_Run, "build", build)
+            patch.setattr(DuckWarehouse, "transaction", lambda _: contextlib.nullcontext())
+            yield
+
+    return killing

@@ -49,7 +49,9 @@ def _judge_id(snapshot, rows):
     held = {"queued": seen["queued"], "leased": live, "terminal": outcomes}
     claims = [(bucket, row) for bucket, rows_held in held.items() for row in rows_held]
 
-    if any(_are_two(*one, *other) for one, other in combinations(claims, 2)):
+    completed_at = min((row["recorded_at"] for row in outcomes if row["outcome"] == "completed"), default=None)
+    ran_again = completed_at and any((row["leased_at"] or completed_at) > completed_at for row in seen["leased"])
+    if ran_again or any(_are_two(*one, *other) for one, other in combinations(claims, 2)):
         return "DUPLICATE_STATE", None, None
     if claims:
         bucket, row = claims[0]

@@ -1,5 +1,6 @@
 """One audit of every source in workaudit.yml. One that cannot be read is UNVERIFIABLE, and stops no other."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -8,16 +9,21 @@ from typing import Any
 
 from workaudit.audit import project, run
 from workaudit.audit.fetching import Fetched, recordings_of, trims_due
+from workaudit.audit.plan import release
 from workaudit.config import Collector, Config, Evidence, Mapped
 from workaudit.config.fields import MistakeAt
 from workaudit.errors import WorkauditError
 from workaudit.evidence.blame import stand_ins_to_retire
 from workaudit.evidence.load import Loaded, Read, load_roots
 from workaudit.evidence.mapped.load import When, load_source, state_the_run
+from workaudit.evidence.mapped.origins import files_of
+from workaudit.evidence.mapped.parts import Parts, stored_bookmark
 from workaudit.evidence.roots import Root
 from workaudit.evidence.snapshots import StatedCut, undated
 from workaudit.evidence.walk import has_entries
 from workaudit.warehouse import Location, Warehouse
+
+_OF_ONE_RUN = ("workaudit_again_since", "workaudit_max_age_seconds")
 
 
 @contextmanager
@@ -54,6 +60,9 @@ def variables_of(config: Config, typed: Mapping[str, Any]) -> dict[str, Any]:
     stated = {**config.vars, **typed}
     if labels := list(dict.fromkeys([*config.all_labels, *(stated.get("workaudit_labels") or ())])):
         stated["workaudit_labels"] = labels
+    deadlines = {name: source.deadlines for name, source in config.sources.items() if source.deadlines}
+    if deadlines:
+        stated["workaudit_deadlines"] = deadlines
     if "workaudit_sources" in stated:
         raise WorkauditError("The var workaudit_sources is for dbt projects. Here, sources go in workaudit.yml.")
     return stated
@@ -77,7 +86,6 @@ def _load(
     entries: dict[str, Any] = {}
     roots: list[Root] = []
     read = Read()
-    doubts: dict[str, dict[str, Any]] = {}
     for name, source in config.sources.items():
         try:
             if name in unread:
@@ -86,9 +94,9 @@ def _load(
                 entries[name], more = fetched[name].load(warehouse, labels)
                 read += more
             elif isinstance(source, Mapped):
-                entries[name], more = load_source(warehouse, name, source, labels, may_link=True)
+                parts = _parts(warehouse, name, source, when, variables)
+                entries[name], more = load_source(warehouse, name, source, labels, may_link=True, parts=parts)
                 read += more
-                doubts[name] = {"blind_spot": more.doubt}
             else:
                 cut = StatedCut(when.cutoff if isinstance(source, Evidence) else None, name)
                 roots.append(Root(_folder(config, name, source), cut, name, config.max_age_of(name)))
@@ -97,8 +105,10 @@ def _load(
 
     loaded = Loaded(0, 0, [])
     if entries:
-        own = doubts | {name: rows.facts for name, rows in fetched.items()}
-        facts = {name: {"max_age_seconds": config.max_age_of(name), **own.get(name, {})} for name in entries}
+        facts = {name: {"max_age_seconds": config.max_age_of(name), **one["facts"]} for name, one in entries.items()}
+        for name in fetched.keys() & facts.keys():
+            facts[name] |= fetched[name].facts
+        entries = {name: {key: value for key, value in one.items() if key != "facts"} for name, one in entries.items()}
         state_the_run(warehouse, job, when, facts)
     if roots or unread:
         again = run.again_since(variables)
@@ -112,6 +122,16 @@ def _load(
     if any("evidence" not in entry for entry in entries.values()):
         variables = {**variables, "workaudit_sources": entries}
     return replace(loaded, read=loaded.read + read), variables
+
+
+def _parts(warehouse: Warehouse, name: str, source: Mapped, when: When, variables: Mapping[str, Any]) -> Parts | None:
+    """Other settings may judge old rows otherwise, and other cutoffs need them."""
+    if source.kind != "events" or not (files := files_of(source)):
+        return None
+    rules = {name: value for name, value in variables.items() if name not in _OF_ONE_RUN}
+    salt = json.dumps([source.model_dump(exclude={"origin", "max_age"}), rules, release()], default=str)
+    needs_all = when != When() or run.again_since(variables)
+    return Parts(files, salt, None if needs_all else stored_bookmark(warehouse, name))
 
 
 def _folder(config: Config, name: str, source: Evidence | Collector) -> Path:

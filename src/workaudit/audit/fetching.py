@@ -102,7 +102,7 @@ Fetched = Recording | Pulled
 
 def is_fetched(source: Mapped) -> bool:
     """Any other is read from files, by the audit itself."""
-    origins = (source.origin, source.accepted and source.accepted.origin)
+    origins = (source.origin, *(rows.origin for _, rows in source.other_tables()))
     return bool(source.store) or any(isinstance(origin, SecretStr) for origin in origins)
 
 
@@ -115,7 +115,8 @@ def fetch(name: str, source: Mapped, labels: Sequence[str], folder: Path) -> Fet
             raise WorkauditError(passwords.hidden(str(error), [source.store, broker or ""])) from None
     with scratch_duckdb(folder) as scratch:
         entry, read = load_source(scratch, name, source, labels, may_link=False)
-        tables = [entry[source.kind], *([entry["accepted"]["from"]] if source.accepted else [])]
+        others = [*entry.get("ended", ()), *([entry["accepted"]] if source.accepted else ())]
+        tables = [entry[source.kind], *(other["from"] for other in others)]
         files = [folder / f"{table}.parquet" for table in tables]
         for path in files:
             scratch.workbench.execute(f"copy {sql_name(path.stem)} to {sql_string(path)}")

@@ -52,7 +52,7 @@ def plan_for(
     *,
     anew: bool = False,
 ) -> Plan:
-    facts = [_release(), warehouse.engine, variables, selection, depends_on]
+    facts = [release(), warehouse.engine, variables, selection, depends_on]
     key = hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()
     path = platformdirs.user_cache_path("workaudit") / f"{key}.plan"
     names_tables = any(variables.get(f"workaudit_{name}") not in (None, "loaded") for name in _NAMING_TABLES)
@@ -89,7 +89,7 @@ def _compiled(warehouse: Warehouse, variables: Mapping[str, Any], selection: str
     for node in nodes:
         if node.name == STATEMENTS:
             statements = json.loads(node.compiled_code)
-        elif node.config.materialized != "ephemeral":
+        elif node.resource_type == "model" and node.config.materialized != "ephemeral":
             gains_columns = node.config.on_schema_change == "append_new_columns"
             header = (node.config.get("sql_header") or "").strip()
             models.append(Model(node.name, node.config.materialized, node.compiled_code, header, gains_columns))
@@ -115,12 +115,15 @@ def _read(path: Path) -> Plan | None:
 def _write(path: Path, plan: Plan) -> None:
     body = msgspec.json.encode(plan)
     path.parent.mkdir(parents=True, exist_ok=True)
-    (partial := path.with_suffix(f".{os.getpid()}")).write_bytes(hashlib.sha256(body).hexdigest().encode() + b"\n" + body)
+    (partial := path.with_suffix(f".{os.getpid()}")).write_bytes(
+        hashlib.sha256(body).hexdigest().encode() + b"\n" + body
+    )
     partial.replace(path)
 
 
 @functools.cache
-def _release() -> str:
+def release() -> str:
+    """A digest of the dbt project."""
     files = [path for folder in ("analyses", "macros", "models") for path in (PROJECT_DIR / folder).rglob("*.*")]
     files += [PROJECT_DIR / "dbt_project.yml", Path(__file__)]
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()

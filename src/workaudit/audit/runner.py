@@ -110,7 +110,9 @@ class _Run:
 
     def _named(self, sql: str) -> str:
         parts, warehouse = sql.split(MARK), self._warehouse
-        parts[1::2] = [warehouse.scratch(name) if name in self._scratch else warehouse.table(name) for name in parts[1::2]]
+        parts[1::2] = [
+            warehouse.scratch(name) if name in self._scratch else warehouse.table(name) for name in parts[1::2]
+        ]
         return "".join(parts)
 
     def _has_views(self) -> bool:

@@ -2,16 +2,28 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, SecretStr
+from pydantic import BeforeValidator, Field, SecretStr
 
 from workaudit.config.fields import Label, Local, MaxAge, Model, OneOrMore, Seconds, Text
 
 _Wait = Annotated[Seconds, Field(gt=0)]
 
 
+def _by_task(stated: Any) -> Any:
+    return stated if isinstance(stated, dict) else {"default": stated}
+
+
 class Source(Model):
     max_age: MaxAge | None = None
     labels: OneOrMore[Label] = Field(default_factory=list)
+    # By task, and `default`.
+    deadline: Annotated[dict[Text, Seconds], BeforeValidator(_by_task)] | None = None
+    must_end_as: OneOrMore[Text] | None = None
+
+    @property
+    def deadlines(self) -> dict[str, Any]:
+        """Its entry in the var workaudit_deadlines."""
+        return self.model_dump(include={"deadline", "must_end_as"}, exclude_none=True)
 
 
 class Collector(Source):

@@ -27,7 +27,7 @@ class Model(BaseModel):
 class MistakeAt(WorkauditError, ValueError):
     """A mistake in one part of the value that is being checked."""
 
-    def __init__(self, keys: tuple[str, ...], problem: str) -> None:
+    def __init__(self, keys: tuple[str | int, ...], problem: str) -> None:
         super().__init__(problem)
         self.keys = keys
 

@@ -101,17 +101,24 @@ class Accepted(Rows):
     origin: Origin = Field(alias="from")
 
 
+class Ended(Rows):
+    kind: Literal["ended"] = "ended"
+    origin: Origin = Field(alias="from")
+    outcome: Text
+
+
 class Mapped(Rows, Source):
     """An event log or a status table."""
 
     SETTINGS: ClassVar = ("live", "late", "lease", "start_within", "clock_skew", "retention", "reuse_after")
     _OF_ONE_KIND: ClassVar = {
         "events": ("start_within", "clock_skew", "pattern", "ignore", "broker", "broker_lag", "keep"),
-        "jobs": ("accepted", "retention", "reuse_after"),
+        "jobs": ("accepted", "ended", "retention", "reuse_after"),
     }
 
     values: dict[Text, OneOrMore[_Word]] = Field(default_factory=dict)
     accepted: Accepted | None = None
+    ended: list[Ended] | None = None
     late: Seconds | None = None
     lease: Seconds | None = None
     start_within: Seconds | None = None
@@ -133,6 +140,12 @@ class Mapped(Rows, Source):
             return self.origin.get_secret_value()
         return str(self.origin) if self.broker or self.keep or (self.origin / MARKER).exists() else None
 
+    def other_tables(self) -> Iterator[tuple[tuple[str | int, ...], Rows]]:
+        """Its promises and its tables of endings, each with its keys in the file."""
+        if self.accepted:
+            yield ("accepted",), self.accepted
+        yield from ((("ended", at), rows) for at, rows in enumerate(self.ended or ()))
+
     def mistakes(self, labels: list[str], outcomes: list[str]) -> Iterator[MistakeAt]:
         """Those that depend on the rest of the file."""
         yield from self.column_mistakes(labels)
@@ -141,8 +154,8 @@ class Mapped(Rows, Source):
                 yield MistakeAt((key,), f"`{key}:` goes with `{kind}:`, not `{self.kind}:`. Leave it out")
         if self.table and (key := "broker" * bool(self.broker) or "keep" * bool(self.keep)):
             yield MistakeAt((key,), f"`{key}:` goes with a recorder's store, whose URL takes no `table:`")
-        for mistake in self.accepted.column_mistakes(labels) if self.accepted else ():
-            yield MistakeAt(("accepted", *mistake.keys), str(mistake))
+        for keys, rows in self.other_tables():
+            yield from (MistakeAt((*keys, *mistake.keys), str(mistake)) for mistake in rows.column_mistakes(labels))
         meanings = list(dict.fromkeys([*spellings.words(self.kind), *outcomes]))
         placed: dict[str, str] = {}
         for name, words in self.values.items():

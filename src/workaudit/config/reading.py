@@ -88,13 +88,19 @@ def rows_at(origin: str, stated: dict[str, Any], columns: dict[str, list[str]]) 
 
 
 def _with_origin(kind: str, values: dict[str, Any]) -> dict[str, Any]:
-    """The key that names a source's kind also says where it is. `accepted` shares its database and times."""
+    """The key that names a source's kind also says where it is. Its other tables share its database and zone."""
     rest = {key: value for key, value in values.items() if key != kind}
-    rest = presets.applied(rest) if _KINDS[kind] is Mapped else rest
-    accepted = {"from": named} if isinstance(named := rest.get("accepted"), str) else named
-    if isinstance(accepted, dict):
-        database = {"from": values[kind]} if "table" in accepted else {}
-        rest["accepted"] = {key: rest.get(key) for key in ("timezone", "times_from")} | database | accepted
+
+    def beside(named: Any) -> Any:
+        stated = {"from": named} if isinstance(named, str) else named
+        if not isinstance(stated, dict):
+            return stated
+        return {"timezone": rest.get("timezone")} | ({"from": values[kind]} if "table" in stated else {}) | stated
+
+    if "accepted" in rest:
+        rest["accepted"] = beside(rest["accepted"])
+    if ended := rest.get("ended"):
+        rest["ended"] = list(map(beside, ended if isinstance(ended, list) else [ended]))
     return rest | {"kind": kind, "origin": values[kind]}
 
 
@@ -128,8 +134,8 @@ def _explained(model: type[BaseModel], detail: ErrorDetails, start: Place, kind:
 
 
 def _settings(model: type[BaseModel], keys: list[str | int]) -> Iterator[str]:
-    for key in keys:
-        annotation = model.model_fields[str(key)].annotation
-        model = next(one for one in get_args(annotation) if issubclass(one, BaseModel))
+    for key in (key for key in keys if isinstance(key, str)):
+        kinds = (get_args(one) or [one] for one in get_args(model.model_fields[key].annotation))
+        model = next(one for one, *_ in kinds if issubclass(one, BaseModel))
     names = (field.alias or name for name, field in model.model_fields.items())
     return (name for name in names if name not in ("kind", "origin", "document"))

@@ -10,7 +10,7 @@ import jinja2
 
 from workaudit.packaged import PROJECT_DIR
 
-Kind = Literal["events", "jobs", "accepted"]
+Kind = Literal["events", "jobs", "accepted", "ended"]
 WORD_COLUMN = {"events": "event", "jobs": "status"}
 
 

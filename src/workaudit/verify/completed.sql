@@ -1,7 +1,11 @@
 -- The ids that owe a deliverable. One that is also a finding still claims to be completed.
+-- History also remembers ids from before the evidence begins, and those are not asked for.
 select source, snapshot_id, namespace, work_id
-from {workaudit__verdicts}
-where bucket = 'terminal' and reason = {outcome} and {in_scope}
+from {workaudit__verdicts} as verdicts
+inner join (
+    select source as of_source, min(listed_since) as listed_since from {workaudit__snapshots} where decides group by source
+) as listing on verdicts.source = listing.of_source
+where bucket = 'terminal' and reason = {outcome} and accepted_at >= listed_since and {in_scope}
 union all
 select distinct source, snapshot_id, namespace, work_id
 from {workaudit__finding_rows} as kept

@@ -37,7 +37,7 @@ def find_owed(warehouse: Warehouse, scope: Scope) -> Owed:
     parts = {"outcome": warehouse.literal(scope.outcome), "in_scope": in_scope}
     rows = warehouse.pull(tables.statement(warehouse, __package__, "completed", **parts), "pulled_completed")
     warehouse.workbench.execute(f"create temporary table completed as from {rows}")
-    forgotten = _add_earlier_endings(warehouse, scope.outcome, in_scope)
+    forgotten = _forgotten(warehouse)
     [(count,)] = warehouse.workbench.execute("select count(*) from completed").fetchall()
     if not count:
         _refuse_other_outcomes(warehouse, scope.outcome, in_scope)
@@ -66,22 +66,18 @@ def _cuts(warehouse: Warehouse, scope: Scope) -> list[Row]:
     return [cut for cut in cuts if cut["source"] in (scope.sources or audited)]
 
 
-def _add_earlier_endings(warehouse: Warehouse, outcome: str, in_scope: str) -> set[str]:
-    """Returns the sources of which history has too few."""
-    db, unlisted = warehouse.workbench, tables.statement(warehouse, __package__, "unlisted", in_scope=in_scope)
-    if not (wanted := warehouse.query(unlisted)):
-        return set()
-    earlier = tables.statement(warehouse, __package__, "ended_earlier", in_scope=in_scope, unlisted=unlisted)
-    db.execute(f"create temporary table ended_earlier as from {warehouse.pull(earlier, 'pulled_endings')}")
-    db.execute("insert into completed select * exclude (outcome) from ended_earlier where outcome = ?", [outcome])
-    found = db.execute("select source, namespace, count(*) from ended_earlier group by all").fetchall()
-    return {row["source"] for row in wanted if (row["source"], row["namespace"], row["ids"]) not in found}
+def _forgotten(warehouse: Warehouse) -> set[str]:
+    """The logs that still hold ids which a prune made history forget."""
+    query = """
+        select snapshots.source from {workaudit__snapshots} as snapshots
+        inner join {hist_workaudit__days} as days on snapshots.source = days.source
+        where snapshots.decides and snapshots.bookmark is not null and days.last_accepted_at >= snapshots.listed_since"""
+    return {row["source"] for row in warehouse.query(warehouse.fill(query))}
 
 
 def _refuse_other_outcomes(warehouse: Warehouse, outcome: str, in_scope: str) -> None:
     """Nothing is owed. That is no pass if the work ends under another word."""
-    ended = warehouse.query(f"""
-        select reason from {warehouse.table("workaudit__verdicts")} where bucket = 'terminal' and {in_scope}
-        union select outcome from {warehouse.table("workaudit__endings")} where {in_scope}""")
+    verdicts = warehouse.table("workaudit__verdicts")
+    ended = warehouse.query(f"select distinct reason from {verdicts} where bucket = 'terminal' and {in_scope}")
     if others := sorted({row["reason"] for row in ended} - _OWE_NOTHING - {outcome}):
         raise WorkauditError(f'No id is "{outcome}". Pass --outcome with one of: {", ".join(others)}')

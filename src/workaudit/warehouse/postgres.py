@@ -68,7 +68,9 @@ class PostgresWarehouse(Warehouse):
         # Unlike a temporary table, an unlogged one is filled and read in parallel.
         dropped, made = ("table", "unlogged table") if kind == "scratch" else (kind, kind)
         analyze = f"; analyze {relation}" if kind == "scratch" else ""
-        self.fetch(f"{header}\ndrop {dropped} if exists {relation} cascade; create {made} {relation} as {sql}\n{analyze}")
+        self.fetch(
+            f"{header}\ndrop {dropped} if exists {relation} cascade; create {made} {relation} as {sql}\n{analyze}"
+        )
 
     def publish(self, names: list[str], *, append: bool) -> None:
         with self._connection, self._connection.cursor() as cursor, tempfile.TemporaryDirectory() as scratch:

@@ -23,7 +23,9 @@ def _name(text: str) -> str:
 
 
 def _is_input(name: str) -> bool:
-    return name.startswith(("workaudit_raw__", "hist_workaudit__calls", "hist_workaudit__effects", "int_workaudit__shape"))
+    return name.startswith(
+        ("workaudit_raw__", "hist_workaudit__calls", "hist_workaudit__effects", "int_workaudit__shape")
+    )
 
 
 class SparkWarehouse(Warehouse):

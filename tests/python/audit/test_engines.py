@@ -123,6 +123,7 @@ def test_history_with_a_late_and_a_corrected_snapshot(site, tmp_path):
     assert site.run("resolve", odd, "--by=ops", "--why=a test order").code == 0
 
     write_snapshot(second, "s2", 10, missing=["a"], fine=["ok", "b"], max_skew_seconds=5)
+    shutil.copytree(first / "s3", second / "s3")
     write_snapshot(second, "t1", 0, fine=["ok", "c"], source="t")
     write_snapshot(second, "u1", 0, phantom=[odd], source="u")
     site.audit(second, expect=1)

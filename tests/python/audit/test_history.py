@@ -132,4 +132,4 @@ def test_forgetting_is_explicit(duck, tmp_path):
 
     assert duck.run("reset", "--yes").code == 0
     assert duck.table("workaudit__verdicts") == []
-    assert [duck.table(name) for name in ("hist_workaudit__findings", "hist_workaudit__rows", *HISTORY)] == [[]] * 5
+    assert [duck.table(name) for name in ("hist_workaudit__owed", "hist_workaudit__rows", *HISTORY)] == [[]] * 5

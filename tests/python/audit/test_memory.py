@@ -24,6 +24,12 @@ def kept_for(seconds):
 
 
 DONE, FAILED, REOPENED = ended("completed"), ended("failed"), ended("done", reopened_at=at(1))
+EARLIER, LATER = ended("completed", recorded_at=at(-9)), ended("completed", recorded_at=at(150))
+RUNNING, SECOND_LEASE = (
+    ("leased", {"lease_expires_at": at(999)}),
+    ("leased", {"leased_at": at(-3), "lease_expires_at": at(-1)}),
+)
+AGAIN_STANDS = "DUPLICATE_STATE leased_and_terminal"
 OPEN = [ACCEPTED, QUEUED]
 SINCE_0, SINCE_50 = {"terminal_complete_since": at(0)}, {"terminal_complete_since": at(50)}
 SKEWED, REUSING = {"max_skew_seconds": 5}, {"reuse_after_seconds": 60}
@@ -32,7 +38,7 @@ STORIES = {
     "a lost id ages out": ([[ACCEPTED], []], "MISSING no_claim"),
     "a lost id grows older than the retention": ([[ACCEPTED], [ACCEPTED, SINCE_50], [SINCE_50]], "MISSING no_claim"),
     "an expired lease ages out": ([[ACCEPTED, EXPIRED], [], []], "EXPIRED_LEASE lease_expired"),
-    "an unknown outcome ages out": ([[ACCEPTED, ended("paused")], []], "UNVERIFIABLE unrecognised_outcome"),
+    "an unknown outcome ages out": ([[ACCEPTED, ended("frozen")], []], "UNVERIFIABLE unrecognised_outcome"),
     "abandoned work ages out": ([[ACCEPTED, ended("abandoned")], []], "MISSING abandoned"),
     "open work leaves": ([OPEN, []], "UNVERIFIABLE left_the_evidence"),
     "open work leaves within the retention": ([OPEN, [SINCE_0], [SINCE_50]], "MISSING vanished"),
@@ -45,8 +51,23 @@ STORIES = {
     "it leaves and is listed again": ([OPEN, [], [ACCEPTED]], "MISSING no_claim"),
     "it leaves and comes back": ([OPEN, [], OPEN], "CONSERVED in_queue"),
     "it leaves and ends": ([OPEN, [], [DONE]], "CONSERVED completed"),
-    "finished work ages out": ([OPEN, [ACCEPTED, DONE], []], None),
-    "a phantom ages out": ([[QUEUED], []], None),
+    "finished work ages out": ([OPEN, [ACCEPTED, DONE], []], "CONSERVED completed"),
+    "a phantom ages out": ([[QUEUED], []], "PHANTOM never_accepted"),
+    "a pending phantom ages out": ([[QUEUED, SKEWED], [SKEWED]], None),
+    "a phantom is accepted after all": ([[QUEUED], OPEN], "CONSERVED in_queue"),
+    "two completions are pruned": ([[ACCEPTED, DONE, EARLIER], [ACCEPTED, DONE], []], "DUPLICATE_STATE finished_twice"),
+    "done, running again, done again": ([[ACCEPTED, DONE], [ACCEPTED, RUNNING], [ACCEPTED, DONE]], AGAIN_STANDS),
+    "a second lease expires beside the outcome": ([[ACCEPTED, DONE, SECOND_LEASE]], AGAIN_STANDS),
+    "a later ending": ([[ACCEPTED, DONE], [ACCEPTED, ended("done", recorded_at=at(1))]], "DUPLICATE_STATE finished_twice"),
+    "an ending moves a little": ([[ACCEPTED, DONE], [ACCEPTED, EARLIER]], "CONSERVED completed"),
+    "an ending was dated at the cutoff": (
+        [[ACCEPTED, ended("done", recorded_at=at(0))], [ACCEPTED, ended("done", recorded_at=at(2))]], "CONSERVED completed"
+    ),
+    "another attempt completes": (
+        [[ACCEPTED, ended("done", attempt_id=1)], [ACCEPTED, ended("done", attempt_id=2)]], "DUPLICATE_STATE finished_twice"
+    ),
+    "lost work is accepted again": ([[ACCEPTED], [AGAIN, QUEUED]], "CONSERVED in_queue"),
+    "new work takes a lost id": ([[ACCEPTED], [AGAIN, QUEUED, REUSING], [AGAIN, LATER]], "MISSING id_reused"),
     "unacknowledged work leaves": ([[("accepted", {"accepted_at": at(-9), "acknowledged": False}), QUEUED], []], None),
     "an outcome outlives its acceptance": ([[ACCEPTED, DONE], [DONE], [DONE]], "CONSERVED completed"),
     "an entry outlives its acceptance": ([OPEN, [QUEUED]], "CONSERVED in_queue"),
@@ -55,16 +76,18 @@ STORIES = {
     "an old lease is all that is left": ([[ACCEPTED, DONE], [ACCEPTED, EXPIRED]], "CONSERVED completed"),
     "a second run dies": ([[ACCEPTED, DONE], [ACCEPTED, LAPSED]], "DUPLICATE_STATE leased_and_terminal"),
     "a stale lease outlives the outcome": ([[ACCEPTED, LAPSED, DONE], [ACCEPTED, LAPSED]], "CONSERVED completed"),
-    "a duplicate entry is removed": ([[ACCEPTED, DONE], OPEN, []], None),
+    "a duplicate entry is removed": ([[ACCEPTED, DONE], OPEN, []], "CONSERVED completed"),
     "completed work is reopened": ([[ACCEPTED, DONE], [*OPEN, REOPENED], OPEN], "CONSERVED in_queue"),
     "failed work is redriven": ([[ACCEPTED, FAILED], OPEN], "CONSERVED in_queue"),
     "a redrive is lost": ([[ACCEPTED, FAILED], OPEN, [ACCEPTED]], "MISSING no_claim"),
-    "a redrive fails again and ages out": ([[ACCEPTED, FAILED], OPEN, [ACCEPTED, FAILED], []], None),
+    "a redrive fails again and ages out": ([[ACCEPTED, FAILED], OPEN, [ACCEPTED, FAILED], []], "CONSERVED failed"),
     "a redrive is stranded": ([[ACCEPTED, FAILED], [ACCEPTED, STRANDED]], "MISSING stranded"),
     "an id is accepted anew and lost": ([[ACCEPTED, DONE], [AGAIN]], "MISSING no_claim"),
     "an id is used again soon": ([[ACCEPTED, DONE], [AGAIN, QUEUED]], "DUPLICATE_STATE queued_and_terminal"),
     "an id is used again later": ([[ACCEPTED, DONE], [AGAIN, QUEUED, REUSING]], "CONSERVED in_queue"),
-    "an id that ended long ago is used again": ([[ANCIENT, DONE], [AGAIN, EXPIRED]], "EXPIRED_LEASE lease_expired"),
+    "an id that ended long ago is used again": (
+        [[ANCIENT, ended("done", recorded_at=at(-999990))], [AGAIN, EXPIRED]], "EXPIRED_LEASE lease_expired"
+    ),
     "an id that waited long is used again soon": (
         [[ANCIENT, QUEUED], [ANCIENT, DONE], [("accepted", {"accepted_at": at(190)}), QUEUED]],
         "DUPLICATE_STATE queued_and_terminal",
@@ -98,6 +121,16 @@ def check_stories(site):
     assert dict(site.rows("select source, status from {workaudit__source_status}")) == {
         name: statuses.get(right and right.split()[0], "failing") for name, (_, right) in STORIES.items()
     }
+    closed = dict(site.rows("select source, resolution from {workaudit__incidents} where closed_at is not null"))
+    assert closed == {
+        "a pending phantom ages out": "cleared",
+        "a phantom is accepted after all": "returned",
+        "a duplicate entry is removed": "ended",
+        "a stale lease outlives the outcome": "ended",
+        "it leaves and comes back": "returned",
+        "it leaves and ends": "ended",
+        "lost work is accepted again": "redriven",
+    }
 
 
 def test_each_story_in_two_audits(site, tmp_path):
@@ -122,10 +155,10 @@ def test_a_standing_finding_is_stored_once_and_shown_at_each_snapshot(duck, tmp_
             write_snapshot(tmp_path / "e", f"s{number}", number, missing=["a", "b"])
         duck.audit(tmp_path / "e", expect=1)
     counts = {name: duck.rows(f"select count(*) from {{{name}}}")[0][0] for name in (
-        "hist_workaudit__findings", "hist_workaudit__sightings", "hist_workaudit__rows",
+        "hist_workaudit__owed", "hist_workaudit__rows",
         "workaudit__incidents", "workaudit__findings", "workaudit__finding_rows",
     )}  # fmt: skip
-    assert list(counts.values()) == [2, 3, 4, 2, 44, 44], counts
+    assert list(counts.values()) == [3, 2, 2, 44, 44], counts
 
 
 def test_two_systems_without_names_do_not_clear_each_other(duck, tmp_path):
@@ -142,6 +175,30 @@ def test_a_folder_exported_again_under_its_id_erases_nothing(duck, tmp_path):
     assert duck.rows("select opened_at, closed_at, resolution from {workaudit__incidents}") == [
         (at(0), at(60), "returned")
     ]
+
+
+def test_what_a_late_snapshot_shows_counts_from_then_on(duck, tmp_path):
+    write_snapshot(tmp_path / "e", "s1", 0, fine=["ok", "ended unseen"])
+    newest = write_snapshot(tmp_path / "e", "s3", 120)
+    duck.audit(tmp_path / "e", expect=3)
+    accepted = [{"work_id": name, "accepted_at": at(-600)} for name in ("ok", "ended unseen", "only here")]
+    write_evidence(
+        tmp_path / "late",
+        [cut("s2", 60)],
+        accepted=accepted,
+        queued=[{"work_id": "ok"}, {"work_id": "only here"}],
+        terminal=[{"work_id": "ended unseen", "outcome": "completed", "recorded_at": at(30)}],
+    )
+    # The newest is then corrected, which must not withdraw what the late one showed.
+    for folder in (tmp_path / "late", newest):
+        duck.audit(folder, expect=3)
+        assert dict(duck.rows("select work_id, reason from {workaudit__verdicts}")) == {
+            "ok": "in_queue",
+            "ended unseen": "completed",
+            "only here": "left_the_evidence",
+        }
+    counts = "select snapshot_id, queued_count, terminal_count from {workaudit__snapshots} order by 1"
+    assert duck.rows(counts) == [("s1", 2, 0), ("s2", 2, 1), ("s3", 1, 0)]
 
 
 def test_a_range_can_be_audited_again(duck, tmp_path):
@@ -161,8 +218,8 @@ def test_a_correction_that_is_incoherent_leaves_later_snapshots_whole(duck, tmp_
     duck.audit(tmp_path / "e", expect=1)
     duck.audit(write_snapshot(tmp_path / "e", "s0", 0, missing=["x"], queued_read_at=None), expect=1)
     assert duck.rows("select snapshot_id, first_seen_at from {workaudit__findings} order by 1") == [
-        ("s1", at(1)),
-        ("s2", at(1)),
+        ("s1", at(0)),
+        ("s2", at(0)),
     ]
     assert duck.rows("select count(*) from {workaudit__finding_rows}") == [(2,)]
 

@@ -117,11 +117,9 @@ def test_partial_builds_change_nothing(duck, tmp_path):
 
     duck.run("load", write_snapshot(tmp_path, "next", 5, missing=["lost"]))
     assert duck.dbt("run", "--select", "+int_workaudit__ids").code == 0
-    assert duck.rows("select work_id, verdict, reason from {workaudit__verdicts} order by 1") == [
-        ("lost", "UNVERIFIABLE", "not_recorded"),
-        ("ok", "UNVERIFIABLE", "not_recorded"),
-    ]
-    for left_out in ("int_workaudit__ids", "int_workaudit__disjoint_union", "hist_workaudit__findings"):
+    assert duck.table("workaudit__verdicts") == before[0]
+    assert duck.rows("select snapshot_id, is_recorded from {workaudit__last_run}") == [("next", False)]
+    for left_out in ("int_workaudit__ids", "int_workaudit__judged", "hist_workaudit__owed"):
         built = duck.dbt("build", "--exclude", left_out)
         assert built.code == 1
         assert f"{left_out} was left out of this audit" in built.out
@@ -146,7 +144,7 @@ def test_a_model_that_fails_halfway(duck, tmp_path, monkeypatch):
     write_snapshot(folder := tmp_path / "e", "s1")
     duck.audit(folder, expect=0)
     before = [duck.table(name) for name in PUBLIC[1:]]
-    duck.execute("alter table {hist_workaudit__rows} rename column ledger to broken")
+    duck.execute("alter table {hist_workaudit__rows} add column broken text")
     write_snapshot(folder, "s2", 5, missing=["lost"])
 
     failed = duck.audit(folder, expect=2)
@@ -155,7 +153,7 @@ def test_a_model_that_fails_halfway(duck, tmp_path, monkeypatch):
     assert "CONSERVED" not in failed.out
     assert duck.rows("select status, reason from {workaudit__source_status}") == [("unverifiable", "not_recorded")]
     assert [duck.table(name) for name in PUBLIC[1:]] == before
-    duck.execute("alter table {hist_workaudit__rows} rename column broken to ledger")
+    duck.execute("alter table {hist_workaudit__rows} drop column broken")
     monkeypatch.setenv("DBT_EXCLUDE_RESOURCE_TYPES", "model")
     monkeypatch.setenv("DBT_RESOURCE_TYPES", "test")
     duck.audit(folder, expect=1)

@@ -1,12 +1,12 @@
 """Two writers at once cannot damage history, also on an engine with no locks."""
 
+import subprocess
 from functools import partial
 
 import pytest
 
-from harness import write_snapshot
-from workaudit.audit import project
-from workaudit.errors import WorkauditError
+from harness import BIN, ROOT, write_snapshot
+from workaudit.audit.runner import _Run
 from workaudit.warehouse import open_warehouse, spark_lock
 
 
@@ -31,24 +31,47 @@ OVERTAKEN = "has written here since this audit began"
 @pytest.mark.slow
 def test_an_audit_that_another_writer_overtakes_commits_nothing(duck, tmp_path):
     duck.audit(write_snapshot(tmp_path, "first", missing=["lost"]), expect=1)
-    steps, snapshots = "{hist_workaudit__steps}", "{hist_workaudit__snapshots}"
-    later = "audit_id + 1 as audit_id"
-    intrusions = {
-        "int_workaudit__sources": f"update {steps} set step = 'begun by another' where step like 'begun by %'",
-        "int_workaudit__timeline": f"insert into {steps} from {steps} where step = 'int_workaudit__cuts'",
-        "hist_workaudit__snapshots": f"insert into {snapshots} select * replace ({later}) from {snapshots}",
-    }
-    assert duck.run("load", write_snapshot(tmp_path, "second", 5, fine=["lost"])).code == 0
-    for before, statement in intrusions.items():
-        with open_warehouse(duck.location) as warehouse, pytest.raises(WorkauditError, match=OVERTAKEN):
-            project.build(warehouse, {}, partial(intrude, warehouse, before, statement))
-
-    assert duck.dbt("run", "--select=+int_workaudit__cuts").code == 0
-    assert duck.run("load", write_snapshot(tmp_path, "third", 9, fine=["lost"])).code == 0
-    assert OVERTAKEN in duck.dbt("run", "--exclude=+int_workaudit__cuts").out
+    steps, beginning = "{hist_workaudit__steps}", "+int_workaudit__cuts"
+    second = write_snapshot(tmp_path, "second", 5, fine=["lost"])
+    for intrude in (
+        partial(duck.run, "load", second),
+        partial(duck.run, "prune", "--older-than=1d"),
+        partial(duck.execute, f"insert into {steps} from {steps} where step = 'int_workaudit__cuts'"),
+    ):
+        assert duck.run("load", second).code == 0
+        assert duck.dbt("run", f"--select={beginning}").code == 0
+        intrude()
+        assert OVERTAKEN in duck.dbt("run", f"--exclude={beginning}").out
     assert duck.rows("select snapshot_id, verdict from {workaudit__snapshots}") == [("first", "MISSING")]
 
 
-def intrude(warehouse, before, statement, model):
-    if model == before:
-        warehouse.fetch(warehouse.fill(statement))
+def test_the_command_commits_nothing_once_another_audit_has_begun(duck, tmp_path, monkeypatch):
+    duck.audit(write_snapshot(tmp_path / "e", "first"), expect=0)
+
+    def build(run, model, *more, original=_Run.build):
+        if model.name == "hist_workaudit__snapshots":
+            run._warehouse.fetch("insert into hist_workaudit__steps values (99000000, 'begun')")
+        original(run, model, *more)
+
+    monkeypatch.setattr(_Run, "build", build)
+    write_snapshot(tmp_path / "e", "second", 5)
+    duck.audit(tmp_path / "e", expect=3)
+    assert duck.rows("select snapshot_id from {workaudit__snapshots}") == [("first",)]
+
+
+@pytest.mark.slow
+def test_of_two_first_builds_on_postgres_the_later_finishes(pg, tmp_path):
+    assert pg.run("load", write_snapshot(tmp_path, "s", missing=["lost"])).code == 0
+
+    def build(name):
+        paths = ["--project-dir", ROOT, "--profiles-dir", pg.folder, "--target-path", tmp_path / name]
+        command = [BIN / "dbt", "run", *paths, "--log-path", tmp_path / name, "--no-send-anonymous-usage-stats"]
+        return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=tmp_path)
+
+    # They start together, so the one that begins second has listed the tables before the other made any.
+    said = [run.communicate()[0] for run in [build("one"), build("other")]]
+    finished = [out for out in said if "Completed successfully" in out]
+    assert finished, said
+    assert all(out in finished or OVERTAKEN in out for out in said), said
+    assert not any("Database Error" in out for out in said), said
+    assert pg.rows("select work_id from {workaudit__incidents}") == [("lost",)]

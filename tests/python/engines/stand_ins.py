@@ -16,7 +16,7 @@ import pytest
 
 import local_servers
 from harness import ROOT
-from workaudit.audit import project
+from workaudit.audit import project, runner
 from workaudit.warehouse import open_warehouse
 
 PYTHON = ROOT / ".venv" / "cloud" / "bin" / "python"
@@ -88,17 +88,24 @@ class Mirror:
     """After each dbt command on DuckDB, the stand-in runs it on the same inputs and must show the same tables."""
 
     def __init__(self, duck, cloud, monkeypatch):
-        self.cloud, self.invoke, self.copied, self.compared = cloud, project._invoke, {}, 0
+        self.cloud, self.copied, self.compared = cloud, {}, 0
         self.duck, self.dbt = duck, duck.dbt
+        self.audit, self.operate = runner.audit, project.run_operation
         cloud.drop()
         monkeypatch.setattr(duck, "dbt", self.plainly_on_both)
-        monkeypatch.setattr(project, "_invoke", self.on_both)
+        monkeypatch.setattr(runner, "audit", self.audit_on_both)
+        monkeypatch.setattr(project, "run_operation", self.operate_on_both)
 
-    def on_both(self, warehouse, command, variables, on_model):
+    def audit_on_both(self, warehouse, variables, on_step, steps, selection=runner.EVERYTHING):
         self.copy_inputs(warehouse)
-        results = self.invoke(warehouse, command, variables, on_model)
-        self.repeat(warehouse, *command, "--vars", json.dumps(variables))
-        return results
+        self.audit(warehouse, variables, on_step, steps, selection)
+        self.repeat(warehouse, "run", f"--select={selection}", "--vars", json.dumps(variables))
+
+    def operate_on_both(self, warehouse, macro, **arguments):
+        self.copy_inputs(warehouse)
+        self.operate(warehouse, macro, **arguments)
+        if macro != "upgrade_history":  # The stand-in's next audit does that.
+            self.repeat(warehouse, "run-operation", macro, "--args", json.dumps(arguments))
 
     def plainly_on_both(self, *arguments):
         result = self.dbt(*arguments)

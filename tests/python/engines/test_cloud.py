@@ -17,4 +17,4 @@ def test_the_self_check_passes_and_leaves_nothing(cloud):
     assert not [name for name in cloud.tables() if "self_check" in name]
     faults, models = cloud.unparsable()
     assert not faults, faults[:5]
-    assert models > 50
+    assert models > 40

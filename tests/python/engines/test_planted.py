@@ -9,10 +9,10 @@ from harness import ROOT, write_snapshot
 
 SELF_CHECK = ["--select", "+workaudit__self_check", "--vars", "workaudit_self_check: true"]
 UNPROVEN = "{% macro duckdb__is_proven() %}{{ return(false) }}{% endmacro %}"
-# As if the engine's subtraction of times gave whole seconds, and the union of bits kept only the greatest.
+# As if the engine's subtraction of times gave whole seconds, and it knew no letter case.
 WRONG = """
 {% macro duckdb__seconds_between(earlier, later) %}date_sub('second', {{ earlier }}, {{ later }}){% endmacro %}
-{% macro duckdb__bit_functions() %}{{ return(dict(workaudit.bit_operators(), aggregate='max({})')) }}{% endmacro %}
+{% macro duckdb__literal(text) %}{{ return("'" ~ text | lower | replace("'", "''") ~ "'") }}{% endmacro %}
 """
 
 
@@ -45,7 +45,7 @@ def test_a_wrong_macro_gives_no_verdict_and_planted_ids_leave_no_trace(duck, pro
     assert built.code == 0, built.out
     assert duck.rows("select source, status from {workaudit__source_status}") == [("default", "failing")]
     for (name,) in duck.rows("select table_name from information_schema.tables where table_name not like 'int%'"):
-        assert "planted" not in repr(duck.table(name)), name
+        assert name == "hist_workaudit__reads" or "planted" not in repr(duck.table(name)), name
 
     (project / "macros" / "engine.sql").write_text(UNPROVEN + WRONG)
     load(duck, tmp_path, "second", 60, fine=["ok", "lost"])
@@ -53,10 +53,10 @@ def test_a_wrong_macro_gives_no_verdict_and_planted_ids_leave_no_trace(duck, pro
 
     assert refused.code == 1
     assert "workaudit gives no verdict, because duckdb got its planted cases wrong" in refused.out
-    assert '"waiting" should be CONSERVED in_queue, but is' in refused.out
+    assert '"Waiting" should be MISSING no_claim, but is' in refused.out
     assert '"skew_above_bound" should be UNVERIFIABLE skew_above_bound, but is' in refused.out
     assert duck.rows("select snapshot_id from {workaudit__snapshots}") == [("first",)]
-    assert duck.rows("select distinct verdict from {workaudit__verdicts}") == [("UNVERIFIABLE",)]
+    assert duck.rows("select snapshot_id, is_recorded from {workaudit__last_run}") == [("second", False)]
 
 
 @pytest.mark.slow

@@ -9,11 +9,10 @@ from harness import ROOT
 CALL = r"(?<![.\w])(?:{})\("
 INSTEAD = {
     CALL.format("concat_ws|concat"): "workaudit.joined, or || on text",
-    CALL.format("bit_or|bit_and"): "workaudit.united_rows",
-    r"\w & [\w{(]|\}\} [&|%] \{\{": "workaudit.has, masked, united, or mod()",
+    r"\w & [\w{(]|\}\} [&|%] \{\{": "mod()",
     CALL.format("bool_or|bool_and|count_if"): "workaudit.any_row, or count(case ...)",
     CALL.format("position|strpos"): "workaudit.place_of",
-    CALL.format("md5|hash"): "workaudit.md5 or hash_of",
+    CALL.format("md5|hash"): "workaudit.md5",
     CALL.format("split_part|string_agg|listagg|date_trunc"): "dbt's macro of that name",
     CALL.format(r"regexp_\w+"): "workaudit.matches",
     CALL.format("extract|timezone|epoch_us|now") + r"|\binterval '": "workaudit.seconds_between, seconds_after, now",

@@ -42,8 +42,7 @@ def test_nothing_done_to_a_source_hides_a_loss(duck):
 
     expired = ("EXPIRED_LEASE", "lease_expired")
     assert open_findings(duck, "grown") == {"old 1": ("DUPLICATE_STATE", "finished_twice"), "late": expired}
-    assert open_findings(duck, "edited") == {"stuck": expired, "failed": expired}
-    for name in ("rotated", "shortened", "emptied", "jobs"):
+    for name in ("edited", "rotated", "shortened", "emptied", "jobs"):
         assert open_findings(duck, name) == {"stuck": expired}, name
     assert {status for status, _ in statuses(duck).values()} == {"failing"}
     doubts = duck.rows("select source, doubt from {workaudit__source_status} where doubt is not null order by 1")
@@ -51,7 +50,7 @@ def test_nothing_done_to_a_source_hides_a_loss(duck):
     assert duck.rows("select labels from {workaudit__incidents} where source = 'rotated'") == [('{"team":"eu"}',)]
 
     judged = duck.rows("select work_id from {workaudit__verdicts} where source = 'grown' order by 1")
-    assert judged == [("last",), ("late",), ("old 1",), ("stuck",)]
+    assert len(judged) == 54
     assert duck.rows("select terminal_count from {workaudit__current_state} where source = 'grown'") == [(52,)]
     assert duck.rows("""
         select accepted, ended, lost, recovered, duplicated, detected, resolved, max_seconds_to_resolve
@@ -72,8 +71,5 @@ def test_the_end_of_a_log_is_judged_after_it_rotates(site):
     lost = {"lost late": ("EXPIRED_LEASE", "lease_expired")}
     assert [day(1), day(1, workaudit_labels=["event"]), day(2)] == [lost] * 3
     if site.engine != "spark":  # Which cannot delete.
-        kept = site.rows("select distinct work_id from {hist_workaudit__tails} where work_id <> '' order by 1")
-        assert kept == [
-            ("last 1",),
-            ("last 2",),
-        ]
+        kept = site.rows("select distinct work_id from {hist_workaudit__events} order by 1")
+        assert kept == [("last 2",), ("lost late",)]

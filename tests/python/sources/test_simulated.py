@@ -35,8 +35,7 @@ def test_steps_equal_the_whole(site):
 
     for name in every:
         assert open_findings(site, name) == LOGS[name.split()[1]][1], name
-    judged = dict(site.rows("select source_number, count(*) from {int_workaudit__log_ids} group by 1"))
-    assert judged[1] < judged[4] == JOBS
+    assert set(site.rows("select count(*) from {workaudit__verdicts} group by source")) == {(JOBS,)}
 
     counts = "terminal_count, queued_count, leased_count, missing_count, duplicate_state_count, phantom_count"
     now = {row[0]: row[1:] for row in site.rows(f"select source, {counts} from {{workaudit__current_state}}")}

@@ -2,27 +2,31 @@
 
 import hashlib
 import json
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from workaudit.config import Mapped, Rows
+from workaudit.config import Mapped, Rows, spellings
 from workaudit.config.fields import MistakeAt
+from workaudit.config.models import Ended
+from workaudit.errors import WorkauditError
 from workaudit.evidence import cells
 from workaudit.evidence import load as ledgers
 from workaudit.evidence.load import Read
 from workaudit.evidence.mapped.columns import checker, mapped
-from workaudit.evidence.mapped.logs import IndexedLog
 from workaudit.evidence.mapped.origins import Opened, Origins, files_of
+from workaudit.evidence.mapped.parts import Parts
 from workaudit.evidence.streams import file_format
 from workaudit.text import sql_name
 from workaudit.warehouse import Warehouse, raw_name
 
 _RUN_COLUMNS = {
-    **dict.fromkeys(("source", "job", "blind_spot", "note"), cells.SQL_TYPES["text"]),
+    **dict.fromkeys(("source", "job", "blind_spot", "note", "reading", "bookmark"), cells.SQL_TYPES["text"]),
+    "is_partial": cells.SQL_TYPES["boolean"],
     **dict.fromkeys(("cutoff_at", "complete_at"), cells.SQL_TYPES["instant"]),
     **dict.fromkeys(
         ("max_age_seconds", "late_seconds", "backfill_seconds", "backfill_every_seconds"), cells.SQL_TYPES["seconds"]
@@ -39,27 +43,74 @@ class When:
     backfill_every_seconds: float | None = None
 
 
+@dataclass(frozen=True)
+class _Stored:
+    table: str
+    read: Read
+    doubted: Collection[Path]
+
+
 def load_source(
-    warehouse: Warehouse, name: str, source: Mapped, labels: Sequence[str], *, may_link: bool
+    warehouse: Warehouse,
+    name: str,
+    source: Mapped,
+    labels: Sequence[str],
+    *,
+    may_link: bool,
+    parts: Parts | None = None,
 ) -> tuple[dict[str, Any], Read]:
-    """Return the source's entry in the var workaudit_sources. `may_link` says that its files outlast the audit."""
+    """Return the source's entry in the var workaudit_sources, with its `facts` for workaudit_raw__sources.
+
+    `may_link` says that its files outlast the audit. With `parts`, only a log's new files are read.
+    """
     cells.prepare(warehouse.workbench)
     entry = {key: value for key in source.SETTINGS if (value := getattr(source, key)) is not None}
+    facts: dict[str, Any] = {"reading": _reading(source)}
     read = Read()
     with Origins(warehouse.workbench) as origins:
+        store = partial(_store, warehouse, origins, labels=labels, may_link=may_link)
         # The promises first: a job may be newer than its promise, but must not seem to be absent.
-        if source.accepted:
+        for keys, rows in source.other_tables():
             try:
-                promises, read = _store(warehouse, origins, name, source.accepted, labels, may_link)
+                stored = store(f"{name} {keys[1]}" if keys[1:] else name, rows, files_of(rows))
             except MistakeAt as mistake:
-                raise MistakeAt(("accepted", *mistake.keys), str(mistake)) from None
-            entry["accepted"] = {"from": promises}
-        table, more = _store(warehouse, origins, name, source, labels, may_link)
-    return {source.kind: table, "loaded": True, "values": source.values, **entry}, read + more
+                raise MistakeAt((*keys, *mistake.keys), str(mistake)) from None
+            read += stored.read
+            if isinstance(rows, Ended):
+                entry.setdefault("ended", []).append({"from": stored.table, "outcome": rows.outcome})
+            else:
+                entry["accepted"] = {"from": stored.table}
+
+        files, new = parts.files if parts else files_of(source), None
+        if parts and parts.unread != files:
+            # New files that are empty, or do not fit by themselves, are judged among the rest.
+            with suppress(MistakeAt, WorkauditError):
+                new = store(name, source, parts.unread or files[-1:], only_columns=not parts.unread)
+        stored = new or store(name, source, files)
+    facts |= {
+        "blind_spot": stored.read.doubt,
+        "is_partial": bool(new),
+        "bookmark": parts and parts.bookmark(stored.doubted),
+    }
+    return {
+        source.kind: stored.table,
+        "loaded": True,
+        "values": source.values,
+        "facts": facts,
+        **entry,
+    }, read + stored.read
+
+
+def _reading(source: Mapped) -> str:
+    """Changes when the same rows would give other ids or times."""
+    ours = {name: headings for name, headings in source.columns.items() if name in spellings.columns(source.kind)}
+    stated = source.model_dump(include={"header", "timezone", "times_from", "preset", "pattern"})
+    others = [rows.columns for _, rows in source.other_tables() if rows.kind == "accepted"]
+    return _digest(ours, stated, others)
 
 
 def state_the_run(warehouse: Warehouse, job: str, when: When, facts: Mapping[str, Mapping[str, Any]]) -> None:
-    """What changes from run to run is in a table, since a changed var makes dbt parse the project again."""
+    """What changes from run to run is in a table, since a changed var has the project compiled again."""
     shared = {"job": job, "cutoff_at": when.cutoff, "backfill_seconds": when.backfill_seconds}
     shared["backfill_every_seconds"] = when.backfill_every_seconds
     rows = [dict.fromkeys(_RUN_COLUMNS) | {"source": name, **own, **shared} for name, own in facts.items()]
@@ -68,32 +119,39 @@ def state_the_run(warehouse: Warehouse, job: str, when: When, facts: Mapping[str
 
 
 def _store(
-    warehouse: Warehouse, origins: Origins, name: str, rows: Rows, labels: Sequence[str], may_link: bool
-) -> tuple[str, Read]:
-    files, check = files_of(rows), checker(warehouse.workbench, rows, labels)
-    view = None
+    warehouse: Warehouse,
+    origins: Origins,
+    name: str,
+    rows: Rows,
+    files: Sequence[Path],
+    *,
+    labels: Sequence[str],
+    may_link: bool,
+    only_columns: bool = False,
+) -> _Stored:
+    check = checker(warehouse.workbench, rows, labels)
     is_parquet = all(file_format(path) == "parquet" for path in files)
-    if may_link and is_parquet and sum(path.stat().st_size for path in files) >= ledgers.LINK_FROM_BYTES:
-        view = origins.read(rows, lambda opened: mapped(rows, opened.tables, labels)[1].view, check, files)
+    is_large = sum(path.stat().st_size for path in files) >= ledgers.LINK_FROM_BYTES
 
-    def store_whole(opened: Opened) -> tuple[str, Counter[str], dict[Path, str]]:
+    def store(opened: Opened) -> _Stored:
         matched, selected = mapped(rows, opened.tables, labels)
         # A table on Postgres keeps the columns that it once had, so another set of them is another table.
-        table = _table_name(rows, name, *sorted(matched.columns))
+        table = raw_name(f"{rows.kind}_{_digest(name, *sorted(matched.columns))}")
+        view = selected.view if may_link and is_parquet and is_large and not only_columns else None
         if view:
             check(opened)
         with warehouse.replacing() as replace:
-            replace(table, view or f"select * exclude (file_number) from ({selected.sql})", bool(view))
-        return table, opened.left_out(), opened.doubts()
+            copied = f"select * exclude (file_number) from ({selected.sql}) {'limit 0' * only_columns}"
+            replace(table, view or copied, bool(view))
+        if only_columns:
+            return _Stored(table, Read(), ())
+        [(count,)] = warehouse.workbench.execute(f"select count(*) from {sql_name(table)}").fetchall()
+        left_out, doubts = opened.left_out(), opened.doubts()
+        read = Read(len(files), count + left_out.total(), dict(left_out), doubt=min(doubts.values(), default=None))
+        return _Stored(table, read, doubts.keys())
 
-    if rows.kind == "events" and files and may_link and warehouse.is_workbench:
-        table = _table_name(rows, name)
-        left_out, doubts = IndexedLog(warehouse, table, rows, labels, files, view).load(origins)
-    else:
-        table, left_out, doubts = origins.read(rows, store_whole, check, files)
-    [(count,)] = warehouse.workbench.execute(f"select count(*) from {sql_name(table)}").fetchall()
-    return table, Read(len(files), count + left_out.total(), dict(left_out), doubt=min(doubts.values(), default=None))
+    return origins.read(rows, store, check, files)
 
 
-def _table_name(rows: Rows, *facts: str) -> str:
-    return raw_name(f"{rows.kind}_{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:10]}")
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()[:10]

@@ -19,23 +19,21 @@ NAMED_ONE_BY_ONE = 64
 class Parts:
     """`salt` stands for all else that the files' meaning depends on."""
 
-    def __init__(self, files: Sequence[Path], salt: str) -> None:
+    def __init__(self, files: Sequence[Path], salt: str, bookmark: str | None) -> None:
         # Taken before any is read, so that a file which changes meanwhile counts as changed.
         stats, settled_by = {path: path.stat() for path in files}, time.time() - SETTLED_AFTER_SECONDS
-        self._files = files
+        self.files = files
         # No program can set a file's ctime back, as it can its mtime.
         self._fingerprints = {
             path: _digest([str(path.absolute()), f"{stat.st_ino} {stat.st_size} {stat.st_ctime_ns}", salt])
             for path, stat in sorted(stats.items(), key=lambda item: (item[1].st_ctime_ns, item[0]))
             if max(stat.st_mtime, stat.st_ctime) < settled_by
         }
-
-    def unread(self, bookmark: str | None) -> list[Path]:
         count, older, *named = (bookmark or "0 none").split()
         fingerprints = list(self._fingerprints.values())
         oldest = fingerprints[: int(count)] if count.isdigit() else []
         known = {*named, *(oldest if _digest(oldest) == older else ())}
-        return [path for path in self._files if self._fingerprints.get(path) not in known]
+        self.unread = [path for path in files if self._fingerprints.get(path) not in known]
 
     def bookmark(self, doubted: Collection[Path]) -> str:
         """A file that is in doubt is read again, so that the doubt lasts."""

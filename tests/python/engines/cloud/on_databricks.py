@@ -15,6 +15,7 @@ def as_parquet(sql):
     assert "using parquet" not in sql, "Unity Catalog manages no Parquet tables"
     sql = sql.replace("using delta", "using parquet")
     if found := re.fullmatch(r"delete from (\S+) as kept where (.*)", sql, re.S):
+        assert not re.search(r"\(\s*select [^()]*\(\s*select", found[2]), "A delete takes no nested subquery"
         rest = f"select * from {found[1]} as kept where not coalesce({found[2]}, false)"
         return [
             f"create table rest using parquet as {rest}",
