@@ -11,6 +11,7 @@ exposures:
     depends_on:
       - ref('workaudit', 'workaudit__source_status')
       - ref('workaudit', 'workaudit__incidents')
+      - ref('workaudit', 'workaudit__open_work')
       - ref('workaudit', 'workaudit__current_state')
       - ref('workaudit', 'workaudit__timeseries')
       - ref('workaudit', 'workaudit__daily')

@@ -54,3 +54,30 @@ models:
       - name: cutoff_at
         data_type: *instant
         description: The cutoff of that snapshot.
+
+unit_tests:
+  - name: a_confirmed_finding_outranks_age_and_age_outranks_doubt
+    model: workaudit__source_status
+    config:
+      enabled: "{{ (project_name == 'workaudit' and target.name == 'demo') | as_bool }}"
+    given:
+      - {input: "source('workaudit_history', 'problems')", rows: []}
+      - input: ref('hist_workaudit__snapshots')
+        format: csv
+        rows: |
+          revision,audit_id,source,cutoff_at,is_coherent,is_ahead,max_age_seconds,failing_count,open_count,pending_count
+          1,1,lossy and old,2026-01-01,true,false,60,1,1,0
+          2,1,old and in doubt,2026-01-01,true,false,60,0,1,0
+          3,1,in doubt,2026-01-01,true,false,-1,0,1,0
+          4,1,skewed,2026-01-01,true,false,-1,0,0,0
+          5,1,skewed,2026-01-02,true,false,-1,0,0,1
+          6,1,well,2026-01-01,true,false,-1,0,0,0
+    expect:
+      format: csv
+      rows: |
+        source,status
+        lossy and old,failing
+        old and in doubt,stale
+        in doubt,unverifiable
+        skewed,pending
+        well,ok

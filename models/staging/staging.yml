@@ -11,3 +11,9 @@ models:
     description: One row for each row of the terminal ledger, typed, with its outcome in lower case.
   - name: stg_workaudit__acknowledgements
     description: One row for each acknowledgement or resolution that says who and why, and was not replaced.
+  - name: stg_workaudit__sources
+    description: One row for each log and status table, with its settings and what the command says of this run.
+  - name: stg_workaudit__events
+    description: One row for each row of each log, under our column names.
+  - name: stg_workaudit__jobs
+    description: One row for each row of each status table, and of its promises and endings, under our column names.

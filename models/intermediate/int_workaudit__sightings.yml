@@ -1,0 +1,50 @@
+models:
+  - name: int_workaudit__sightings
+    description: One row for each followed id in each snapshot that has rows of it, with what they show in one word.
+
+unit_tests:
+  - name: an_ids_rows_come_to_one_word
+    model: int_workaudit__sightings
+    config:
+      enabled: "{{ (project_name == 'workaudit' and target.name == 'demo') | as_bool }}"
+    given:
+      - input: ref('int_workaudit__timeline')
+        format: csv
+        rows: |
+          source_number,place,first_place,last_place,part,cutoff_at
+          1,1,1,1,read,2026-01-09
+      - input: ref('int_workaudit__recalled')
+        format: csv
+        rows: |
+          source_number,namespace,work_id,verdict
+          1,n,came back,MISSING
+          1,n,has left,CONSERVED
+      - input: ref('int_workaudit__rows')
+        format: csv
+        rows: |
+          source_number,place,namespace,work_id,counted_as,happened_at,worker_id
+          1,1,n,waits,acceptance,2026-01-01,
+          1,1,n,waits,queue_entry,2026-01-02,
+          1,1,n,came back,acceptance,2026-01-01,
+          1,1,n,came back,queue_entry,2026-01-09,
+          1,1,n,held twice,valid_lease,2026-01-02,a
+          1,1,n,held twice,valid_lease,2026-01-02,b
+          1,1,n,was retried,expired_lease,2026-01-02,
+          1,1,n,was retried,completed,2026-01-03,
+          1,1,n,ran again,completed,2026-01-03,
+          1,1,n,ran again,expired_lease,2026-01-04,
+          1,1,n,given up,expired_lease,2026-01-02,
+          1,1,n,given up,abandoned_outcome,2026-01-03,
+          1,1,n,lost,acceptance,2026-01-01,
+    expect:
+      format: csv
+      rows: |
+        work_id,seen_as,is_plain,attention
+        waits,queued,true,starved
+        came back,queued,false,
+        held twice,two_leases,false,
+        was retried,terminal,false,
+        ran again,leased_and_terminal,false,
+        given up,abandoned,false,
+        lost,,false,
+        has left,,false,
