@@ -70,9 +70,8 @@ def run_langgraph() -> list[Any]:
 
 
 def run_openai_agents() -> list[Any]:
-    from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage, ResponseOutputText
-
     import agents
+    from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage, ResponseOutputText
 
     text = ResponseOutputText(type="output_text", text="Done.", annotations=[])
     replies: list[Any] = [
@@ -114,12 +113,11 @@ def langgraph(folder: Path) -> None:
 
 
 def openai_agents(folder: Path, instrumentations: Sequence[str] = ("openinference", "openllmetry")) -> None:
+    import agents
     from agents.tracing.processor_interface import TracingExporter
     from agents.tracing.processors import BatchTraceProcessor
     from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor as OpenInference
     from opentelemetry.instrumentation.openai_agents import OpenAIAgentsInstrumentor as OpenLLMetry
-
-    import agents
 
     class ToFile(TracingExporter):
         def export(self, items: list[Any]) -> None:

@@ -103,13 +103,13 @@
 
 {# A query: the daily figures of these ids, with the columns of hist_workaudit__days. #}
 {% macro days_of(ids) -%}
-    {%- set seconds = 'case when has_ended then ' ~ workaudit.seconds_between('accepted_at', 'ended_at') ~ ' end' -%}
+    {%- set seconds = 'case when has_ended and ended_at >= dated_at then ' ~ workaudit.seconds_between('dated_at', 'ended_at') ~ ' end' -%}
     select
         source,
         namespace,
         task,
         labels,
-        max(accepted_at) as last_accepted_at,
+        max(dated_at) as last_accepted_at,
         count(*) as accepted,
         count(case when has_ended then 1 end) as ended,
         count({{ seconds }}) as timed,
@@ -117,7 +117,15 @@
         cast(ceil(max({{ seconds }})) as bigint) as max_seconds_to_end,
         count(case when due_at is not null and (has_ended or verdict <> 'CONSERVED') then 1 end) as due,
         count(case when has_ended and verdict <> 'MISSED_DEADLINE' and ended_at <= due_at then 1 end) as on_time
-    from {{ ids }} as ids
-    where accepted_at is not null and not is_counted
-    group by source, namespace, task, labels, {{ workaudit.day_of('accepted_at') }}
+    from (
+        select *, {{ workaudit.dated('accepted_at') }} as dated_at from {{ ids }} as ids
+        where accepted_at is not null and not is_counted
+    ) as ids
+    group by source, namespace, task, labels, {{ workaudit.day_of('dated_at') }}
+{%- endmacro %}
+
+
+{# Collectors write 1970 or minus infinity for an acceptance that was long ago. It belongs to no day. #}
+{% macro dated(accepted_at) -%}
+    case when {{ accepted_at }} > {{ workaudit.epoch() }} then {{ accepted_at }} end
 {%- endmacro %}

@@ -1,6 +1,7 @@
 {% set seconds, count = workaudit.sql_type('seconds'), workaudit.sql_type('count') %}
 {% set is_loss = "verdict in ('MISSING', 'EXPIRED_LEASE')" %}
 {% set is_unmended = "coalesce(resolution, 'resolved') = 'resolved'" %}
+{% set no_day = "cast('1970-01-01' as date)" %}
 {% set sums = ['accepted', 'ended', 'timed', 'seconds_to_end', 'due', 'on_time'] %}
 
 with
@@ -43,8 +44,8 @@ dated as (
     select
         incidents.*,
         coalesce(ids.task, '') as task,
-        {{ workaudit.day_of('ids.accepted_at') }} as accepted_on,
-        {{ workaudit.seconds_between('coalesce(incidents.accepted_at, ids.accepted_at)', 'incidents.detected_at') }} as seconds_to_detect,
+        {{ workaudit.day_of(workaudit.dated('ids.accepted_at')) }} as accepted_on,
+        {{ workaudit.seconds_between(workaudit.dated('incidents.accepted_at'), 'incidents.detected_at') }} as seconds_to_detect,
         {{ workaudit.seconds_between('incidents.detected_at', 'incidents.closed_at') }} as seconds_to_resolve
     from {{ workaudit.remembered_ids() }} as ids
     inner join incidents on {{ workaudit.same_id('ids', 'incidents', 'source') }}
@@ -81,6 +82,6 @@ from days
 left join dated
     on
         days.source = dated.source and days.namespace = dated.namespace and days.task = dated.task
-        and days.accepted_on = dated.accepted_on
+        and coalesce(days.accepted_on, {{ no_day }}) = coalesce(dated.accepted_on, {{ no_day }})
 where days.source in (select standing.source from {{ workaudit.standing() }} as standing)
 group by days.source, days.namespace, days.task, days.accepted_on

@@ -53,8 +53,8 @@ def write_snapshot(
         key = f"'{snapshot_id}' as snapshot_id, 'team-' || (n // 3 % {form.namespaces}) as namespace"
         return f"select {key}, {form.work_id} as work_id, {columns} from jobs{repeat} where {condition}"
 
-    def lease(attempt: str, seconds: str) -> str:
-        times = f"{t0} - interval 5 minute as leased_at, {t0} + to_seconds({seconds}) as lease_expires_at"
+    def lease(attempt: str, seconds: str, taken: str = f"{t0} - interval 5 minute") -> str:
+        times = f"{taken} as leased_at, {t0} + to_seconds({seconds}) as lease_expires_at"
         return f"cast({attempt} as text) as attempt_id, 'worker-' || (n % 50) as worker_id, {times}"
 
     last = "cast(failures + 1 as text) as attempt_id"
@@ -64,7 +64,7 @@ def write_snapshot(
         "queued": rows(f"{last}, born as enqueued_at", "state in ('queued', 'duplicate')"),
         "leased": rows(lease("failures + 1", "if(state = 'leased', 60, -60)"), "state in ('leased', 'expired')")
         + " union all "
-        + rows(lease("attempt", "-120"), "attempt <= failures and state in ('queued', 'done')", each_failure),
+        + rows(lease("attempt", "-120", "born"), "attempt <= failures and state in ('queued', 'done')", each_failure),
         "terminal": rows(
             f"{last}, 'completed' as outcome, born + interval 1 minute as recorded_at",
             "state in ('done', 'duplicate', 'phantom')",

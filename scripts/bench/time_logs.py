@@ -14,7 +14,7 @@ from bench.measure import WORKAUDIT, Comparison, Timing, timed
 from workaudit.audit import project
 from workaudit.audit.configured import audited_config
 from workaudit.config import read_config
-from workaudit.evidence.mapped.logs import SETTLED_AFTER_SECONDS
+from workaudit.evidence.mapped.parts import SETTLED_AFTER_SECONDS
 from workaudit.warehouse import Location, Warehouse, open_warehouse
 
 LOST_ONE_IN = 10_000

@@ -1,4 +1,4 @@
-"""Run the compiled models in order, without dbt. All logic is in them: this only does what dbt's materializations do."""
+"""Run the compiled models in order, without dbt. The logic is in them, and this only stores their rows."""
 
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Mapping

@@ -154,8 +154,8 @@ class Mapped(Rows, Source):
                 yield MistakeAt((key,), f"`{key}:` goes with `{kind}:`, not `{self.kind}:`. Leave it out")
         if self.table and (key := "broker" * bool(self.broker) or "keep" * bool(self.keep)):
             yield MistakeAt((key,), f"`{key}:` goes with a recorder's store, whose URL takes no `table:`")
-        for keys, rows in self.other_tables():
-            yield from (MistakeAt((*keys, *mistake.keys), str(mistake)) for mistake in rows.column_mistakes(labels))
+        for place, rows in self.other_tables():
+            yield from (MistakeAt((*place, *mistake.keys), str(mistake)) for mistake in rows.column_mistakes(labels))
         meanings = list(dict.fromkeys([*spellings.words(self.kind), *outcomes]))
         placed: dict[str, str] = {}
         for name, words in self.values.items():

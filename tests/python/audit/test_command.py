@@ -26,7 +26,9 @@ def test_a_real_pgqueuer_export(duck):
     for part in ("cutoff 2027-01-01T05:48:02.718227Z (", "Totals balance", "420  (no_claim)", "Next: ", "5 failed"):
         assert part in text.out
     assert "dbt" not in text.out + text.err
-    assert duck.rows("select count(*) from {hist_workaudit__findings}") == [(8,)], "the first audit's were swept"
+    assert duck.rows("select count(*) from {hist_workaudit__owed} where had_incident") == [(8,)], (
+        "the first audit's were swept"
+    )
 
 
 def test_the_summary_is_short_safe_and_spots_lookalikes(duck, tmp_path):

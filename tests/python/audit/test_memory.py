@@ -58,13 +58,16 @@ STORIES = {
     "two completions are pruned": ([[ACCEPTED, DONE, EARLIER], [ACCEPTED, DONE], []], "DUPLICATE_STATE finished_twice"),
     "done, running again, done again": ([[ACCEPTED, DONE], [ACCEPTED, RUNNING], [ACCEPTED, DONE]], AGAIN_STANDS),
     "a second lease expires beside the outcome": ([[ACCEPTED, DONE, SECOND_LEASE]], AGAIN_STANDS),
-    "a later ending": ([[ACCEPTED, DONE], [ACCEPTED, ended("done", recorded_at=at(1))]], "DUPLICATE_STATE finished_twice"),
+    "a later ending": ([[ACCEPTED, DONE], [ACCEPTED, ended("ok", recorded_at=at(1))]],
+        "DUPLICATE_STATE finished_twice"),
     "an ending moves a little": ([[ACCEPTED, DONE], [ACCEPTED, EARLIER]], "CONSERVED completed"),
     "an ending was dated at the cutoff": (
-        [[ACCEPTED, ended("done", recorded_at=at(0))], [ACCEPTED, ended("done", recorded_at=at(2))]], "CONSERVED completed"
+        [[ACCEPTED, ended("done", recorded_at=at(0))], [ACCEPTED, ended("done", recorded_at=at(2))]],
+        "CONSERVED completed"
     ),
     "another attempt completes": (
-        [[ACCEPTED, ended("done", attempt_id=1)], [ACCEPTED, ended("done", attempt_id=2)]], "DUPLICATE_STATE finished_twice"
+        [[ACCEPTED, ended("done", attempt_id=1)], [ACCEPTED, ended("done", attempt_id=2)]],
+        "DUPLICATE_STATE finished_twice"
     ),
     "lost work is accepted again": ([[ACCEPTED], [AGAIN, QUEUED]], "CONSERVED in_queue"),
     "new work takes a lost id": ([[ACCEPTED], [AGAIN, QUEUED, REUSING], [AGAIN, LATER]], "MISSING id_reused"),

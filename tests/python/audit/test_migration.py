@@ -133,7 +133,7 @@ def test_format_2_outlasts_a_kill_where_no_transaction_undoes_it(duck, tmp_path,
     # Each statement commits by itself, as on Spark.
     script = KILLED.replace(
         "    return send(",
-        "    if sql.split('*/')[-1].strip().lower() in ('begin', 'commit'):\n        sql = 'select 1'\n    return send(",
+        "    sql = 'select 1' if sql.split('*/')[-1].strip() in ('BEGIN', 'COMMIT') else sql\n    return send(",
     )
     killed = subprocess.run([sys.executable, "-c", script, last_words, "explain", "lost", *duck.options])
     assert killed.returncode == -signal.SIGKILL

@@ -13,7 +13,7 @@ import pytest
 from workaudit.config import read_config
 from workaudit.errors import WorkauditError
 from workaudit.evidence import load as ledgers
-from workaudit.evidence.mapped import logs, origins
+from workaudit.evidence.mapped import origins, parts
 from workaudit.evidence.mapped.load import load_source
 from workaudit.warehouse import Location, open_warehouse
 
@@ -104,43 +104,41 @@ def test_every_row_of_large_parquet_is_checked(here, load, monkeypatch, kind):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
-def test_only_the_files_of_a_log_that_changed_are_read_again(here, load, monkeypatch, suffix):
+def test_only_the_files_of_a_log_that_changed_are_read_again(here, monkeypatch, suffix):
     monkeypatch.setattr(ledgers, "LINK_FROM_BYTES", 1)
-    monkeypatch.setattr(logs, "SETTLED_AFTER_SECONDS", -1)
+    monkeypatch.setattr(parts, "SETTLED_AFTER_SECONDS", -1)
     Path("log").mkdir()
-    read, index_of, scan = [], logs._index_of, origins.scan
-    monkeypatch.setattr(
-        origins, "scan", lambda db, paths, expected: (scanned.append(paths), scan(db, paths, expected))[1]
-    )
-    monkeypatch.setattr(logs, "_index_of", lambda *given: (read.append(scanned[-1]), index_of(*given))[1])
-    scanned = []
+    source, facts = read_config(here("workaudit.yml", "sources: {one: {events: log}}")).sources["one"], {}
 
     def write(name, work_id, more=""):
         rows = f"select '{work_id}' as job_id, 'done' as event, timestamp '2026-07-27 12:00' as ts {more}"
         duckdb.sql(f"copy ({rows}) to 'log/{name}.{suffix}' (use_tmp_file false)")
 
     def loaded():
-        """The ids in the log and its index, and the files that were read for them."""
-        read.clear()
-        both = "select work_id from {rows} full join {rows}_index using (workaudit_checksum) order by 1"
-        return "".join(row["work_id"] for row in load("events: log", both)), [p.stem for some in read for p in some]
+        """The ids that were handed over, and whether they are only a part of the log."""
+        with open_warehouse(Location()) as warehouse:
+            new = parts.Parts(origins.files_of(source), "", facts.get("bookmark"))
+            entry, _ = load_source(warehouse, "one", source, [], may_link=True, parts=new)
+            facts.update(entry["facts"])
+            rows = warehouse.query(f"select work_id from {entry['events']} order by 1")
+        return "".join(row["work_id"] for row in rows), facts["is_partial"]
 
     write("1", "a")
     write("2", "b")
-    assert loaded() == ("ab", ["1", "2"])
-    assert loaded() == ("ab", [])
+    assert loaded() == ("ab", False)
+    assert loaded() == ("", True)
     write("3", "c")
-    assert loaded() == ("abc", ["3"])
+    assert loaded() == ("c", True)
     # The same size, and dated as before.
     before = Path(f"log/1.{suffix}").stat()
     write("1", "x")
     os.utime(f"log/1.{suffix}", ns=(before.st_atime_ns, before.st_mtime_ns))
     Path(f"log/2.{suffix}").unlink()
-    assert loaded() == ("cx", ["1"])
+    assert loaded() == ("x", True)
     write("4", "d", ", 1 as attempt")
-    assert loaded() == ("cdx", ["1", "3", "4"])
+    assert loaded() == ("d", True)
     Path(f"log/4.{suffix}").unlink()
-    assert loaded() == ("cx", ["1", "3"])
+    assert loaded() == ("", True)
 
 
 GOOD = "id,state,created_at\n1,done,2026-07-27T12:00:00Z\n"

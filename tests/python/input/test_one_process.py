@@ -49,9 +49,10 @@ def test_ctrl_c_says_interrupted(duck, tmp_path, monkeypatch, during):
         warehouse.fetch("select max(hash(range)) from range(100_000_000_000)")
 
     if during == "dbt":
-        from dbt.task.run import RunTask
+        from dbt.task.compile import CompileTask
 
-        monkeypatch.setattr(RunTask, "run_queue", lambda *_: (press(), threading.Event().wait(30)))
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "no plan yet"))
+        monkeypatch.setattr(CompileTask, "run_queue", lambda *_: (press(), threading.Event().wait(30)))
     else:
         monkeypatch.setattr("workaudit.audit.run.load", slow_query)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)

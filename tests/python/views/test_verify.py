@@ -245,7 +245,7 @@ def test_the_example(verified_story):
 
 def test_verdicts_left_by_an_earlier_audit_are_not_verified(jobs, tmp_path):
     jobs.run("load", write_snapshot(tmp_path, "s3", 60, source="jobs"))
-    assert jobs.dbt("run", "--select", "+int_workaudit__cuts").code == 0
+    assert jobs.dbt("run", "--select", "+int_workaudit__ids").code == 0
 
     result = verify(jobs, HEADER + ROWS)
 

@@ -141,7 +141,7 @@ def _counts(row: Row) -> Iterator[str]:
     if row["left_out_count"]:
         yield f"  {row['left_out_count']:,} left out: they come after the cutoff, or were never acknowledged."
     if count := row["rows_after_cutoff"]:
-        yield f"  {counted(count, 'row')} {'lies' if count == 1 else 'lie'} after the cutoff, for the next audit to judge."
+        yield f"  {counted(count, 'row')} {'lies' if count == 1 else 'lie'} after the cutoff, for the next audit."
     if row["totals_balance"] and row["findings"]:
         yield f"  Totals balance ({row['accepted_rows']:,} accepted, as many placed), but the ids do not."
     for pair in row["lookalikes"]:
