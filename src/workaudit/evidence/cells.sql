@@ -57,7 +57,7 @@ case
             )
         )
     when regexp_full_match(cell, '\d{1,8}(\.\d+)?')
-        then refuse(name, cell, 'is not a time. If a log or table counts seconds from a start, state `times_from:`')
+        then refuse(name, cell, 'is not a time. Export dates as text. For seconds since a start, state `times_from:`')
     else refuse(
         name, cell, 'is not a time. Write it as 2026-07-27T00:00:00Z, with a four-digit year and a numeric offset'
     )

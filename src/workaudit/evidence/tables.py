@@ -18,6 +18,7 @@ from workaudit.evidence.bases import BASE, replaced_in
 from workaudit.evidence.headings import Header, plain
 from workaudit.evidence.schema import Relation
 from workaudit.evidence.streams import file_format, opening, refuse_unless_text
+from workaudit.evidence.walk import is_rotated
 from workaudit.text import sql_name, sql_string
 
 Files = dict[int, Path]
@@ -164,7 +165,11 @@ def _lines(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> t
     growing = {n: path for n, path in files.items() if expected.is_log and not text_lines.is_document(path, expected)}
     for path in growing.values():
         refuse_unless_text(path)
-    sizes = {number: unfinished.whole_size(path, is_whole, left_out) for number, path in growing.items()}
+    sizes = {
+        number: unfinished.whole_size(path, is_whole, left_out)
+        for number, path in growing.items()
+        if not is_rotated(path)
+    }
     view = _register(db, expected, min(files), ["line"], partial(text_files.line_rows, files, expected, sizes))
     return f"(from {view} where strlen(line) > 0)", left_out, TextLog(db, files, expected) if expected.is_log else None
 

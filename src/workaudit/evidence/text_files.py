@@ -62,13 +62,13 @@ def line_rows(files: dict[int, Path], expected: Relation, sizes: dict[int, int |
     """Each line, and its file's number."""
     for number, path in files.items():
         for block in blocks(path, expected, sizes.get(number)):
-            yield [column := pc.ascii_trim_whitespace(split(block)), _integers(array("i", [number]) * len(column))]
+            yield [column := split(block), _integers(array("i", [number]) * len(column))]
 
 
 def split(block: bytes) -> pa.Array:
     offsets = pa.py_buffer(array("i", [0, len(block)]))
     whole = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(block)])
-    return pc.split_pattern(whole, b"\n").flatten().cast(pa.string())
+    return pc.ascii_trim_whitespace(pc.split_pattern(whole, b"\n").flatten().cast(pa.string()))
 
 
 def delimited_rows(files: dict[int, TextHeader], expected: Relation, left_out: Counter[str]) -> Batches:

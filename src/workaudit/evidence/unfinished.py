@@ -26,7 +26,7 @@ def whole_size(path: Path, is_whole: Callable[[str, list[str]], bool], left_out:
             return size
         start = file.seek(max(0, size - MAX_LINE_BYTES))
         *earlier, last = file.read(size - start).splitlines() or [b""]
-    text, *before = (line.decode(errors="replace").strip("\0\ufeff") for line in (last, *earlier[-1000:]))
+    text, *before = (line.decode(errors="replace").strip("\0\ufeff ") for line in (last, *earlier[-1000:]))
     if len(last) >= MAX_LINE_BYTES or not text.strip() or is_whole(text, before):
         return size
     left_out[UNFINISHED] += 1

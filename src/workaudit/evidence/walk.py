@@ -141,6 +141,10 @@ def with_rotated_parts(files: list[Path]) -> list[Path]:
     return sorted(every - {path for path in twins if time.time() - path.stat().st_mtime < 60})
 
 
+def is_rotated(path: Path) -> bool:
+    return any(current.exists() for current in _before_rotation(path))
+
+
 def _before_rotation(path: Path) -> Iterator[Path]:
     name = re.sub(rf"({COMPRESSED}|\.xz|\.zip|\.Z)$", "", path.name)
     for separator in re.finditer(r"(?<=.)[-._]", name):

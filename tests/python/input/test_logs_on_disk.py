@@ -194,6 +194,12 @@ def test_a_last_line_that_is_cut_anywhere_waits(form):
     assert load(**log_of(form, whole + last))[0] == ["job-10", "job-10", "job-11"]
 
 
+def test_a_rotated_parts_last_line_does_not_wait():
+    save("app.log.1", line("a") + line("a", "completed")[:-30])
+    save("app.log", line("b"))
+    assert "app.log.1, line 2 is no record" in load(events="app.log")[1].doubt
+
+
 def test_a_cut_id_waits_and_so_does_any_open_line_of_a_live_log():
     ids = ["6f1c00aa-58a1-4bde", "0be2f1a7-9c3d-4e55"]
     save("log.csv", "event,ts,job_id\n" + "".join(f"started,{T},{one}\n" for one in ids) + f"started,{T},c7d")
@@ -206,7 +212,7 @@ def test_a_cut_id_waits_and_so_does_any_open_line_of_a_live_log():
 def test_other_lines_are_counted_wherever_they_fall(form):
     chance = random.Random(form)
     records = [line(work_id, event, form=form) for work_id in ("17", "fine") for event in ("started", "failed")]
-    others = ["Booting\n", TRACEBACK.replace('"', "") if form == "csv" else TRACEBACK, "{'a': 1}\n", "[1]\n"]
+    others = ["Booting pid=17\n", TRACEBACK.replace('"', "") if form == "csv" else TRACEBACK, "{'a': 1}\n", "[1]\n"]
     for _ in range(4):
         rows, read = load(**log_of(form, "".join(chance.sample(records + others, 8))))
         assert (rows, read.left_out, read.doubt) == (["17", "17", "fine", "fine"], {NO_RECORD: 7}, None)

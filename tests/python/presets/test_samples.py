@@ -57,6 +57,11 @@ def test_a_sample_picks_its_preset(path, tmp_path):
     assert read_config(tmp_path / "w.yml").sources == config.sources
 
 
+def test_spaces_after_each_line_hide_no_preset(tmp_path):
+    (path := tmp_path / "a.log").write_text(SAMPLES["sidekiq_text_log"].read_text().replace("\n", "  \r\n"))
+    assert "preset: sidekiq" in workaudit("init", path, "--out", "-").out
+
+
 def test_headings_that_are_alike_by_chance_pick_none(tmp_path):
     (path := tmp_path / "jobs.csv").write_text(f"id,state,queue,worker,inserted_at\n1,offen,q,w,{T0}\n")
     assert "preset" not in workaudit("init", path, "--out", "-").out

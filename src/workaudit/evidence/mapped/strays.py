@@ -64,7 +64,7 @@ def _doubts(rows: Rows, log: TextLog, columns: Mapping[str, list[str]]) -> str:
 
     tokens, parts = (found(one, "regexp_extract_all") for one in (r"""([^\s"',;|=()\[\]{}]+)""", r"([\w-]+)"))
     distinctive = f"list_filter({tokens} || {parts}, lambda token: token ~ '{_DISTINCTIVE}')"
-    announced = found(rf"""(?i)(?:job|task|id|{key})["':=#\s\[]{{1,4}}([\w-]+)""", "regexp_extract_all")
+    announced = found(rf"""(?i)\b(?:(?:job|task)(?:[_ ]?id)?|{key})["':=#\s\[]{{1,4}}([\w-]+)""", "regexp_extract_all")
     cells = f"string_split(line, {sql_string(log.separator)})[:-2]" if log.separator else "[]"
     # An event's word is common in prose, so it counts as a value, or in text that has a time.
     as_value, in_prose = found(rf"(?:^|{edge})({event})(?:{edge}|$)"), found(rf"\b({event})\b")
