@@ -11,9 +11,9 @@
             'attempt_id': ['run_attempt', 'attempt'],
         },
         'values': {
-            'queued': ['requested', 'action_required'],
+            'queued': ['requested'],
             'completed': ['skipped', 'neutral'],
-            'failed': ['startup_failure', 'stale'],
+            'failed': ['startup_failure', 'stale', 'action_required'],
         },
         'settings': {'lease': '6h', 'reuse_after': 0},
     }) }}

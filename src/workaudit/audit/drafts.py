@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from workaudit.config import Config, Rows, spellings
+from workaudit.config import Config, Rows, presets, spellings
 from workaudit.config.document import Document
 from workaudit.config.fields import QUESTION
 from workaudit.config.reading import validated
@@ -88,6 +88,8 @@ def _columns(found: Survey, named: Collection[str]) -> Iterator[str]:
         if (some := found.matched.doubts.get(name)) is not None:
             way_out = "" if name in spellings.required(found.kind) else " Or null, to read none."
             yield f'  {name}: "{QUESTION}"' + _comment(f"{' or '.join(some) or 'Which heading is it'}?{way_out}")
+        elif name == spellings.WORD_COLUMN[found.kind] and presets.rules(found.preset) and name not in named:
+            yield _comment(f"The preset tells the {name} from several columns.")
         elif some := found.matched.columns.get(name):
             line = f"{name}: {_yaml(some[0] if len(some) == 1 else some)}"
             yield _comment(line) if found.preset and name not in named else f"  {line}"

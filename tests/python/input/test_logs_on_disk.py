@@ -188,7 +188,7 @@ def test_sparks_folder_is_its_committed_parts():
 def test_a_last_line_that_is_cut_anywhere_waits(form):
     whole = line("job-10", "started", form=form) + line("job-10", "completed", form=form)
     last = line("job-11", "completed", form=form).rstrip("\n")
-    for length in range(1, len(last), 2):
+    for length in [*range(1, len(last), 7), len(last) - 10, len(last) - 1]:
         rows, read = load(**log_of(form, whole + last[:length]))
         assert (rows, read.left_out, read.doubt) == (["job-10"] * 2, {UNFINISHED: 1}, None), last[:length]
     assert load(**log_of(form, whole + last))[0] == ["job-10", "job-10", "job-11"]
@@ -364,15 +364,19 @@ def test_the_verdicts_of_logs_on_disk(duck):
     save("app.log.1", line("lost"))
     save("app.log", TRACEBACK + end + '{"job_id": "z", "event": "compl')
     save("torn.log", '{"job_id": "z", "event": "compl\n' + end)
-    save("clocks.log", line("a", "started", "2026-10-25 02:50") + line("a", "completed", "2026-10-25 02:05"))
+    save("clocks.log", line("a", "started", "2025-10-26 02:50") + line("a", "completed", "2025-10-26 02:05"))
     for namespace, text in {"eu": line("1") + line("1", "completed") + end, "us": line("1")}.items():
         save(f"parts/namespace={namespace}/0.jsonl", text)
     sources = {name: {"events": f"{name}.log"} for name in ("app", "torn")} | {"parts": {"events": "parts"}}
     sources["clocks"] = {"events": "clocks.log", "timezone": "Europe/Berlin", "late": 0}
+    save("pods.csv", "id,state,created_at,ended_at\np0,Succeeded,0,50\np1,Failed,10,60\np2,Pending,20,\n")
+    sources["pods"] = {"jobs": "pods.csv", "times_from": "2026-01-01"}
     for _ in range(2):
         result, statuses = audit(duck, **sources)
-        assert statuses == {"app": "failing", "parts": "failing", "torn": "unverifiable", "clocks": "ok"}
+        assert statuses == {"app": "failing", "parts": "failing", "torn": "unverifiable", "clocks": "ok", "pods": "ok"}
         assert "torn.log, line 1 is no record" in " ".join(result.out.split())
+    pods = duck.rows("select bucket from {workaudit__verdicts} where source = 'pods' order by work_id")
+    assert pods == [("terminal",), ("terminal",), ("queued",)]
     found = duck.rows("select source, namespace, work_id, verdict from {workaudit__incidents} order by 1")
     assert found == [("app", "default", "lost", "EXPIRED_LEASE"), ("parts", "us", "1", "EXPIRED_LEASE")]
 

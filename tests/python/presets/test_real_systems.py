@@ -85,6 +85,17 @@ def holds(log, **counts):
     return lambda: all(Path(log).read_text().count(text) >= count for text, count in counts.items())
 
 
+def with_retries_due(broker, condition):
+    """Sidekiq would wait up to half a minute."""
+
+    def check():
+        for job in broker.zrange("retry", 0, -1):
+            broker.zadd("retry", {job: 0}, xx=True)
+        return condition()
+
+    return check
+
+
 def audit(duck, **sources):
     """A little after the kill, when every lease has run out."""
     time.sleep(2.5)
@@ -111,10 +122,7 @@ def test_sidekiqs_logs(duck, fates, broker, sidekiq, monkeypatch):
         Path("flaky").unlink(missing_ok=True)
         push("killed fine twice twice flaky broken")
         with killed_afterwards(worker, log):
-            # Sidekiq waits up to half a minute before a retry.
-            until(lambda: broker.zcard("retry"))
-            broker.zadd("retry", dict.fromkeys(broker.zrange("retry", 0, -1), 0), xx=True)
-            until(holds(log, elapsed=6, killed=1))
+            until(with_retries_due(broker, holds(log, elapsed=6, killed=1)))
         monkeypatch.setenv("AS_JSON", "1")
     audit(duck, **{form: as_picked("events", f"{form}.log", "sidekiq") for form in ("text", "json")})
     assert fates() == dict.fromkeys(("text", "json"), fates_of("killed fine twice flaky broken"))
@@ -211,9 +219,7 @@ def test_the_recorder_for_sidekiq(duck, fates, broker, store, sidekiq):
     broker.lpush("queue:default", broker.lindex("queue:default", -2))  # Delivered twice.
     broker.delete("queue:purged")
     with killed_afterwards(worker):
-        until(lambda: broker.zcard("retry"))
-        broker.zadd("retry", dict.fromkeys(broker.zrange("retry", 0, -1), 0), xx=True)
-        until(recorded(store, accepted=6, started=6, completed=3, failed=1, retried=1))
+        until(with_retries_due(broker, recorded(store, accepted=6, started=6, completed=3, failed=1, retried=1)))
     audit_the_store(duck, store)
     assert fates()["shop"] == fates_of(names) | {"fine": "DUPLICATE_STATE"}
 

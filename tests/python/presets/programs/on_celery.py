@@ -15,15 +15,16 @@ app.conf.update(task_send_sent_event=True, worker_send_task_events=True)
 def step(self):
     print(f"charging {self.request.id}: SECRET")
     if self.request.id == "broken-1" or (self.request.id == "flaky-1" and not self.request.retries):
-        raise self.retry(countdown=0.1)
+        raise self.retry(countdown=3)
     if self.request.id == "killed-1":
         time.sleep(600)
 
 
 @functools.cache
 def send_once():
-    for name in ("fine", "twice", "twice", "flaky", "broken", "killed"):
+    for name in ("fine", "twice", "flaky", "broken", "killed"):
         step.apply_async(task_id=f"{name}-1")
+    step.apply_async(task_id="twice-1", countdown=3)
     step.apply_async(task_id="removed-1", expires=-1)
     step.apply_async(task_id="waiting-1", queue="unserved")
 

@@ -13,6 +13,7 @@ $stdout.sync = true
 module Shop
   class Step
     include Sidekiq::Worker
+    TURN = Mutex.new
     sidekiq_retry_in { 1 }
 
     def perform
@@ -21,6 +22,7 @@ module Shop
       is_first = !File.exist?(jid)
       File.write(jid, "")
       raise "declined" if jid == "broken" || (jid == "flaky" && is_first)
+      TURN.synchronize { sleep 0.3 } if jid == "twice"
       sleep 600 if jid == "killed"
     end
   end
