@@ -22,7 +22,7 @@ explained as (
             when last_seen_as in ('wiped', 'gap_in_log') or seen_as = 'incomplete_row' then last_seen_as
             when not is_accepted and last_seen_as = 'incomplete_row' then last_seen_as
             when not is_accepted and (accepted_at is not null or last_seen_as is null) then null
-            when not is_accepted and (not is_silent or was_seen_past_skew or was_confirmed_phantom) then 'never_accepted'
+            when not is_accepted and (not is_silent or was_confirmed_phantom) then 'never_accepted'
             when not is_accepted then null
 
             when seen_as in ({{ two_claims }}) then seen_as

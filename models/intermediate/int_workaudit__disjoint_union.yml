@@ -20,7 +20,7 @@ unit_tests:
               case when 'ran again' in facts then 'finished_twice' end as standing_reason,
               'ended' in facts as has_ended, 'completed' in facts as had_completed, 'lost' in facts as is_lost,
               'listed' in facts as was_listed_while_silent, earlier = 'lease_expired' as finding_stands,
-              true as was_seen_past_skew, false as was_confirmed_phantom, false as may_run_unseen, false as has_later_rows
+              true as was_confirmed_phantom, false as may_run_unseen, false as has_later_rows
           from (values
               ('waits',       'queued',     null,            ['accepted']),
               ('is late',     'leased',     null,            ['accepted', 'overdue']),

@@ -78,6 +78,7 @@ ordered as (
             coalesce({{ column }}, max({{ column }}) {{ so_far }}) as known_{{ column }},
         {% endfor %}
         coalesce(runs_unseen, max(cast(runs_unseen as integer)) {{ so_far }} = 1) as known_runs_unseen,
+        min(case when seen_as is not null and mod(turn, 2) = 0 then seen_at end) {{ so_far }} as first_seen_at,
         min(seen_from) over (partition by {{ id }}, seen_as) as seen_since,
         min(ending_shown_from) over (partition by {{ id }}, outcome, ended_at) as ending_shown_at
     from moments
@@ -154,7 +155,7 @@ recalled as (
             when timeline.part <> 'late' and stored.resolved_at is null and not (timeline.has_new_completions and present.seen_as is not null)
                 then stored.standing_reason
         end as stored_standing_reason,
-        stored.verdict = 'PHANTOM' and stored.confirmed_at is not null as was_confirmed_phantom,
+        coalesce(case when stored.verdict = 'PHANTOM' then stored.opened_at end, present.first_seen_at) as first_seen_at,
         stored.work_id is not null as is_remembered,
         coalesce(stored.has_state, false) as has_state,
         coalesce(stored.has_ending, false) as has_ending
@@ -273,6 +274,7 @@ proven as (
             false
         ) as is_proven_lost,
         max_skew_seconds = 0 or {{ between('seen_since', 'anchor_seen_at') }} > max_skew_seconds as was_seen_past_skew,
+        max_skew_seconds = 0 or {{ between('first_seen_at', 'anchor_seen_at') }} > max_skew_seconds as was_confirmed_phantom,
         coalesce(accepted_at <= cutoff_at, false) as is_accepted
     from accumulated
 )

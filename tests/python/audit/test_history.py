@@ -35,7 +35,8 @@ def test_one_at_a_time_in_any_order_equals_all_at_once(duck, tmp_path):
                 expected |= {(name, work_id, at(first), seconds - first > 8) for work_id, first in since.items()}
 
     for turn in range(rounds):
-        assert duck.run("audit", tmp_path / "turns" / str(turn)).code != 2
+        shutil.copytree(tmp_path / "turns" / str(turn), tmp_path / "so far" / str(turn))
+        assert duck.run("audit", tmp_path / "so far", "--again-since", at(0)).code != 2
     at_once = Site(tmp_path / "other", {"type": "duckdb", "path": str(tmp_path / "other" / "once.duckdb")})
     assert at_once.run("audit", tmp_path / "turns").code != 2
 
