@@ -9,6 +9,7 @@ from workaudit.guard.errors import (
     CallFailed,
     CallInProgress,
     CallRefused,
+    ContextMismatch,
     InvalidArgument,
     KeyChanged,
     OutcomeUnknown,
@@ -25,6 +26,7 @@ __all__ = [
     "CallInProgress",
     "CallRefused",
     "Completed",
+    "ContextMismatch",
     "Guard",
     "InvalidArgument",
     "KeyChanged",
@@ -39,13 +41,14 @@ __all__ = [
     "WorkauditError",
     "current_key",
     "intent_key",
+    "was_replayed",
 ]
 
 if TYPE_CHECKING:
     from workaudit.guard.core import Guard
     from workaudit.guard.keys.intent import intent_key
     from workaudit.guard.tool import Completed, NoEffect
-    from workaudit.guard.wrappers import current_key
+    from workaudit.guard.wrappers import current_key, was_replayed
     from workaudit.record.recorder import Recorder
 else:
     # Imported on first use, because every start of the command pays for this module.
@@ -55,6 +58,7 @@ else:
         "Completed": "guard.tool",
         "NoEffect": "guard.tool",
         "current_key": "guard.wrappers",
+        "was_replayed": "guard.wrappers",
         "Recorder": "record.recorder",
     }
 

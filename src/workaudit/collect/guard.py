@@ -10,11 +10,9 @@ import pyarrow.compute as pc
 from workaudit.collect.snapshot import ARROW_TYPES, Cut, SnapshotFolder
 from workaudit.evidence.schema import ACCEPTED, LEASED, QUEUED, TERMINAL, Relation
 from workaudit.evidence.tool_calls import TOOL_CALLS
-from workaudit.guard.keys.likeness import UNSCOPED_DIGITS, likeness_of_label
 from workaudit.guard.keys.values import digest
 from workaudit.guard.stores.locate import store_at
-from workaudit.guard.stores.operate import instant
-from workaudit.guard.stores.store import Batch, Frozen, Store
+from workaudit.guard.stores.store import Batch, Frozen, Store, instant
 
 NOTE = (
     "Here EXPIRED_LEASE is a call whose outcome is unknown: see `workaudit guard list`. "
@@ -33,7 +31,9 @@ def collect_guard(url: str, out: Path, source: str | None = None) -> tuple[Snaps
         # A guarded call starts at once or not at all.
         folder.write(QUEUED, [])
         shared = {"source": folder.source, "arguments_digested": True}
-        folder.write(TOOL_CALLS, _tables(frozen, TOOL_CALLS, _calls(store, frozen), **shared))
+        folder.write(
+            TOOL_CALLS, _tables(frozen, TOOL_CALLS, frozen.batches("tool_calls", {"cutoff": frozen.now}), **shared)
+        )
         cut = Cut(instant(frozen.now), notes=[NOTE])
         folder.publish(cut)
         return folder, cut
@@ -42,16 +42,6 @@ def collect_guard(url: str, out: Path, source: str | None = None) -> tuple[Snaps
 def _source_of(store: Store) -> str:
     """Not the path or host: two machines' files may have one path, and one would hide the other's calls."""
     return f"guard:{store.name.rpartition('/')[2]}:{digest('source', store.salt)[:8]}"
-
-
-def _calls(store: Store, frozen: Frozen) -> Iterator[Batch]:
-    statement = "tool_calls_of_format_1" if store.format == 1 else "tool_calls"
-    for names, rows in frozen.batches(statement, {"cutoff": frozen.now}):
-        calls = []
-        for tool, *rest, stored, label in rows:
-            likeness = likeness_of_label(tool, label, store.salt) if stored is None else stored[:UNSCOPED_DIGITS]
-            calls.append((tool, *rest, likeness or None))
-        yield names[:-1], calls
 
 
 def _tables(frozen: Frozen, relation: Relation, batches: Iterable[Batch], **constants: object) -> Iterator[pa.Table]:

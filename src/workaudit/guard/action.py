@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from workaudit.guard.errors import InvalidArgument
 from workaudit.guard.keys.intent import NO_SCOPE, label
 from workaudit.guard.keys.likeness import UNSCOPED_DIGITS, scope_likeness
+from workaudit.guard.keys.marks import differences, stored
+from workaudit.guard.keys.scopes import Scope
 from workaudit.guard.keys.values import digest, stand_in
 from workaudit.guard.stores.store import Store
 from workaudit.guard.tool import Tool
@@ -15,6 +17,8 @@ from workaudit.guard.tool import Tool
 # How the cause of a refused lookalike begins, in the store.
 LOOKS_LIKE = "it looks like"
 OWN_CHANGES = "changes that the tool itself made to its arguments"
+
+FINISHED = ("completed", "failed")
 
 _IMMUTABLE = frozenset((str, int, float, bool, type(None)))
 
@@ -27,11 +31,12 @@ class Lookalike(NamedTuple):
 
 
 class Action:
-    def __init__(self, store: Store, tool: Tool, scope: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def __init__(self, store: Store, tool: Tool, opened: Scope, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self._values = values = tool.roles.bind(args, kwargs)
+        scope, self._marks = tool.context.of_call(opened, values, args[2] if tool.line else None)
         if tool.scoped and scope == NO_SCOPE:
             raise InvalidArgument(f"{tool.name} was not run: it must be called inside guard.scope(...).")
-        self._store, self._tool, self._scope = store, tool, scope
-        self._values = values = tool.roles.bind(args, kwargs)
+        self._store, self._tool, self._scope, self._opened = store, tool, scope, opened.text
         self._fields = tool.roles.keyed(values)
         # As text, so that the body cannot change what was keyed.
         self.spelling, *self._earlier = tool.definition.spellings(scope, self._fields, tool.roles.matched(values))
@@ -40,6 +45,20 @@ class Action:
     def fingerprint(self) -> str:
         matched = self.spelling.matched
         return digest("\n".join([f"{name}\n{text}" for name, text in matched.items()]), self._store.salt)
+
+    def other_context(self, before: str | None) -> list[str]:
+        """Where its context is not known to be that of an earlier attempt. Older formats kept none."""
+        if before is None or self._tool.scope is not None:
+            return []
+        return differences(self._marks, before, self._store.salt)
+
+    def is_same_as(self, other: "Action") -> bool:
+        """Whether two layers of the guard, each with its own declarations, have been given one call."""
+        ours, theirs = (
+            (each._store.name, each._opened, each._tool.definition.likeness(each._fields, b""))
+            for each in (self, other)
+        )
+        return ours == theirs
 
     def adopt_earlier_key(self) -> bool:
         """Take the key under which an earlier definition of the tool ran this action, if it did."""
@@ -72,18 +91,21 @@ class Action:
             "label": label(keyed),
             "arguments": "{" + ",".join(arguments) + "}",
             "likeness": unscoped + scope,
+            "context": json.dumps(stored(self._marks, salt), separators=(",", ":")) if self._marks else "{}",
             "unscoped": unscoped,
+            "opened": unscoped + scope_likeness(self._opened, salt),
             "low": unscoped + (scope or "0"),
             "high": unscoped + (scope or "g"),
         }
 
-    def lookalikes(self, columns: Mapping[str, object]) -> tuple[list[Lookalike], int, int]:
+    def lookalikes(self, columns: Mapping[str, object], expired_by: int) -> tuple[list[Lookalike], int, int]:
         """The actions that this may be a repeat of, how many rows were judged, and how many told apart."""
         rows, salt = self._store.read("find_alike", columns), self._store.salt
         ours = scope_likeness(self._scope, salt)
         found, told_apart = [], 0
-        for key, state, scope, arguments, likeness in rows:
-            if state == "released" or (ours and likeness[UNSCOPED_DIGITS:] not in ("", ours)):
+        for key, state, scope, arguments, likeness, ended_at in rows:
+            is_elsewhere = ours and likeness[UNSCOPED_DIGITS:] not in ("", ours) and likeness != columns["opened"]
+            if state == "released" or is_elsewhere or (state in FINISHED and ended_at <= expired_by):
                 continue
             before = json.loads(arguments)
             if not likeness.startswith(self._likeness):

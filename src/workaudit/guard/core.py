@@ -2,17 +2,19 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, ParamSpec, Self, TypeVar, Unpack
 
 from workaudit.errors import WorkauditError
 from workaudit.guard.background import Background
 from workaudit.guard.call import Setting
 from workaudit.guard.frameworks.named import Declarations, NamedTools
-from workaudit.guard.keys.intent import NO_SCOPE, ScopePart, scope_text
+from workaudit.guard.keys.intent import ScopePart
+from workaudit.guard.keys.scopes import Scopes
 from workaudit.guard.stores.locate import store_at
+from workaudit.guard.stores.sqlite import MemoryStore
+from workaudit.guard.stores.store import Store
 from workaudit.guard.tool import Options, Tool
 from workaudit.guard.wrappers import wrap
 
@@ -29,21 +31,28 @@ class Guard:
     A call waits up to `wait` seconds for another that is running the same action.
     """
 
-    def __init__(self, store: str | os.PathLike[str], *, lease: float = 30, wait: float = 30) -> None:
+    def __init__(self, store: str | os.PathLike[str] | Store, *, lease: float = 30, wait: float = 30) -> None:
         if not (0 < lease < math.inf and 0 <= wait < math.inf):
             raise WorkauditError("lease must be a positive number of seconds, and wait must not be negative")
         self._lease = lease
-        self._store = store_at(store, create=True)
+        self._store = store if isinstance(store, Store) else store_at(store, create=True)
         self._setting = Setting(self._store, Background(self._store, lease), round(lease * 1e6), wait)
-        self._scope_parts: ContextVar[tuple[ScopePart, ...]] = ContextVar("workaudit_scope_parts", default=())
-        self._scope = ContextVar("workaudit_scope", default=NO_SCOPE)
+        self._scopes = Scopes()
         self._owners: dict[str, str] = {}
+
+    @classmethod
+    def in_memory(cls, *, lease: float = 30, wait: float = 30) -> Self:
+        """A guard for tests. It needs no file, shares nothing, and forgets everything when the process ends."""
+        return cls(MemoryStore(), lease=lease, wait=wait)
 
     def idempotent(self, **options: Unpack[Options]) -> Callable[[Callable[P, R]], Callable[P, R]]:
         """Guard a tool, sync or async.
 
         key: the arguments, or paths such as "order.id", that identify the action.
         ignore: those that may differ on a retry. Every other argument must match, or the call is refused.
+        scope: what says whose action it is: names given to `scope()`, or paths in the tool's context, such as
+            "deps.tenant". Without it, every open scope counts, and all of the context must match.
+        expires_after: after how many seconds a finished action may be done again. An unknown one never may.
         name: the tool's name in its keys. The default is the function's, so give the old one after a rename.
         scoped: refuse calls made outside `scope()`.
         exact: key fields in which "aB" and "Ab" are two actions. In others, the second is refused.
@@ -76,53 +85,54 @@ class Guard:
         return decorate
 
     # For tools that you do not own. `tools` maps each name to its key's fields, or to options of `idempotent`.
+    # Options after it apply to all of them.
 
-    def mcp(self, session: T, tools: Declarations) -> T:
+    def mcp(self, session: T, tools: Declarations, **shared: Unpack[Options]) -> T:
         """Guard the named tools of an MCP client or session, in place, and return it."""
         from workaudit.guard.frameworks.mcp import guard_session
 
-        guard_session(session, NamedTools(self._wrap, tools))
+        guard_session(session, self._named(tools, shared))
         return session
 
-    def langchain(self, tools: Declarations) -> Any:
+    def langchain(self, tools: Declarations, **shared: Unpack[Options]) -> Any:
         """Middleware for create_agent that guards the named tools. A ToolNode can take its wrap_tool_call."""
         from workaudit.guard.frameworks.langchain import GuardMiddleware
 
-        return GuardMiddleware(NamedTools(self._wrap, tools))
+        return GuardMiddleware(self._named(tools, shared))
 
-    def pydantic_ai(self, toolset: object, tools: Declarations) -> Any:
+    def pydantic_ai(self, toolset: object, tools: Declarations, **shared: Unpack[Options]) -> Any:
         """The toolset, with the named tools guarded."""
         from workaudit.guard.frameworks.pydantic_ai import guard_toolset
 
-        return guard_toolset(toolset, NamedTools(self._wrap, tools))
+        return guard_toolset(toolset, self._named(tools, shared))
 
-    def openai_agents(self, agent_tools: Sequence[T], tools: Declarations) -> list[T]:
+    def openai_agents(self, agent_tools: Sequence[T], tools: Declarations, **shared: Unpack[Options]) -> list[T]:
         """An agent's tools, with the named ones guarded."""
         from workaudit.guard.frameworks.openai_agents import guard_tools
 
-        return guard_tools(agent_tools, NamedTools(self._wrap, tools))
+        return guard_tools(agent_tools, self._named(tools, shared))
+
+    def _named(self, tools: Declarations, shared: Options) -> NamedTools:
+        return NamedTools(self._wrap, self._store, tools, shared)
 
     def _wrap(self, tool: Tool) -> Callable[..., Any]:
         if tool.resend_within is not None and not self._lease < tool.resend_within < math.inf:
             raise WorkauditError(f"resend_within must be a number of seconds above the lease, {self._lease}")
-        return wrap(self._setting, tool, self._scope.get)
+        return wrap(self._setting, tool, self._scopes.current)
 
     def _reserve(self, name: str, owner: str) -> None:
         """email.send must not be answered with the result of sms.send."""
         if self._owners.setdefault(name, owner) != owner:
             raise WorkauditError(f"{owner} would share keys with {self._owners[name]}: give one of them a name=")
 
-    @contextmanager
-    def scope(self, part: ScopePart, *more: ScopePart) -> Iterator[None]:
-        """Add ids, such as a tenant and a work id, to the key of every call inside. Scopes nest."""
-        parts = (*self._scope_parts.get(), part, *more)
-        text = self._scope.set(scope_text(parts))
-        outer = self._scope_parts.set(parts)
-        try:
-            yield
-        finally:
-            self._scope_parts.reset(outer)
-            self._scope.reset(text)
+    def scope(self, *parts: ScopePart, **named: ScopePart) -> AbstractContextManager[None]:
+        """Add ids, such as a tenant and a work id, to the key of every call inside, in this order. Scopes nest.
+
+        A part that has a name is left out for a tool whose `scope=` does not list it.
+        """
+        if not parts and not named:
+            raise WorkauditError("a scope needs an id, such as a tenant's")
+        return self._scopes.opened([*(("", part) for part in parts), *named.items()])
 
     def close(self) -> None:
         """Close the store's connections. A later call opens them again."""

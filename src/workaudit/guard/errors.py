@@ -25,6 +25,10 @@ class ArgumentMismatch(CallRefused):
     """The key was already used with other arguments."""
 
 
+class ContextMismatch(CallRefused):
+    """The key was already used, and nothing shows that it was for this tenant or server."""
+
+
 class PossibleRepeat(CallRefused):
     """The key is new, but differs from an earlier action's only in spelling or in having no scope."""
 

@@ -1,6 +1,7 @@
 """An attempt that this process holds: its lease, and the record of how the tool ended."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 
 from workaudit.errors import WorkauditError
@@ -14,6 +15,12 @@ from workaudit.text import printable
 
 
 class Run:
+    is_over = False
+    error: str | None = None
+    # The inner layer that the tool last ran through, and whether that run may have had an effect.
+    _borrower: Tool | None = None
+    _is_spent = False
+
     def __init__(self, store: Store, background: Background, tool: Tool, action: Action, lease: Parameters) -> None:
         self._store, self._background, self._tool, self._action, self._lease = store, background, tool, action, lease
         self.key = action.spelling.key
@@ -21,6 +28,22 @@ class Run:
         self._can_change = action.can_change()
         if self._can_change:
             background.changeable.add(action)
+
+    @contextmanager
+    def lent_to(self, inner: Tool) -> Iterator[None]:
+        """Let a tool that is guarded twice run under this claim, once."""
+        if self._is_spent:
+            raise errors.OutcomeUnknown(f"{inner.name} has already been started (key {self.key}).", self.key)
+        self._borrower, self._is_spent = inner, True
+        try:
+            yield
+        except BaseException as error:
+            self._is_spent = self._state_after(error) != "released"
+            raise
+
+    def _state_after(self, error: BaseException) -> str:
+        state = self._tool.state_after(error)
+        return self._borrower.state_after(error) if self._borrower and state == "unknown" else state
 
     def returned(self, result: object) -> str:
         """Record the result, and return the state that it leaves."""
@@ -40,7 +63,7 @@ class Run:
 
     def raised(self, error: BaseException) -> str:
         """Record the exception, and return the state that it leaves."""
-        state, stored = self._tool.state_after(error), None
+        state, stored = self._state_after(error), None
         if state == "released" and not self._is_first_send():
             # This send did nothing, but the one before it is still in doubt.
             state = "unknown"
@@ -53,7 +76,7 @@ class Run:
                     stored = results.encode_failure(error)
             except UnstorableError as cause:
                 log.warning("the failure of %s was not stored: %s", self._tool.name, cause)
-        name = type(error).__name__
+        name = self.error = type(error).__name__
         if state == "unknown":
             log.warning("%s raised %s, so its outcome is unknown (key %s)", self._tool.name, name, self.key)
         self._finish("release" if state == "released" else "end", {"state": state, "result": stored, "error": name})
@@ -78,6 +101,7 @@ class Run:
         return self._lease["sends"] == 1
 
     def _finish(self, statement: str, outcome: Mapping[str, object]) -> None:
+        self.is_over = True
         try:
             if self._can_change and (left_as := self._action.changed_likeness()):
                 self._record("leave_as", {**self._lease, "left_as": left_as})

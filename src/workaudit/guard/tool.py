@@ -1,15 +1,18 @@
 """What a tool declares when it is decorated."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from workaudit.errors import WorkauditError
+from workaudit.guard.keys.context import Context
 from workaudit.guard.keys.definition import Definition
 from workaudit.guard.keys.parameters import Parameters, SignatureParameters, type_hints
-from workaudit.guard.keys.renames import Traits
+from workaudit.guard.keys.renames import Listing, Traits
 from workaudit.guard.keys.roles import Roles
+from workaudit.guard.retries import refuse_retry_beneath
 from workaudit.guard.stores.results import Results
 
 Exceptions = Sequence[type[BaseException]]
@@ -41,6 +44,8 @@ class Options(TypedDict, total=False):
 
     key: Sequence[str]
     ignore: Sequence[str]
+    scope: Sequence[str] | None
+    expires_after: float | None
     name: str | None
     scoped: bool
     exact: Sequence[str]
@@ -59,16 +64,30 @@ class Options(TypedDict, total=False):
     on_refusal: Callable[[str], object] | None
 
 
+@dataclass(frozen=True)
+class Line:
+    """How a framework has a tool. The guard then calls it with its arguments, a callback and its context."""
+
+    parameters: Parameters
+    # The function that does the work, if it is in this process.
+    origin: Callable[..., Any] | None
+    listing: Listing
+    # Puts the notice of a replay into the result.
+    on_replay: Callable[[Any, str], Any]
+    how_to_declare: str
+
+
 @dataclass(kw_only=True)
 class Tool:
     function: Callable[..., Any]
-    # By default, those of the function.
-    parameters: Parameters | None = None
+    line: Line | None = None
     name: str
     # False if the name is only the function's.
     is_named: bool = True
     key: Sequence[str] = ()
     ignore: Sequence[str] = ()
+    scope: Sequence[str] | None = None
+    expires_after: float | None = None
     scoped: bool = False
     exact: Sequence[str] = ()
     normalise: Mapping[str, Callable[[Any], object]] = field(default_factory=dict)
@@ -88,8 +107,14 @@ class Tool:
     def __post_init__(self) -> None:
         self.is_async = inspect.iscoroutinefunction(self.function)
         self._check()
-        self.roles = Roles(self.name, self.parameters or SignatureParameters(self.function), self.key, self.ignore)
-        self.traits = Traits(self.name, None if self.parameters else self.function, is_named=self.is_named)
+        line = self.line
+        origin = line.origin if line else self.function
+        if self.resend_within is None:  # Otherwise the destination takes a repeat for what it is.
+            refuse_retry_beneath(self.name, origin)
+        parameters = line.parameters if line else SignatureParameters(self.function)
+        self.roles = Roles(self.name, parameters, self.key, self.ignore)
+        self.context = Context(self.name, origin, self.roles, self.scope)
+        self.traits = Traits(self.name, origin, line.listing if line else Listing(), is_named=self.is_named)
         self.definition = Definition(
             self.name,
             self.roles,
@@ -119,12 +144,16 @@ class Tool:
         for option in ("key", "ignore", "exact", "harmless", "final"):
             if not isinstance(getattr(self, option), list | tuple):
                 raise WorkauditError(f"{option} of {self.name} must be a list")
+        if not isinstance(self.scope, list | tuple | None) or not all(isinstance(p, str) for p in self.scope or ()):
+            raise WorkauditError(f'scope of {self.name} must be a list of names, such as ["tenant"]')
+        if (span := self.expires_after) is not None and not (type(span) in (int, float) and 0 < span < math.inf):
+            raise WorkauditError(f"expires_after of {self.name} must be a positive number of seconds")
         for option in ("normalise", "renamed", "added", "removed"):
             if not isinstance(getattr(self, option), Mapping):
                 raise WorkauditError(f"{option} of {self.name} must be a dict whose keys are fields")
         if (self.encode is None) != (self.decode is None):
             raise WorkauditError(f"{self.name} needs both encode and decode, or neither")
-        if not self.key and not self.scoped:
+        if not (self.key or self.scoped or self.scope):
             raise WorkauditError(
                 f"the key of {self.name} is empty: name the arguments that identify an action, "
                 "or pass scoped=True if the scope alone does"

@@ -9,12 +9,14 @@ from typing import Any
 
 from workaudit.errors import WorkauditError
 from workaudit.guard.call import Call, Setting, Step
-from workaudit.guard.errors import CallRefused, OutcomeUnknown
+from workaudit.guard.errors import CallRefused, OutcomeUnknown, ReturnedError
 from workaudit.guard.frameworks.tool_messages import fit_refusal, fit_replay
+from workaudit.guard.keys.scopes import Scope
 from workaudit.guard.tool import Tool
 from workaudit.guard.tracing import mark_span
 
 _call: ContextVar[Call] = ContextVar("workaudit_call")
+_replayed = ContextVar("workaudit_replayed", default=False)
 
 # Exceptions by which LangGraph, pydantic-ai and MCP pause or steer a run. They are never turned into text.
 _SIGNALS = frozenset(("GraphBubbleUp", "ApprovalRequired", "CallDeferred", "UrlElicitationRequiredError"))
@@ -23,23 +25,43 @@ _SIGNALS = frozenset(("GraphBubbleUp", "ApprovalRequired", "CallDeferred", "UrlE
 def current_key() -> str:
     """Inside a guarded tool or its reconcile callback: the call's key, to send as an Idempotency-Key."""
     try:
-        return _call.get().key
+        call = _call.get()
     except LookupError:
         raise WorkauditError("current_key() works only inside a guarded tool or its reconcile callback") from None
+    return call.sent_as or call.key
 
 
-def wrap(setting: Setting, tool: Tool, scope: Callable[[], str]) -> Callable[..., Any]:
+def was_replayed() -> bool:
+    """Whether the last guarded call in this thread or task got an earlier call's outcome, and did not run."""
+    return _replayed.get()
+
+
+def wrap(setting: Setting, tool: Tool, scope: Callable[[], Scope]) -> Callable[..., Any]:
     def guarded(*args: Any, **kwargs: Any) -> Any:
+        call = None
         try:
-            return _drive(Call(setting, tool, scope(), args, kwargs), tool, args, kwargs)
+            call = Call(setting, tool, scope(), args, kwargs)
+            if (enclosing := _call.get(None)) and (run := call.lender(enclosing)):
+                with run.lent_to(tool):
+                    return tool.function(*args, **kwargs)
+            return _drive(call, tool, args, kwargs)
         except CallRefused as refusal:
             return _tell(tool, refusal, args, kwargs)
+        finally:
+            _replayed.set(call is not None and call.is_replay)
 
     async def guarded_async(*args: Any, **kwargs: Any) -> Any:
+        call = None
         try:
-            return await _drive_async(Call(setting, tool, scope(), args, kwargs), setting, tool, args, kwargs)
+            call = Call(setting, tool, scope(), args, kwargs)
+            if (enclosing := _call.get(None)) and (run := call.lender(enclosing)):
+                with run.lent_to(tool):
+                    return await tool.function(*args, **kwargs)
+            return await _drive_async(call, setting, tool, args, kwargs)
         except CallRefused as refusal:
             return _tell(tool, refusal, args, kwargs)
+        finally:
+            _replayed.set(call is not None and call.is_replay)
 
     return functools.wraps(tool.function)(guarded_async if tool.is_async else guarded)
 
@@ -57,6 +79,8 @@ def _tell(tool: Tool, refusal: CallRefused, args: tuple[Any, ...], kwargs: dict[
 
 def _replay(call: Call, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
     mark_span(tool.name, "replayed")
+    if tool.line:
+        return tool.line.on_replay(call.result, call.replay_notice())
     return fit_replay(call.result, tool, args, kwargs)
 
 
@@ -88,7 +112,7 @@ def _drive(call: Call, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]
                 raise call.outcome_unknown() from error
             raise
         if call.run.returned(result) == "unknown" and tool.on_refusal:
-            raise call.outcome_unknown()
+            raise call.outcome_unknown() from ReturnedError(result)
         return result
     finally:
         call.let_lapse()
@@ -140,7 +164,7 @@ async def _drive_async(call: Call, setting: Setting, tool: Tool, args: tuple[Any
             setting.background.submit(call.run.raised, stop)
             raise
         if await off_loop(call.run.returned, result) == "unknown" and tool.on_refusal:
-            raise call.outcome_unknown()
+            raise call.outcome_unknown() from ReturnedError(result)
         return result
     finally:
         call.let_lapse()

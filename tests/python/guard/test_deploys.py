@@ -74,6 +74,15 @@ def test_a_renamed_function_is_refused_until_it_is_named(release, effects, modul
     assert len(effects) == 3
 
 
+@pytest.mark.parametrize("before", ["id, to", "id, to, cc=None"])
+@pytest.mark.parametrize("gained", ["rush=False", "*, rush=False, note=''"])
+def test_so_is_one_that_also_gains_an_optional_parameter(release, effects, before, gained):
+    release("billing", f"send({before}): effects.append(id)")("a", "ana")
+    with pytest.raises(KeyChanged, match='name="send"'):
+        release("billing", f"issue({before}, {gained}): effects.append(rush)")("a", "ana")
+    assert effects == ["a"]
+
+
 def test_a_function_is_not_answered_for_another_of_its_name(release, effects):
     mail, ship = release("mail", f"send{MAILS}"), release("parcels", f"send{SHIPS}")
     mail("a", "ana")

@@ -1,18 +1,20 @@
 """Tools that the application does not own, guarded by name in the real frameworks. Each model is a script."""
 
 import asyncio
-import json
+import re
 import sys
 from typing import Annotated
 
 import pytest
 from pydantic import BaseModel
 
+from guard.scripted import langchain_run, mcp_server, openai_run, pydantic_ai_agent
 from workaudit import Completed, ReturnedError, WorkauditError
 
 pytestmark = pytest.mark.usefixtures("offline")
 
 TOOLS = {"send_invoice": {"key": ["invoice_id", "currency"], "ignore": ["memo"]}}
+REPLAY = "Replay: send_invoice was not run again"
 # What the model sends, and what it should be told.
 SCRIPT = [
     ({"invoice_id": "good", "memo": "Hi"}, "receipt-1"),
@@ -47,18 +49,10 @@ def check(effects):
     def check(script, told):
         for (_, expected), text in zip(script, told, strict=True):
             assert expected in str(text)
+        assert [REPLAY in str(text) for text in told] == [n == 1 for n in range(len(told))]
         assert effects == ["good", "lost", "typo"][: 2 + (len(script) > len(SCRIPT))]
 
     return check
-
-
-def mcp_server(*functions):
-    from mcp.server.mcpserver import MCPServer
-
-    server = MCPServer("billing")
-    for function in functions:
-        server.tool()(function)
-    return server
 
 
 @pytest.mark.parametrize("level", ["client", "session"])
@@ -73,12 +67,13 @@ def test_mcp(local_guard, send_invoice, check, level):
             local_guard.mcp(client if level == "client" else client.session, TOOLS)
             for invoice in ("a", "A"):
                 assert (await client.call_tool("look_up", {"invoice_id": invoice})).content[0].text == invoice
-            return [await client.call_tool(name="send_invoice", arguments=arguments) for arguments, _ in SCRIPT]
+            return [await client.call_tool(name="send_invoice", arguments=given) for given, _ in SCRIPT + CORRECTED]
 
     results = asyncio.run(main())
-    check(SCRIPT, [result.content[0].text for result in results])
-    assert results[0] == results[1]
-    assert [result.is_error for result in results] == [False, False, True, True, True, True]
+    check(SCRIPT + CORRECTED, [result.content for result in results])
+    assert results[0].structured_content == results[1].structured_content
+    assert [results[1].content[1].text[:38], results[1].meta["workaudit/replayed"]] == [REPLAY, True]
+    assert [result.is_error for result in results] == [False, False, *[True] * 6, False]
 
 
 def test_an_mcp_error_can_be_reconciled_or_declared_harmless(local_guard, send_invoice, effects):
@@ -86,11 +81,11 @@ def test_an_mcp_error_can_be_reconciled_or_declared_harmless(local_guard, send_i
 
     async def twice(options):
         async with Client(mcp_server(send_invoice)) as client:
-            local_guard.mcp(client, {"send_invoice": {"key": ["invoice_id"], **options}})
+            local_guard.mcp(client, {"send_invoice": ["invoice_id"]}, scope=[], **options)
             return [await client.call_tool("send_invoice", {"invoice_id": "lost"}) for _ in range(2)]
 
     assert all(result.is_error for result in asyncio.run(twice({"harmless": [ReturnedError]})))
-    assert asyncio.run(twice({"reconcile": lambda invoice_id, **_: Completed(invoice_id)}))[1] == "lost"
+    assert asyncio.run(twice({"reconcile": lambda invoice_id, **_: Completed(invoice_id)}))[1].content[0].text == "lost"
     assert effects == ["lost"] * 3
 
 
@@ -126,26 +121,6 @@ def test_a_misspelt_name_is_an_error(local_guard, send_invoice, effects, tools, 
     assert effects == []
 
 
-def langchain_run(tool, calls, *, middleware=(), is_async=False):
-    """What the model is told. As a real one would, it insists on one answer to each call, under that call's id."""
-    from langchain.agents import create_agent
-    from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
-    from langchain_core.messages import AIMessage, ToolMessage
-
-    class Script(GenericFakeChatModel):
-        def bind_tools(self, *_, **__):
-            return self
-
-    turns = [AIMessage("", tool_calls=[{"name": tool.name, "args": a, "id": f"c{n}"}]) for n, a in enumerate(calls)]
-    agent = create_agent(Script(messages=iter([*turns, AIMessage("done")])), [tool], middleware=middleware)
-    start = {"messages": ["bill them"]}
-    messages = (asyncio.run(agent.ainvoke(start)) if is_async else agent.invoke(start))["messages"]
-    answers = [message for message in messages if isinstance(message, ToolMessage)]
-    assert [answer.tool_call_id for answer in answers] == [f"c{n}" for n in range(len(calls))]
-    assert messages[-1].content == "done"
-    return answers
-
-
 @pytest.mark.parametrize("is_async", [False, True])
 def test_langchain_middleware(local_guard, send_invoice, check, is_async):
     from langchain_core.tools import tool
@@ -166,7 +141,9 @@ def test_the_middleware_serves_a_tool_node(local_guard, send_invoice):
     graph = StateGraph(MessagesState).add_node("tools", node).add_edge(START, "tools").compile()
     at_once = [{"name": "send_invoice", "args": {"invoice_id": "good"}, "id": call_id} for call_id in "abc"]
     _, *told = graph.invoke({"messages": [AIMessage("", tool_calls=at_once)]})["messages"]
-    assert [(answer.tool_call_id, answer.content) for answer in told] == [(call_id, "receipt-1") for call_id in "abc"]
+    assert [(answer.tool_call_id, answer.content[:9]) for answer in told] == [
+        (call_id, "receipt-1") for call_id in "abc"
+    ]
 
 
 def test_langchain_warns_of_a_misspelt_name(local_guard, send_invoice):
@@ -213,7 +190,7 @@ def test_a_replayed_command_or_message_answers_the_new_call(local_guard, effects
     if not middleware:
         function = local_guard.idempotent(key=["n"], ignore=[injected], on_refusal=str)(function)
     told = langchain_run(tool(function), [{"n": 1}] * 3, middleware=middleware)
-    assert [answer.content for answer in told] == ["sent"] * 3
+    assert [answer.content[:4] for answer in told] == ["sent"] * 3
     assert effects == [1]
 
 
@@ -250,20 +227,6 @@ def test_content_and_artifact(local_guard, send_invoice, is_async):
     assert [(a.content[:9], a.artifact) for a in told] == [("receipt-1", {"pdf": b"%PDF"})] * 2 + [("Outcome u", None)]
 
 
-def pydantic_ai_agent(toolset, calls, told, **options):
-    from pydantic_ai import Agent
-    from pydantic_ai.messages import ModelResponse, RetryPromptPart, TextPart, ToolCallPart, ToolReturnPart
-    from pydantic_ai.models.function import FunctionModel
-
-    def model(messages, info):
-        parts = [part for message in messages for part in message.parts]
-        told[:] = [part.content for part in parts if isinstance(part, ToolReturnPart | RetryPromptPart)]
-        is_done = len(told) == len(calls)
-        return ModelResponse([TextPart("done") if is_done else ToolCallPart("send_invoice", calls[len(told)])])
-
-    return Agent(FunctionModel(model), toolsets=[toolset], retries=3, **options)
-
-
 class Invoice(BaseModel):
     invoice_id: str
     amount: int = 500
@@ -294,31 +257,6 @@ def test_a_pydantic_ai_call_runs_once_it_is_approved(local_guard, send_invoice):
     approved = paused.output.build_results(approve_all=True)
     asyncio.run(agent.run(message_history=paused.all_messages(), deferred_tool_results=approved))
     assert told == ["receipt-1"]
-
-
-async def openai_run(calls, **options):
-    from agents import Agent, Model, ModelResponse, RunConfig, Runner, Usage
-    from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage, ResponseOutputText
-
-    told = []
-
-    class Script(Model):
-        async def get_response(self, system_instructions, input, *_, **__):
-            told[:] = [item["output"] for item in input if item.get("type") == "function_call_output"]
-            if len(told) < len(calls):
-                call = {"name": "send_invoice", "call_id": f"c{len(told)}", "arguments": json.dumps(calls[len(told)])}
-                item = ResponseFunctionToolCall(type="function_call", **call)
-            else:
-                text = [ResponseOutputText(type="output_text", text="done", annotations=[])]
-                item = ResponseOutputMessage(type="message", id="m", role="assistant", status="completed", content=text)
-            return ModelResponse(output=[item], usage=Usage(), response_id=None)
-
-        def stream_response(self, *_, **__):
-            raise NotImplementedError
-
-    agent = Agent(name="billing", model=Script(), **options)
-    result = await Runner.run(agent, "bill", max_turns=20, run_config=RunConfig(tracing_disabled=True))
-    return told, result
 
 
 def test_openai_agents(local_guard, send_invoice, check):
@@ -367,5 +305,6 @@ server.run()
             return (await openai_run(calls, mcp_servers=[server]))[0]
 
     first, again, lookalike, other = map(str, asyncio.run(main()))
-    assert first == again != other
+    receipt = re.search("[0-9a-f]{16}", first)[0]
+    assert [receipt in again, REPLAY in again, receipt in other] == [True, True, False]
     assert "was not run" in lookalike

@@ -46,7 +46,7 @@ def tool(request, guard, effects):
                 raise outcome
             return outcome() if callable(outcome) else outcome
 
-        decorate = on.idempotent(key=["invoice_id"], ignore=["memo"], **options)
+        decorate = on.idempotent(key=["invoice_id"], ignore=["memo"], scope=[], **options)
         if request.param == "sync":
             return decorate(charge)
 

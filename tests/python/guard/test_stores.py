@@ -1,6 +1,7 @@
 """Stores that are absent, misnamed, newer, restarted or full."""
 
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -50,9 +51,18 @@ def test_a_relative_path_is_fixed_at_the_start_and_the_file_is_private(tmp_path,
     assert modes == {f"a b?#%.db{suffix}": 0o600 for suffix in ("", "-wal", "-shm")}
 
 
+def test_a_guard_for_tests_needs_no_file_and_shares_nothing(tmp_path, monkeypatch, effects):
+    monkeypatch.chdir(tmp_path)
+    for guard in (Guard.in_memory(), Guard.in_memory()):
+        with guard, ThreadPoolExecutor(4) as pool:
+            assert list(pool.map(echo(guard, effects), [1] * 8)) == [1] * 8
+        assert echo(guard, effects)(1) == 1
+    assert (effects, list(tmp_path.iterdir())) == ([1, 1], [])
+
+
 def test_a_newer_store_is_refused(guard, url, sql, effects, command):
     echo(guard, effects)(1)
-    sql("update workaudit_guard_store set format_version = 3")
+    sql("update workaudit_guard_store set format_version = 4")
     with pytest.raises(StoreUnavailable, match="Upgrade workaudit"):
         echo(Guard(url), effects)(2)
     assert command("guard", "list", url)[0] == 2

@@ -6,23 +6,32 @@ from typing import Any
 
 from mcp import types
 
-from workaudit.guard.frameworks.named import NamedTools, NotRunError, RefusalError, Schema
+from workaudit.guard.frameworks.mcp_tools import Server
+from workaudit.guard.frameworks.named import NamedTools, NotRunError
+from workaudit.guard.retries import retry_beneath, retry_in
 
 
 def guard_session(session: Any, tools: NamedTools) -> None:
     """In place, so that whatever already holds the session is guarded too."""
     call_tool = session.call_tool
     signature = inspect.signature(call_tool)
-    schemas: dict[str, Schema] = {}
+    for name in (name for name, options in tools.options.items() if not options.get("resend_within")):
+        if getattr(session, "max_retry_attempts", 0):
+            raise retry_beneath(name, "max_retry_attempts", "set max_retry_attempts=0")
+        for retry in filter(None, map(retry_in, getattr(session, "middleware", None) or ())):
+            raise retry_beneath(name, retry, "take it out of the client's middleware")
+    server: Server | None = None
 
     @functools.wraps(call_tool)
     async def guarded(*args: Any, **kwargs: Any) -> Any:
+        nonlocal server
         given = signature.bind(*args, **kwargs).arguments
         name, arguments = next(iter(given.values())), given.get("arguments") or {}
-        if not schemas:
-            listed = await _schemas(session)
-            tools.expect(listed, are_all=True)
-            schemas.update(listed)
+        if server is None or server.may_have_changed:
+            schemas = {t.name: t.model_dump(by_alias=True)["inputSchema"] for t in await tools_of(session)}
+            info = getattr(getattr(session, "session", session), "server_info", None)
+            build = types.CallToolResult.model_validate
+            server = Server(tools, info.name if info else "", _address(session), schemas, build)
         if name not in tools:
             return await call_tool(*args, **kwargs)
 
@@ -33,18 +42,18 @@ def guard_session(session: Any, tools: NamedTools) -> None:
                 raise NotRunError(result)
             return result
 
-        try:
-            return await tools.guarded(name, schemas[name])(arguments, run)
-        except NotRunError as answer:
-            return answer.result
-        except RefusalError as refusal:
-            text = {"type": "text", "text": str(refusal)}
-            return types.CallToolResult.model_validate({"content": [text], "isError": True})
+        return await server.call(name, arguments, run)
 
     session.call_tool = guarded
 
 
-async def _schemas(session: Any) -> dict[str, Schema]:
+def _address(session: Any) -> dict[str, Any]:
+    """A bare session does not say where it leads, so it is the same server only as itself."""
+    address = getattr(session, "server", None) or getattr(session, "params", None) or session
+    return {"address": address, "auth": getattr(session, "auth", None)}
+
+
+async def tools_of(session: Any) -> list[Any]:
     page = await session.list_tools()
     listed = list(getattr(page, "tools", page))
     takes_params = "params" in inspect.signature(session.list_tools).parameters
@@ -52,4 +61,4 @@ async def _schemas(session: Any) -> dict[str, Schema]:
         where = {"params": types.PaginatedRequestParams(cursor=cursor)} if takes_params else {"cursor": cursor}
         page = await session.list_tools(**where)
         listed += page.tools
-    return {tool.name: tool.model_dump(by_alias=True)["inputSchema"] for tool in listed}
+    return listed

@@ -5,11 +5,11 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from agents import FunctionTool, ModelBehaviorError
+from agents import FunctionTool, ModelBehaviorError, ToolOutputFileContent, ToolOutputImage, ToolOutputText
 from agents.tool import set_function_tool_failure_error_function, with_function_tool_failure_error_handler
 from agents.tool_context import ToolContext
 
-from workaudit.guard.frameworks.named import NamedTools, NotRunError, RefusalError
+from workaudit.guard.frameworks.named import NamedTools, NotRunError, Offer, RefusalError
 
 
 def guard_tools(agent_tools: Sequence[Any], tools: NamedTools) -> list[Any]:
@@ -18,7 +18,10 @@ def guard_tools(agent_tools: Sequence[Any], tools: NamedTools) -> list[Any]:
 
 
 def _guard(tool: FunctionTool, tools: NamedTools) -> FunctionTool:
-    guarded = tools.guarded(tool.name, tool.params_json_schema)
+    origin = getattr(tool, "__wrapped__", None) or tool.on_invoke_tool
+    # An answer that must fit a schema has no room for the notice.
+    on_replay = (lambda result, _: result) if tool.output_json_schema else _say_replayed
+    guarded = tools.guarded(tool.name, Offer(tool.params_json_schema, on_replay, origin))
     # The SDK turns an exception into text, which would be stored as a result. This copy lets it through.
     raising = set_function_tool_failure_error_function(copy.copy(tool), None).on_invoke_tool
 
@@ -32,7 +35,7 @@ def _guard(tool: FunctionTool, tools: NamedTools) -> FunctionTool:
                 raise
 
         try:
-            return await guarded(_arguments(tool.name, text), run)
+            return await guarded(_arguments(tool.name, text), run, {"context": context.context})
         except RefusalError as refusal:
             return str(refusal)
         except NotRunError as stop:
@@ -46,6 +49,14 @@ def _guard(tool: FunctionTool, tools: NamedTools) -> FunctionTool:
         outer.on_invoke_tool = with_function_tool_failure_error_handler(invoke, lambda *_: None)
     # A copy binds the handler to its tool.
     return copy.copy(outer)
+
+
+def _say_replayed(result: Any, notice: str) -> Any:
+    parts = list(result) if isinstance(result, list | tuple) and result else [result]
+    kinds = {str(part.get("type")) if isinstance(part, dict) else type(part) for part in parts}
+    if kinds <= {"text", "image", "file", ToolOutputText, ToolOutputImage, ToolOutputFileContent}:
+        return [*parts, ToolOutputText(text=notice)]
+    return f"{result}\n\n{notice}"
 
 
 def _arguments(name: str, text: str) -> dict[str, Any]:

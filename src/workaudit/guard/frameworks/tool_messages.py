@@ -15,7 +15,7 @@ _MESSAGES = "langchain_core.messages.tool"
 
 
 def fit_replay(result: Any, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if _MESSAGES not in sys.modules or not any(_tool_messages(result)):
+    if _MESSAGES not in sys.modules or not any(tool_messages(result)):
         return result
     call_id = _call_id(tool, tool.roles.bind(args, kwargs))
     return result if call_id is None else readdress(result, call_id)
@@ -37,7 +37,7 @@ def refusal_message(text: str, tool_call: Mapping[str, Any]) -> Any:
 
 def readdress(result: Any, call_id: str) -> Any:
     """Make a stored result the answer to this call."""
-    if answers := list(_tool_messages(result)):
+    if answers := list(tool_messages(result)):
         # A Command may carry the whole history, in which the tool's own answer comes last.
         own = answers[-1]
         if own.tool_call_id != call_id:
@@ -46,14 +46,14 @@ def readdress(result: Any, call_id: str) -> Any:
     return result
 
 
-def _tool_messages(value: Any) -> Iterator[Any]:
+def tool_messages(value: Any) -> Iterator[Any]:
     if isinstance(value, sys.modules[_MESSAGES].ToolMessage):
         yield value
     elif isinstance(value, list | tuple | dict):
         for part in value.values() if isinstance(value, dict) else value:
-            yield from _tool_messages(part)
+            yield from tool_messages(part)
     elif dataclasses.is_dataclass(value) and type(value).__name__ == "Command":
-        yield from _tool_messages(getattr(value, "update", None))
+        yield from tool_messages(getattr(value, "update", None))
 
 
 def _call_id(tool: Tool, values: Mapping[str, Any]) -> str | None:

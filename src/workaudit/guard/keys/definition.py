@@ -5,13 +5,13 @@ the key while it has the value that earlier actions had. So old and new processe
 """
 
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from workaudit.errors import WorkauditError
 from workaudit.guard.errors import InvalidArgument, KeyChanged
-from workaudit.guard.keys.intent import field_texts, key_of
+from workaudit.guard.keys.intent import field_texts, key_of, names_text
 from workaudit.guard.keys.likeness import loose_text, unscoped_likeness
 from workaudit.guard.keys.renames import Traits
 from workaudit.guard.keys.roles import Roles, Values
@@ -25,10 +25,6 @@ class Spelling(NamedTuple):
     key: str
     keyed: dict[str, str]
     matched: dict[str, str]
-
-
-def names_text(names: Iterable[str]) -> str:
-    return json.dumps(sorted(set(names)))
 
 
 class Definition:

@@ -80,6 +80,10 @@ def _layout(tool: str, names: tuple[str, ...]) -> tuple[list[tuple[str, str]], s
     return member_labels(*names), canonical_text(tool)
 
 
+def names_text(names: Iterable[str]) -> str:
+    return json.dumps(sorted(set(names)))
+
+
 def label(fields: Mapping[str, str]) -> str:
     """The key's fields for an operator to read. Only ids are shown: no prose, structure or secret."""
     return " ".join([f"{name}={text if _is_id(name, text) else '…'}" for name, text in fields.items()])

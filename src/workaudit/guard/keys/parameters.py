@@ -62,7 +62,7 @@ class SchemaParameters:
     def __init__(self, tool: str, schema: Mapping[str, Any]) -> None:
         properties = schema.get("properties") or {}
         self._tool = tool
-        self._required = schema.get("required") or ()
+        self.required = schema.get("required") or ()
         self.names = list(properties)
         self.defaults = {
             name: described.get("default") if isinstance(described, Mapping) else None
@@ -73,7 +73,7 @@ class SchemaParameters:
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any], with_roles: Collection[str]) -> dict[str, Any]:
         given: dict[str, Any] = dict(args[0])
-        if absent := [name for name in self._required if name not in given and self.defaults.get(name) is None]:
+        if absent := [name for name in self.required if name not in given and self.defaults.get(name) is None]:
             raise InvalidArgument(f"{self._tool} was not run: it needs {', '.join(absent)}.")
         return self.defaults | given
 

@@ -1,10 +1,10 @@
 """A function's name is in its keys. So one function must not have two names, nor two functions one."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from pathlib import PurePath
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 from workaudit.guard.errors import KeyChanged
 from workaudit.guard.keys.values import digest
@@ -14,14 +14,27 @@ from workaudit.guard.stores.store import Store
 _declared: set[str] = set()
 
 
+class Listing(NamedTuple):
+    """What a framework says of a tool."""
+
+    # The names of the tools that exist beside it, none of which is its old one.
+    tools: Collection[str] = ()
+    # For a tool whose function is elsewhere: its server, and the parameters that it requires.
+    server: str = ""
+    required: Sequence[str] = ()
+
+
 class Traits:
     """What a rename leaves as it was: the function's place and parameters, or, if it also moves, its body."""
 
-    def __init__(self, tool: str, function: Callable[..., Any] | None, *, is_named: bool) -> None:
+    def __init__(self, tool: str, function: Callable[..., Any] | None, listing: Listing, *, is_named: bool) -> None:
         _declared.add(tool)
-        self._tool, self._is_named = tool, is_named
-        self._texts = _texts_of(inspect.unwrap(function)) if function else []
-        self._home = _home_of(inspect.unwrap(function)) if function and self._texts else ""
+        self._tool, self._is_named, self._beside = tool, is_named, listing.tools
+        self._function = inspect.unwrap(function) if function else None
+        self._texts = _texts_of(self._function)
+        self._home = _home_of(self._function) if self._texts else ""
+        if listing.server:
+            self._texts = [repr((listing.server, sorted(listing.required)))]
         self._signature: str | None = None
 
     def parts(self, key: str, salt: bytes) -> dict[str, str]:
@@ -30,7 +43,7 @@ class Traits:
 
     def signature(self, salt: bytes) -> str | None:
         """Digests of where the function is and of its body, unless a person has named the tool."""
-        if self._signature is None and self._texts and not self._is_named:
+        if self._signature is None and self._home and not self._is_named:
             self._signature = " ".join(digest(text, salt)[:8] for text in (self._home, self._texts[-1]))
         return self._signature
 
@@ -51,12 +64,18 @@ class Traits:
     def refuse_if_renamed(self, store: Store, key: str) -> None:
         for part in () if self._is_named else self.parts(key, store.salt):
             for (old,) in store.read("find_tools", {"part": part}):
-                if old not in _declared and old != self._tool:
+                if old not in _declared and old not in self._beside and not self._is_another_function(old):
                     raise KeyChanged.of(
                         self._tool,
                         f"it looks like {old} under a new name, so a retry of an earlier action would run again",
                         f'give it name="{old}", or name="{self._tool}" if it is another tool',
                     )
+
+    def _is_another_function(self, name: str) -> bool:
+        """A line guards only the tools that it names, and their module may hold more."""
+        other = getattr(self._function, "__globals__", {}).get(name) if self._beside else None
+        inner: Any = getattr(other, "func", None) or getattr(other, "coroutine", None) or other
+        return inspect.isfunction(inner := inspect.unwrap(inner)) and inner is not self._function
 
 
 def _home_of(function: Any) -> str:
@@ -72,9 +91,13 @@ def _texts_of(function: Any) -> list[str]:
     # The tools that a factory makes and names are all alike, and their names are not in the code.
     if not isinstance(code, CodeType) or code.co_name != function.__name__:
         return []
-    parameters = sorted(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    defaulted = names[code.co_argcount - len(function.__defaults__ or ()) : code.co_argcount]
+    optional = [*defaulted, *(function.__kwdefaults__ or ())]
     place = function.__module__, PurePath(code.co_filename).name, code.co_qualname.rpartition(".")[0]
-    return [repr((place, parameters)), repr((_body_of(code, function.__doc__), parameters))]
+    # As it is, and as it was before it gained its last optional parameters.
+    places = [repr((place, sorted({*names} - {*optional[kept:]}))) for kept in range(len(optional) + 1)]
+    return [*places, repr((_body_of(code, function.__doc__), sorted(names)))]
 
 
 def _body_of(constant: object, docstring: str | None) -> object:

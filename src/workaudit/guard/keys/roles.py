@@ -14,11 +14,17 @@ from workaudit.guard.keys.values import defaults_of, fields_of, text_if_any
 Values = dict[str, Any]
 
 
+def follow(path: str, value: Any) -> Any:
+    for step in path.split("."):
+        value = value[step] if isinstance(value, Mapping) else getattr(value, step)
+    return value
+
+
 class Roles:
     def __init__(self, tool: str, parameters: Parameters, key: Sequence[str], ignore: Sequence[str]):
         self._tool = tool
         self.parameters = parameters
-        self.key = list(key)
+        self.key, self.ignore = list(key), ignore
         self.key_roots = [path.partition(".")[0] for path in key]
         self._assigned = {*key, *ignore}
         self._parents = {path[:end] for path in self._assigned for end, c in enumerate(path) if c == "."}
@@ -45,7 +51,7 @@ class Roles:
         if names[:1] in (["self"], ["cls"]) and names[0] not in self._assigned:
             raise WorkauditError(
                 f'{self._tool} is a method: add "{names[0]}" to ignore, and if instances act for different '
-                f'accounts, add a field such as "{names[0]}.account_id" to key'
+                f'accounts, say which with scope=["{names[0]}.account_id"]'
             )
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Values:
@@ -80,11 +86,9 @@ class Roles:
 
     def _follow(self, path: str, value: Any) -> Any:
         try:
-            for step in path.split("."):
-                value = value[step] if isinstance(value, Mapping) else getattr(value, step)
+            return follow(path, value)
         except (KeyError, AttributeError):
             raise InvalidArgument(f"{self._tool} was not run: its key needs {path!r}, which is absent.") from None
-        return value
 
     def _unassigned(self, prefix: str, fields: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
         for name, value in fields.items():

@@ -3,20 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from workaudit.errors import WorkauditError
 from workaudit.guard.action import LOOKS_LIKE
 from workaudit.guard.stores.results import UnstorableError, encode_untyped
-from workaudit.guard.stores.store import Store
+from workaudit.guard.stores.store import Store, instant
 from workaudit.text import printable
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
-
-def instant(microseconds: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=microseconds)
 
 
 def attempts(store: Store, state: str, key_prefix: str = "") -> Iterator[dict[str, Any]]:
@@ -61,14 +54,14 @@ def resolve(
     return attempt
 
 
-def prune(store: Store, age_seconds: float, *, dry_run: bool) -> int:
+def prune(store: Store, age_seconds: float, *, tool: str = "", dry_run: bool) -> int:
     """Forget the keys whose attempts all ended that long ago, and return how many."""
     ((now,),) = store.read("now", {})
     ended_before = max(0, now - round(age_seconds * 1e6))
     keys = 0
     # In slices of the key space, so that no commit holds up the tools for long.
     for prefix in range(256):
-        part = {"prefix": f"{prefix:02x}", "ended_before": ended_before}
+        part = {"prefix": f"{prefix:02x}", "ended_before": ended_before, "tool": tool}
         ((count,),) = store.read("prunable", part)
         if count and not dry_run:
             store.write("prune", part)

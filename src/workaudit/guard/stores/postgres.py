@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
@@ -29,12 +29,12 @@ def _for_psycopg(sql: str) -> str:
     return _PARAMETER.sub(r"%(\1)s", sql.replace("%", "%%")).replace("now_us()", _CLOCK)
 
 
-def _is_direct(cursor: Cursor) -> bool:
-    return cursor.connection.prepare_threshold is not None
-
-
 class _Pool:
-    """Idle connections, each as its one cursor."""
+    """Idle connections, each as its one cursor.
+
+    Not psycopg_pool, which connects in the background: a caller learns of a wrong password or a server that is
+    down only as a timeout with no cause, and goes on waiting for the pool's next try once the server is back.
+    """
 
     def __init__(self) -> None:
         self.idle: list[Cursor] = []
@@ -57,7 +57,6 @@ class PostgresStore(Store):
         self._settings: dict[str, Any] = _DEFAULTS | parse_url(url) | {"client_encoding": "UTF8"}
         host, port, database = (self._settings.get(part, "") for part in ("host", "port", "dbname"))
         self.name = f"postgresql://{host}{f':{port}' if port else ''}/{database}"
-        self.sql = {name: _for_psycopg(sql) for name, sql in statements("postgres").items()}
         start_now_and_after_fork(self)
 
     def start_afresh(self) -> None:
@@ -68,22 +67,21 @@ class PostgresStore(Store):
 
     def write(self, statement: str, parameters: Parameters) -> int:
         def write(cursor: Cursor) -> int:
-            return cursor.execute(self.sql[statement], parameters).rowcount
+            if cursor.connection.prepare_threshold is not None:
+                return cursor.execute(self.sql[statement], parameters).rowcount
+            # Behind a pooler, a transaction brings its own settings, and leaves none behind.
+            cursor.execute(self.sql["begin_writing"], prepare=False)
+            changed = cursor.execute(self.sql[statement], parameters).rowcount
+            cursor.connection.commit()
+            return changed
 
-        return self._run(lambda cursor: write(cursor) if _is_direct(cursor) else self._commit(cursor, write))
-
-    def write_many(self, statement: str, rows: Sequence[Parameters]) -> None:
-        self._run(lambda cursor: self._commit(cursor, lambda cursor: cursor.executemany(self.sql[statement], rows)))
+        return self._run(write)
 
     def close(self) -> None:
         self._pool.close()
 
-    def _commit(self, cursor: Cursor, work: Callable[[Cursor], T]) -> T:
-        """In a transaction that brings its own settings, and leaves none behind."""
-        cursor.execute(self.sql["begin_writing"], prepare=False)
-        result = work(cursor)
-        cursor.connection.commit()
-        return result
+    def _statements(self, version: int) -> Mapping[str, str]:
+        return {name: _for_psycopg(sql) for name, sql in statements("postgres", version).items()}
 
     def _run(self, work: Callable[[Cursor], T]) -> T:
         pool = self._pool

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,10 @@ from workaudit.errors import WorkauditError
 from workaudit.guard.stores.store import Parameters, Row, Store, statements
 
 BUSY_SECONDS = 30
+
+
+def _now_us() -> int:
+    return time.time_ns() // 1000
 
 
 class _Line:
@@ -36,11 +40,10 @@ class SqliteStore(Store):
 
     def __init__(self, path: str, *, create: bool) -> None:
         if path in ("", ":memory:"):
-            raise WorkauditError("a guard's store must be a file: one in memory forgets its claims in a crash")
+            raise WorkauditError("a store in memory forgets its claims in a crash. For tests, use Guard.in_memory().")
         super().__init__(create=create)
         self._path = Path(path).expanduser().absolute()
         self.name = f"sqlite:///{self._path}"
-        self.sql = statements("sqlite")
         self._reader, self._writer = _Line(), _Line()
         with _registry_lock:
             _lines.update((self._reader, self._writer))
@@ -70,20 +73,13 @@ class SqliteStore(Store):
             except sqlite3.Error as error:
                 raise self._unavailable(error) from None
 
-    def write_many(self, statement: str, rows: Sequence[Parameters]) -> None:
-        line = self._writer
-        with line.lock:
-            try:
-                cursor = line.cursor or self._open(line)
-                with cursor.connection:
-                    cursor.execute("begin immediate").executemany(self.sql[statement], rows)
-            except sqlite3.Error as error:
-                raise self._unavailable(error) from None
-
     def close(self) -> None:
         for line in (self._reader, self._writer):
             with line.lock:
                 line.hang_up()
+
+    def _statements(self, version: int) -> Mapping[str, str]:
+        return statements("sqlite", version)
 
     def _open(self, line: _Line) -> sqlite3.Cursor:
         line.cursor = self._connect().cursor()
@@ -100,7 +96,7 @@ class SqliteStore(Store):
             check_same_thread=False,
         )
         try:
-            connection.create_function("now_us", 0, lambda: time.time_ns() // 1000)
+            connection.create_function("now_us", 0, _now_us)
             connection.executescript(self.sql["configure"])
             if self._may_create():
                 self._prepare_file(connection)
@@ -127,6 +123,24 @@ class SqliteStore(Store):
 
     def _streaming_cursor(self, connection: Any) -> AbstractContextManager[Any]:
         return closing(connection.cursor())
+
+
+class MemoryStore(SqliteStore):
+    """For tests. Its one connection is its data, so that lasts as long as the store, and a fork copies it."""
+
+    def __init__(self) -> None:
+        Store.__init__(self, create=True)
+        self.name = f"memory:{id(self):x}"
+        self._reader = self._writer = _Line()
+
+    def close(self) -> None:
+        pass
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        connection.create_function("now_us", 0, _now_us)
+        self._check_format(connection)
+        return connection
 
 
 # A child of fork() inherits SQLite's record of its file locks but not the locks, and can then lose commits

@@ -1,18 +1,18 @@
 """What the two stores share: named statements, the format's version, and a consistent read."""
 
 import re
-import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from workaudit.guard.errors import StoreUnavailable
+from workaudit.guard.stores.upgrade import FORMAT_VERSION, upgrade
 from workaudit.text import named_sql
 
-FORMAT_VERSION = 2
 BATCH_ROWS = 20_000
 
 Parameters = Mapping[str, object]
@@ -20,17 +20,23 @@ Row = tuple[Any, ...]
 Batch = tuple[list[str], list[Row]]
 
 
+def instant(microseconds: int) -> datetime:
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=microseconds)
+
+
 @cache
-def statements(engine: str) -> dict[str, str]:
+def statements(engine: str, version: int) -> dict[str, str]:
     folder = Path(__file__).with_name("sql")
     found: dict[str, str] = {}
-    for file in ("schema", "lookalikes", "calls", "definitions", "operate", "evidence", engine):
+    for file in ("schema", "lookalikes", "calls", "definitions", "operate", "evidence", "older", engine):
         _, sections = named_sql((folder / f"{file}.sql").read_text())
         found |= {name: re.sub("--.*", "", sql).strip() for name, sql in sections}
 
     def whole(sql: str) -> str:
         """{name} stands for the statement of that name."""
-        return re.sub(r"\{(\w+)\}", lambda part: whole(found[part[1]]).rstrip(";"), sql)
+        return re.sub(
+            r"\{(\w+)\}", lambda part: whole(found.get(f"{part[1]}_in_{version}", found[part[1]])).rstrip(";"), sql
+        )
 
     return {name: whole(sql) for name, sql in found.items()}
 
@@ -40,14 +46,14 @@ class Store(ABC):
 
     # Says which store this is, and holds no password.
     name: str
-    sql: Mapping[str, str]
     driver_error: type[Exception]
 
     def __init__(self, *, create: bool) -> None:
         self._create = create
         # The secret behind every digest. Known once connected; it never leaves the store for evidence.
         self.salt = b""
-        self.format = 0
+        self.format = FORMAT_VERSION
+        self.sql = self._statements(self.format)
 
     @abstractmethod
     def read(self, statement: str, parameters: Parameters) -> list[Row]: ...
@@ -57,8 +63,7 @@ class Store(ABC):
         """Commit one statement durably, and return how many rows it changed."""
 
     @abstractmethod
-    def write_many(self, statement: str, rows: Sequence[Parameters]) -> None:
-        """Run one statement for each row, in one commit."""
+    def _statements(self, version: int) -> Mapping[str, str]: ...
 
     @abstractmethod
     def close(self) -> None: ...
@@ -97,17 +102,13 @@ class Store(ABC):
         """A guard makes or upgrades its store. The commands take it as it is, and need no right to alter it."""
         if self._read_format(connection) < FORMAT_VERSION and self._may_create():
             connection.execute(self.sql["begin_creating"])
-            if not self._read_format(connection):
-                connection.execute(self.sql["create_attempts"])
-                connection.execute(self.sql["create_store"])
-                connection.execute(self.sql["describe_store"], {"salt": secrets.token_hex(16)})
-            if self._read_format(connection) < FORMAT_VERSION:
-                for step in re.split(r";\n\s*\n", self.sql["upgrade_to_2"]):
-                    connection.execute(step)
+            if (found := self._read_format(connection)) < FORMAT_VERSION:
+                upgrade(connection, self.sql, found)
             connection.commit()
-        self.format = self._read_format(connection)
-        if not self.format:
+        if not (found := self._read_format(connection)):
             raise self._unavailable("it has no guard tables")
+        if found != self.format:
+            self.format, self.sql = found, self._statements(found)
         salt = bytes.fromhex(connection.execute(self.sql["read_store"]).fetchone()[1])
         if self.salt not in (b"", salt):
             raise self._unavailable("it was replaced by another while in use")

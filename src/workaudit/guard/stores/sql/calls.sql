@@ -5,22 +5,23 @@
 -- A result that arrived after its attempt had been released still answers for the key.
 select
     case when state = 'running' and lease_expires_at <= now_us() then 'unknown' else state end,
-    fingerprint, result, attempt_id, sends, error, ran_as
+    must_match, result, attempt_id, sends, error, ran_as, context, ended_at, sent_as
 from workaudit_guard_attempts
-where key = :key and (seat = '' or state = 'completed');
+where key = :key and (seat = '' or state = 'completed') and expired_at is null;
 
 -- name: find_arguments
-select arguments from workaudit_guard_attempts where key = :key and (seat = '' or state = 'completed')
+select arguments from workaudit_guard_attempts
+where key = :key and (seat = '' or state = 'completed') and expired_at is null
 order by state <> 'completed', attempt_id;
 
 -- name: claim
 insert into workaudit_guard_attempts (
     key, seat, attempt_id, state, started_at, lease_expires_at, resend_until,
-    worker_id, tool, scope, label, arguments, fingerprint, likeness, told_apart, ran_as
+    worker_id, tool, scope, label, arguments, must_match, likeness, told_apart, ran_as, context, sent_as
 )
 select
     :key, '', :attempt_id, 'running', now_us(), now_us() + :lease, now_us() + cast(:resend_for as bigint),
-    :worker_id, :tool, :scope, :label, :arguments, :fingerprint, :likeness, :told_apart, :ran_as
+    :worker_id, :tool, :scope, :label, :arguments, :fingerprint, :likeness, :told_apart, :ran_as, :context, :sent_as
 where {is_clear}
 -- The same attempt again: its first claim was stored, but the reply was lost.
 on conflict (key, seat) do update set lease_expires_at = excluded.lease_expires_at
@@ -30,13 +31,21 @@ where workaudit_guard_attempts.attempt_id = excluded.attempt_id;
 -- The seat is the fingerprint, or "lookalike", so a model that repeats one mistake leaves one row.
 insert into workaudit_guard_attempts (
     key, seat, attempt_id, state, started_at, ended_at,
-    worker_id, tool, scope, label, arguments, fingerprint, likeness, error
+    worker_id, tool, scope, label, arguments, must_match, likeness, error
 )
 values (
     :key, :seat, :attempt_id, 'refused', now_us(), now_us(),
     :worker_id, :tool, :scope, :label, :arguments, :fingerprint, '', :error
 )
 on conflict (key, seat) do nothing;
+
+-- name: expire
+update workaudit_guard_attempts set seat = attempt_id, expired_at = now_us()
+where key = :key and attempt_id = :attempt_id and expired_at is null;
+
+-- name: last_expired
+select attempt_id from workaudit_guard_attempts where key = :key and expired_at is not null
+order by expired_at desc, attempt_id limit 1;
 
 -- name: resend
 update workaudit_guard_attempts

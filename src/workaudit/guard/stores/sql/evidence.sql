@@ -1,14 +1,20 @@
--- The store as evidence at :cutoff. Each statement is named for the relation that it yields.
+-- The store as evidence at :cutoff. Each select is named for the relation that it yields.
+
+-- name: work_id
+coalesce(sent_as, key)
+
+-- name: shown_likeness
+case when told_apart > 0 or {work_id} <> key then null else nullif(substr(likeness, 1, 24), '') end
 
 -- name: accepted
-select tool as namespace, tool as task, key as work_id, started_at as accepted_at
+select tool as namespace, tool as task, {work_id} as work_id, started_at as accepted_at
 from workaudit_guard_attempts
 where state <> 'refused';
 
 -- name: leased
 -- An unknown call is a lease that ended with no outcome.
 select
-    tool as namespace, tool as task, key as work_id, attempt_id, worker_id, started_at as leased_at,
+    tool as namespace, tool as task, {work_id} as work_id, attempt_id, worker_id, started_at as leased_at,
     case
         when state = 'running' then lease_expires_at
         when ended_at < :cutoff then ended_at
@@ -20,22 +26,23 @@ where state in ('running', 'unknown');
 -- name: terminal
 -- A released attempt cancels the work until another attempt takes it up.
 select
-    tool as namespace, tool as task, key as work_id, attempt_id, ended_at as recorded_at,
+    tool as namespace, tool as task, work_id, attempt_id, ended_at as recorded_at,
     case when state = 'released' then 'cancelled' else state end as outcome,
     case when state = 'released' then coalesce(resolved_by, 'the tool') else resolved_by end as authorized_by,
     case
         when state = 'released' and exists (
             select 1 from workaudit_guard_attempts as other
-            where other.key = attempt.key and other.state <> 'refused' and (
+            where other.key = attempt.key and {work_id} = attempt.work_id and other.state <> 'refused' and (
                 other.state <> 'released'
                 or (other.started_at, other.attempt_id) > (attempt.started_at, attempt.attempt_id)
             )
         ) then ended_at
     end as reopened_at
-from workaudit_guard_attempts as attempt
+from (select *, {work_id} as work_id from workaudit_guard_attempts) as attempt
 where state in ('completed', 'failed', 'released');
 
--- name: call_columns
+-- name: tool_calls
+select
     tool as tool_name, attempt_id as call_id, started_at, ended_at,
     case
         when state = 'running' and lease_expires_at <= :cutoff then 'unknown'
@@ -44,13 +51,5 @@ where state in ('completed', 'failed', 'released');
         when state = 'released' then 'no_effect'
         else state
     end as status,
-    arguments, key as idempotency_key, receipt_id, nullif(scope, '[]') as scope
-
--- name: tool_calls
--- Where the likeness is null, the collector works it out from the label.
-select {call_columns}, case when told_apart > 0 then '' else likeness end as likeness, label
-from workaudit_guard_attempts;
-
--- name: tool_calls_of_format_1
-select {call_columns}, case when state = 'refused' then '' end as likeness, label
+    arguments, {work_id} as idempotency_key, receipt_id, nullif(scope, '[]') as scope, {shown_likeness} as likeness
 from workaudit_guard_attempts;

@@ -1,19 +1,20 @@
 -- Attempts under other keys that a call may be a repeat of. Its likeness without scope is :unscoped, and
--- :low to :high are the scopes that count: its own, or all if it has none.
+-- :low to :high are the scopes that count: its own, or all if it has none. :opened is its likeness in the
+-- scopes that are open, which is what it had before its tool said which of them count.
 
 -- name: alike
 from workaudit_guard_attempts
-where (likeness = :unscoped or likeness between :low and :high or left_as = :unscoped) and key <> :key
+where (likeness in (:unscoped, :opened) or likeness between :low and :high or left_as = :unscoped)
+    and key <> :key and expired_at is null
 
 -- name: nothing_new_is_alike
 -- The caller has looked at :judged of them. Another that has come since stops the claim.
 (select count(*) {alike}) <= :judged
-and (:caught_up or not exists (select 1 from workaudit_guard_attempts where likeness is null))
 
 -- name: find_alike
 select
     key, case when state = 'running' and lease_expires_at <= now_us() then 'unknown' else state end,
-    scope, arguments, likeness
+    scope, arguments, likeness, ended_at
 {alike};
 
 -- name: is_declared_distinct
@@ -21,9 +22,3 @@ select 1 from workaudit_guard_attempts where key = :key and seat = 'lookalike' a
 
 -- name: leave_as
 update workaudit_guard_attempts set left_as = :left_as where key = :key and attempt_id = :attempt_id;
-
--- name: rows_of_format_1
-select key, attempt_id, state, tool, scope, label from workaudit_guard_attempts where likeness is null limit :rows;
-
--- name: set_likeness
-update workaudit_guard_attempts set likeness = :likeness where key = :key and attempt_id = :attempt_id;

@@ -6,7 +6,7 @@ from (
     select
         key, attempt_id, sends, tool, label, scope,
         case when state = 'running' and lease_expires_at <= now_us() then 'unknown' else state end as state,
-        started_at, ended_at, worker_id, error, receipt_id, resolved_by, reason
+        started_at, ended_at, worker_id, error, receipt_id, resolved_by, reason, nullif({work_id}, key) as sent_as
     from workaudit_guard_attempts
     where key >= :prefix and key < :prefix || 'g'
 ) as attempts
@@ -21,7 +21,7 @@ where key = :key and seat = 'lookalike';
 -- name: prunable
 select count(distinct key)
 from workaudit_guard_attempts as attempt
-where key >= :prefix and key < :prefix || 'g' and not exists (
+where key >= :prefix and key < :prefix || 'g' and :tool in ('', tool) and not exists (
     select 1 from workaudit_guard_attempts as kept
     where kept.key = attempt.key and (kept.state in ('running', 'unknown') or kept.ended_at > :ended_before)
 );
@@ -29,14 +29,15 @@ where key >= :prefix and key < :prefix || 'g' and not exists (
 -- name: prune
 -- A key goes whole or not at all, so that evidence never holds an outcome without its acceptance.
 delete from workaudit_guard_attempts as attempt
-where key >= :prefix and key < :prefix || 'g' and ended_at <= :ended_before and not exists (
+where key >= :prefix and key < :prefix || 'g' and :tool in ('', tool) and ended_at <= :ended_before and not exists (
     select 1 from workaudit_guard_attempts as kept
     where kept.key = attempt.key and (kept.state in ('running', 'unknown') or kept.ended_at > :ended_before)
 );
 
 -- name: prune_definitions
--- A tool with no action left may have any key.
-delete from workaudit_guard_definitions where tool not in (select distinct tool from workaudit_guard_attempts);
+-- A tool with no action left may have any key. Which server has which name stays, as other names depend on it.
+delete from workaudit_guard_definitions
+where part not like 'server%' and tool not in (select distinct tool from workaudit_guard_attempts);
 
 -- name: now
 select now_us() from workaudit_guard_store;

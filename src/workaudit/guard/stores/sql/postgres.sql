@@ -26,12 +26,14 @@ select pg_advisory_xact_lock(8606223218449081449);
 -- Every other process queues behind an upgrade that waits for a long reader.
 set local lock_timeout = '5s';
 
--- name: upgrade_to_2
-{add_format_2};
+-- name: upgrade_to_3
+{add_format_3};
+
+drop function if exists workaudit_guard_is_clear;
 
 -- Alike claims take turns, and a function reads afresh once it has its turn. One statement would not.
 create function workaudit_guard_is_clear(
-    _key text, _unscoped text, _low text, _high text, _judged bigint, _caught_up boolean
+    _key text, _unscoped text, _low text, _high text, _judged bigint, _opened text
 ) returns boolean language plpgsql
 -- The planner takes a range to be a good part of the table, and would spend milliseconds preparing for that.
 set enable_seqscan = off set max_parallel_workers_per_gather = 0 set jit = off
@@ -43,7 +45,7 @@ end
 $$;
 
 -- name: is_clear
-workaudit_guard_is_clear(:key, :unscoped, :low, :high, :judged, :caught_up)
+workaudit_guard_is_clear(:key, :unscoped, :low, :high, :judged, :opened)
 
 -- name: begin_reading
 begin isolation level repeatable read read only;

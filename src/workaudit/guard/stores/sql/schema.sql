@@ -40,14 +40,12 @@ insert into workaudit_guard_store (format_version, salt) values (1, :salt);
 -- name: read_store
 select * from workaudit_guard_store;
 
--- name: add_format_2
--- A new store is made in format 1 and upgraded like any other. A blank line ends each step.
--- Format 2 only adds, so programs of format 1 go on working during a deploy and after a rollback. They read
--- format_version, which therefore stays the oldest format that may use the store.
+-- name: upgrade_to_2
+-- A blank line ends each step.
 alter table workaudit_guard_store add column written_format integer not null default 2;
 
 -- Equal for keys that differ only in spelling: a digest of the key's fields, then one of the scope if there is
--- one. Empty if it cannot be known. Null on a row of format 1 that no guard has caught up with.
+-- one. Empty if it cannot be known.
 alter table workaudit_guard_attempts add column likeness text;
 
 -- How many alike actions the tool or a person declared to be others.
@@ -65,9 +63,36 @@ create index workaudit_guard_left_as on workaudit_guard_attempts (left_as) where
 
 create table workaudit_guard_definitions (
     tool text not null,
-    -- "key", "key NAMES" for one that was learnt from rows of format 1, "added NAME", or "trait DIGEST"
+    -- "key", "key NAMES" for one that was learnt from rows of format 1, "added NAME", "trait DIGEST",
+    -- "server" for the MCP server whose tool has the plain name, or "server at DIGEST" for an address
     part text not null,
     -- The names of the key's fields, or a digest of the value that an added field had for earlier actions
     value text not null,
     primary key (tool, part)
 );
+
+-- name: add_format_3
+-- Every call of an older program reads this column first. So one that is still connected starts nothing more,
+-- and can still store the outcome of what it has started.
+alter table workaudit_guard_attempts rename column fingerprint to must_match;
+
+-- Marks of what the tool could act on besides its arguments, as JSON. Null before format 3.
+alter table workaudit_guard_attempts add column context text;
+
+-- When a finished attempt gave up its key, under the tool's expires_after.
+alter table workaudit_guard_attempts add column expired_at bigint;
+
+-- What stands for the key at the destination and in evidence, once an earlier action under the key has expired.
+alter table workaudit_guard_attempts add column sent_as text;
+
+-- Nothing says which MCP server ran the earlier actions, so every server keeps these tools' keys.
+insert into workaudit_guard_definitions (tool, part, value)
+select distinct tool, 'server', '' from workaudit_guard_attempts;
+
+update workaudit_guard_store set format_version = 3, written_format = 3;
+
+-- name: rows_of_format_1
+select key, seat, state, tool, scope, label from workaudit_guard_attempts where likeness is null limit :rows;
+
+-- name: set_likeness
+update workaudit_guard_attempts set likeness = :likeness where key = :key and seat = :seat;

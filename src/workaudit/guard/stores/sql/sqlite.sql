@@ -14,8 +14,8 @@ select count(*) from sqlite_master where name = 'workaudit_guard_store';
 -- name: begin_creating
 begin immediate;
 
--- name: upgrade_to_2
-{add_format_2};
+-- name: upgrade_to_3
+{add_format_3};
 
 -- name: is_clear
 -- Writers take turns already.
