@@ -10,7 +10,7 @@ demo: .venv/core-installed
 test: lint
 	$(BIN)/pytest --numprocesses 2 -m "not slow"
 
-test-all: test .venv/cloud-installed .venv/node-installed
+test-all: test .venv/cloud-installed .venv/node-installed .venv/mcp-node-installed
 	$(BIN)/pytest --numprocesses 2 -m slow
 
 test-cloud: .venv/dev-installed .venv/cloud-installed
@@ -57,6 +57,13 @@ $(BIN)/uv:
 	mkdir -p .venv/node
 	npm install --silent --prefix .venv/node --no-save --no-package-lock --ignore-scripts --omit=optional \
 		bullmq@6.9.0 ioredis@6.2.0 pg-boss@10.4.2
+	@touch $@
+
+.venv/mcp-node-installed: | $(BIN)/uv
+	mkdir -p .venv/mcp-node
+	npm install --silent --prefix .venv/mcp-node --no-save --no-package-lock --ignore-scripts \
+		@modelcontextprotocol/client@2.6.0 @modelcontextprotocol/server@2.6.0 @modelcontextprotocol/node@2.1.2 \
+		hono@4.13.28 typescript@5.9.3 zod@4.6.7
 	@touch $@
 
 .venv/cloud-installed: requirements-cloud.txt | $(BIN)/uv

@@ -1,7 +1,11 @@
-"""The guard beside exactly-once and justonce, with every commit synced to disk by all three."""
+"""The guard beside exactly-once and justonce, with every commit synced to disk by all three, and its proxy."""
 
 import asyncio
+import json
+import os
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
@@ -20,6 +24,15 @@ from workaudit import Guard
 Tool = Callable[..., Any]
 OURS = "workaudit"
 ROUNDS = 20
+# It does next to nothing, so that the difference that the proxy makes is all there is to see.
+BARE_SERVER = """
+import json, sys
+schema = {"type": "object", "properties": {"invoice_id": {"type": "string"}, "amount": {"type": "integer"}}}
+tools = {"tools": [{"name": name, "inputSchema": schema} for name in ("charge", "look_up")]}
+for request in map(json.loads, sys.stdin):
+    result = tools if request["method"] == "tools/list" else {"content": [{"type": "text", "text": "done"}]}
+    print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+"""
 
 
 def charge(customer_id: int, invoice_id: str, amount: int, lines: list[Any] | None) -> dict[str, Any]:
@@ -111,7 +124,37 @@ def run(folder: Path, large: bool) -> Iterator[Comparison]:
             if not large:
                 loop = closer.enter_context(asyncio.Runner())
                 yield from race(f"{store}, async, {size}", async_tools, calls // 2, lines, loop)
+    if not large:
+        yield from proxy(folder)
     yield from commands(folder, 100_000 if large else 1000)
+
+
+def proxy(folder: Path) -> Iterator[Comparison]:
+    def tool_of(name: str, *command: str) -> Tool:
+        process = closer.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+
+        def tool(customer_id: int, invoice_id: str, amount: int, lines: None) -> None:
+            assert process.stdin
+            assert process.stdout
+            params = {"name": name, "arguments": {"invoice_id": invoice_id, "amount": amount}}
+            request = {"jsonrpc": "2.0", "id": os.urandom(4).hex(), "method": "tools/call", "params": params}
+            process.stdin.write(f"{json.dumps(request)}\n".encode())
+            process.stdin.flush()
+            assert b'"done"' in process.stdout.readline()
+
+        tool(0, "warm-up", 0, None)
+        return tool
+
+    server = (sys.executable, "-c", BARE_SERVER)
+    through = (WORKAUDIT, "guard", "proxy", str(folder / "proxy.db"), "--tool", "charge=invoice_id", "--", *server)
+    with ExitStack() as closer:
+        tools: dict[str, Tool] = {
+            OURS: tool_of("charge", *through),
+            "the server alone": tool_of("charge", *server),
+            "a tool that is not guarded": tool_of("look_up", *through),
+            "the decorator": closer.enter_context(Guard(folder / "beside.db")).idempotent(key=["invoice_id"])(charge),
+        }
+        yield from race("through the proxy", tools, 2000, None)
 
 
 def commands(folder: Path, calls: int) -> Iterator[Comparison]:

@@ -8,6 +8,7 @@ import signal
 import sys
 import traceback
 from importlib import import_module
+from importlib.util import find_spec
 
 import click
 
@@ -42,9 +43,11 @@ COMMANDS = {
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return [name for name, module in COMMANDS.items() if find_spec(f"{__name__}.{module}")]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS and cmd_name not in self.list_commands(ctx):
+            raise WorkauditError(f"the light install has only `workaudit guard`. Install workaudit for `{cmd_name}`.")
         return _command(cmd_name) if cmd_name in COMMANDS else None
 
 
@@ -56,7 +59,7 @@ def _command(name: str) -> click.Command:
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="workaudit")
+@click.version_option(package_name="workaudit" if find_spec(f"{__name__}.audit") else "workaudit-slim")
 def workaudit() -> None:
     """Show that every accepted work id is queued, leased or finished, and name each one that is not.
 

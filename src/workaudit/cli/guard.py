@@ -1,12 +1,16 @@
-"""`workaudit guard`: list, resolve and prune what a guard has stored."""
+"""`workaudit guard`: list, resolve and prune what a guard has stored, or guard an MCP server."""
 
 import json
+import os
+import re
+from collections.abc import Callable
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from workaudit.cli.options import seconds
+from workaudit.errors import WorkauditError
 from workaudit.text import printable
 
 if TYPE_CHECKING:
@@ -32,7 +36,7 @@ def _age(context: click.Context, parameter: click.Parameter, text: str) -> float
 
 @click.group()
 def guard() -> None:
-    """List, resolve and prune the calls in a guard's store.
+    """List, resolve and prune the calls in a guard's store, or guard an MCP server.
 
     URL is what the Guard was given: a file path, sqlite:///PATH or postgresql://HOST/DATABASE.
     """
@@ -64,6 +68,7 @@ def _describe(attempt: dict[str, Any]) -> str:
     details = {
         "scope": attempt["scope"] != "[]" and attempt["scope"],
         "started": f"{attempt['started_at'][:19].replace('T', ' ')} UTC on {attempt['worker_id']}",
+        "sent as": attempt["sent_as"],
         "cause": attempt["error"] or lapsed,
         "receipt": attempt["receipt_id"],
         "resolved": attempt["resolved_by"] and f"by {attempt['resolved_by']}: {attempt['reason']}",
@@ -103,8 +108,9 @@ def resolve(url: str, key: str, resolution: str, by: str, reason: str, result: s
 @guard.command()
 @click.argument("url")
 @click.option("--older-than", required=True, metavar="AGE", callback=_age, help="Such as 90d or 36h.")
+@click.option("--tool", default="", metavar="NAME", help="Only this tool's calls.")
 @click.option("--dry-run", is_flag=True, help="Only count them.")
-def prune(url: str, older_than: float, dry_run: bool) -> None:
+def prune(url: str, older_than: float, tool: str, dry_run: bool) -> None:
     """Forget finished calls, never unknown or running ones.
 
     A forgotten action runs again if it is called again, so choose an age beyond any retry.
@@ -112,5 +118,95 @@ def prune(url: str, older_than: float, dry_run: bool) -> None:
     from workaudit.guard.stores import operate
 
     with _existing(url) as store:
-        keys = operate.prune(store, older_than, dry_run=dry_run)
+        keys = operate.prune(store, older_than, tool=tool, dry_run=dry_run)
     click.echo(f"{'Would prune' if dry_run else 'Pruned'} {keys:,} finished key{'s' * (keys != 1)}.")
+
+
+def _by_tool(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for text in given:
+        tool, _, rest = text.partition("=")
+        values = [value.strip() for value in ([rest] if option.name == "harmless" else rest.split(","))]
+        if not tool or not all(values):
+            raise click.BadParameter(f"write it as {option.metavar}.")
+        found.setdefault(tool, []).extend(values)
+    return found
+
+
+def _headers(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    def variable(name: re.Match[str]) -> str:
+        if name[1] not in os.environ:
+            raise click.BadParameter(f"the variable {name[1]} is not set.")
+        return os.environ[name[1]]
+
+    headers = [re.fullmatch(r"([\w-]+): *([ -~]+)", re.sub(r"\$\{(\w+)\}", variable, text).strip()) for text in given]
+    if not all(headers):
+        raise click.BadParameter(f"write it as {option.metavar}.")
+    return {header[1]: header[2] for header in headers if header}
+
+
+def _for_each_tool(flag: str, metavar: str, help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(flag, multiple=True, metavar=metavar, callback=_by_tool, help=help)
+
+
+@guard.command()
+@click.argument("url")
+@click.argument("command_or_url", nargs=-1, required=True, metavar="-- COMMAND...|SERVER_URL")
+@_for_each_tool("--tool", "TOOL=FIELD,...", "Guard this tool. These arguments identify an action.")
+@_for_each_tool("--ignore", "TOOL=FIELD,...", "Arguments that may differ on a retry, such as a memo.")
+@_for_each_tool("--exact", "TOOL=FIELD,...", "Fields of the key in which aB and Ab are two actions.")
+@_for_each_tool("--expires-after", "TOOL=AGE", "After this long, such as 10m, a finished action may be done again.")
+@_for_each_tool("--harmless", "TOOL=TEXT", "An error that holds this text proves that nothing was done.")
+@_for_each_tool("--name", "TOOL=OLD_NAME", "The name under which a renamed tool's earlier actions are stored.")
+@click.option("--scope", multiple=True, metavar="NAME", help="Whose actions these are, such as an account.")
+@click.option(
+    "--header",
+    "headers_for_url",
+    multiple=True,
+    metavar="'NAME: VALUE'",
+    callback=_headers,
+    help="Send this to SERVER_URL. ${VARIABLE} is read from the environment.",
+)
+@click.option("--lease", default=30.0, metavar="SECONDS", help="How long a killed proxy's call counts as running.")
+@click.pass_context
+def proxy(
+    context: click.Context,
+    /,
+    url: str,
+    command_or_url: tuple[str, ...],
+    scope: tuple[str, ...],
+    headers_for_url: dict[str, str],
+    lease: float,
+    **declared: dict[str, list[str]],
+) -> None:
+    """Stand between an MCP host and a server, and run each action of the named tools once.
+
+    With no --tool, list the server's tools and suggest the options.
+
+    \b
+      workaudit guard proxy guard.db --tool refund=order_id -- node server.js
+    """
+    try:
+        from workaudit.guard.frameworks.proxy import main
+    except ImportError as error:
+        raise WorkauditError("the proxy needs workaudit installed with its `mcp` extra") from error
+    from workaudit.guard.core import Guard
+    from workaudit.guard.frameworks.proxy.ends import Upstream
+
+    upstream = Upstream(command_or_url, headers_for_url)
+    if len(command_or_url) > 1 if upstream.is_http else headers_for_url:
+        raise click.UsageError("After `--`, give a command or one URL. --header goes with a URL, before the `--`.")
+    tools: dict[str, Any] = {name: {"key": key} for name, key in declared.pop("tool").items()}
+    for option in context.command.params:
+        for name, values in declared.get(option.name or "", {}).items():
+            if name not in tools:
+                raise click.BadParameter(f"no --tool names {name}.", param=option)
+            if option.name == "expires_after":
+                tools[name][option.name] = _age(context, option, values[-1])
+            elif option.name != "harmless":
+                tools[name][option.name] = values[-1] if option.name == "name" else values
+    if not tools:
+        click.echo("\n".join(main.suggest(upstream)))
+        return
+    with Guard(url, lease=lease) as store:
+        main.serve(store, upstream, tools, declared["harmless"], scope)

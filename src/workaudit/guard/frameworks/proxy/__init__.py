@@ -1,0 +1,1 @@
+"""`workaudit guard proxy`: the guard between any MCP host and any MCP server."""
