@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from importlib import import_module
 from itertools import count
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, cast
 
 from workaudit.errors import WorkauditError
 from workaudit.forks import start_now_and_after_fork
@@ -24,8 +24,11 @@ from workaudit.record.writer import Writer
 # From a job's task, args and kwargs to the labels that it is recorded with.
 Labeller = Callable[[str, Any, Any], Mapping[str, object] | None]
 
+
+Target = TypeVar("Target")
 _BEATS_PER_LEASE = 4
 _current: ContextVar["Run | None"] = ContextVar("workaudit_run", default=None)
+current_run = _current.get
 
 
 @dataclass(eq=False)
@@ -39,6 +42,8 @@ class Run:
     task: str | None
     # By time.monotonic(): when the broker takes the job back, if it ever does.
     held_until: float | None = None
+    # How a `running` block ends it. An agent within the block may be left waiting for a person.
+    outcome: Literal["completed", "paused"] = "completed"
 
     def end(
         self, outcome: Outcome | Literal["retried", "paused"], *, at: datetime | None = None, **columns: Any
@@ -114,6 +119,23 @@ class Recorder:
 
         return recorded_handler(self, handler)
 
+    def langgraph(self, graph: Target) -> Target:
+        """Use the graph that this returns."""
+        return cast(Target, self._connect_agents("langgraph", graph))
+
+    def openai_agents(self) -> None:
+        """This covers every run of the process."""
+        self._connect_agents("openai_agents")
+
+    def pydantic_ai(self, agent: Target) -> Target:
+        return cast(Target, self._connect_agents("pydantic_ai", agent))
+
+    def a2a(self, task_store: Target) -> Target:
+        return cast(Target, self._connect_agents("a2a", task_store))
+
+    def _connect_agents(self, framework: str, *target: Any) -> Any:
+        return import_module(f"workaudit.record.agents.{framework}").connect(self, *target)
+
     def _connect(self, library: str, *target: Any) -> None:
         import_module(f"workaudit.record.libraries.{library}").connect(self, *target)
 
@@ -164,7 +186,7 @@ class Recorder:
         run = self.started(work_id, **facts)
         try:
             yield run
-            run.end("completed")
+            run.end(run.outcome)
         except Exception:
             run.end("failed")
             raise
