@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+from workaudit.audit.traced import holds_traces
 from workaudit.config import Config, Rows, presets, spellings
 from workaudit.config.document import Document
 from workaudit.config.fields import QUESTION
@@ -37,7 +38,12 @@ def without_doubt(origin: Path, name: str | None) -> tuple[Config, str]:
     if (origin / MARKER).exists():
         stated = {"sources": {name or source_name(origin): {"events": str(origin.absolute())}}}
         return validated(stated, Document(origin.absolute())), printable(f"{origin} is a recorder's log.")
-    found = survey(Rows.model_construct(kind="jobs", origin=origin, header=[], columns={}))
+    rows = Rows.model_construct(kind="jobs", origin=origin, header=[], columns={})
+    if holds_traces(rows):
+        stated = {"sources": {name or source_name(origin): {"traces": str(origin.absolute())}}}
+        reading = f"Reading {origin} as traces or transcripts. Each tool call that a model asked for is work."
+        return validated(stated, Document(origin.absolute().parent / source_name(origin))), printable(reading)
+    found = survey(rows)
     if questions := found.questions():
         lines = [f"{origin} looks like {NAMES[found.kind]}, but:", *(f"  {question}" for question in questions)]
         if not all(found.matched.doubts.values()):

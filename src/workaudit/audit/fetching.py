@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import SecretStr
 
 from workaudit import passwords
+from workaudit.audit.traced import Traced, fetch_traces
 from workaudit.collect.recorded import source as recorded
 from workaudit.config import Config, Mapped
 from workaudit.errors import WorkauditError
@@ -97,16 +98,18 @@ class Pulled:
         return {}
 
 
-Fetched = Recording | Pulled
+Fetched = Recording | Pulled | Traced
 
 
 def is_fetched(source: Mapped) -> bool:
     """Any other is read from files, by the audit itself."""
     origins = (source.origin, *(rows.origin for _, rows in source.other_tables()))
-    return bool(source.store) or any(isinstance(origin, SecretStr) for origin in origins)
+    return bool(source.store) or source.is_traces or any(isinstance(origin, SecretStr) for origin in origins)
 
 
 def fetch(name: str, source: Mapped, labels: Sequence[str], folder: Path) -> Fetched:
+    if source.is_traces:
+        return fetch_traces(name, source, folder)
     if source.store:
         broker = source.broker.get_secret_value() if source.broker else None
         try:
@@ -126,7 +129,8 @@ def fetch(name: str, source: Mapped, labels: Sequence[str], folder: Path) -> Fet
 @contextmanager
 def recordings_of(config: Config) -> Iterator[tuple[dict[str, Fetched], dict[str, str]]]:
     """Each recorder's log, and why any could not be read. Side by side, since a witness mostly waits."""
-    sources = {name: one for name, one in config.sources.items() if isinstance(one, Mapped) and one.store}
+    mapped = {name: one for name, one in config.sources.items() if isinstance(one, Mapped)}
+    sources = {name: one for name, one in mapped.items() if one.store or one.is_traces}
     fetched: dict[str, Fetched] = {}
     unread: dict[str, str] = {}
 

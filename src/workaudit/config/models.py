@@ -126,6 +126,8 @@ class Mapped(Rows, Source):
     retention: Seconds | None = None
     reuse_after: Seconds | None = None
     live: bool | None = None
+    # Its files are traces or transcripts, whose tool calls make up the log.
+    is_traces: bool = False
     # For a recorder's store. A file of an hour that has not passed must not be trimmed.
     broker: SecretStr | None = None
     broker_lag: Seconds | None = None
@@ -134,7 +136,7 @@ class Mapped(Rows, Source):
     @property
     def store(self) -> str | None:
         """Where a recorder writes this log, if one does. It may hold a password."""
-        if self.kind != "events" or self.table:
+        if self.kind != "events" or self.table or self.is_traces:
             return None
         if isinstance(self.origin, SecretStr):
             return self.origin.get_secret_value()
@@ -152,6 +154,8 @@ class Mapped(Rows, Source):
         for kind, keys in self._OF_ONE_KIND.items():
             for key in (key for key in keys if kind != self.kind and getattr(self, key) is not None):
                 yield MistakeAt((key,), f"`{key}:` goes with `{kind}:`, not `{self.kind}:`. Leave it out")
+        if self.is_traces and (self.broker or self.columns or not isinstance(self.origin, Path)):
+            yield MistakeAt((), "`traces:` takes a file, a folder or a glob, with no `columns:` or `broker:`")
         if self.table and (key := "broker" * bool(self.broker) or "keep" * bool(self.keep)):
             yield MistakeAt((key,), f"`{key}:` goes with a recorder's store, whose URL takes no `table:`")
         for place, rows in self.other_tables():

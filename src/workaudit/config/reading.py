@@ -18,7 +18,13 @@ from workaudit.errors import WorkauditError
 M = TypeVar("M", bound=BaseModel)
 DEFAULT_PATH = Path("workaudit.yml")
 MAX_SOURCES = 200
-_KINDS: dict[str, type[Source]] = {"events": Mapped, "jobs": Mapped, "evidence": Evidence, **COLLECTORS}
+_KINDS: dict[str, type[Source]] = {
+    "events": Mapped,
+    "jobs": Mapped,
+    "traces": Mapped,
+    "evidence": Evidence,
+    **COLLECTORS,
+}
 _NAME = re.compile(r"\w[\w .@-]{0,79}")
 _EXPECTED = {
     "dict_type": "must be a mapping, as in {name: value}",
@@ -101,7 +107,8 @@ def _with_origin(kind: str, values: dict[str, Any]) -> dict[str, Any]:
         rest["accepted"] = beside(rest["accepted"])
     if ended := rest.get("ended"):
         rest["ended"] = list(map(beside, ended if isinstance(ended, list) else [ended]))
-    return rest | {"kind": kind, "origin": values[kind]}
+    own = {"kind": "events", "is_traces": True} if kind == "traces" else {"kind": kind}
+    return rest | own | {"origin": values[kind]}
 
 
 def _without_one_kind(place: Place, values: Any, kinds: list[str]) -> tuple[Place, str]:
@@ -138,4 +145,4 @@ def _settings(model: type[BaseModel], keys: list[str | int]) -> Iterator[str]:
         kinds = (get_args(one) or [one] for one in get_args(model.model_fields[key].annotation))
         model = next(one for one, *_ in kinds if issubclass(one, BaseModel))
     names = (field.alias or name for name, field in model.model_fields.items())
-    return (name for name in names if name not in ("kind", "origin", "document"))
+    return (name for name in names if name not in ("kind", "is_traces", "origin", "document"))
