@@ -1,0 +1,124 @@
+"""Agents' work, from the framework to the verdict."""
+
+import gzip
+import json
+import signal
+import time
+
+import pytest
+import yaml
+
+from harness import CASES, ROOT, process
+from scripted_agents import FRAMEWORKS, apart, play
+
+pytestmark = pytest.mark.slow
+AGENTS = CASES / "agents"
+HEALTHY = ["look", "broken", "delegate", "refund"]
+
+
+def audit(site, folder, **sources):
+    (folder / "workaudit.yml").write_text(yaml.safe_dump({"sources": sources}))
+    result = site.run("audit", folder / "workaudit.yml")
+    assert result.code != 2, result.out + result.err
+    return result.code
+
+
+def open_incidents(site):
+    found = {}
+    listed = "select source, task, verdict from {workaudit__incidents} where closed_at is null order by task"
+    for source, task, verdict in site.rows(listed):
+        found.setdefault(source, []).append(f"{task} {verdict}")
+    return found
+
+
+def audit_stores(site, folder, names):
+    time.sleep(5)  # The cutoff is 2 seconds ago, and a lease lasts 2 more.
+    return audit(site, folder, **{name: {"events": f"{name}/events"} for name in names})
+
+
+def test_a_wait_is_well_a_kill_is_named_and_a_resumed_run_closes_it(duck, tmp_path):
+    for name in FRAMEWORKS:
+        for resumes in (False, True):
+            play(name, tmp_path / name, HEALTHY, resumes=resumes, streams=True)
+        play(name, tmp_path / name, ["refund"])
+    assert audit_stores(duck, tmp_path, FRAMEWORKS) == 0
+
+    for name in FRAMEWORKS:
+        killed = apart(f"play({name!r}, {str(tmp_path / name)!r}, ['refund'], resumes=True)", DIE="1")
+        assert killed.returncode == -signal.SIGKILL
+    assert audit_stores(duck, tmp_path, FRAMEWORKS) == 1
+    expired = {name: ["boss EXPIRED_LEASE", "refund EXPIRED_LEASE"] for name in FRAMEWORKS}
+    assert open_incidents(duck) == expired | {"a2a": ["a2a EXPIRED_LEASE"]}
+    assert duck.rows("select count(distinct worker_id) from {workaudit__incidents}") == [(len(FRAMEWORKS),)]
+    [(call, run)] = duck.rows(
+        "select work_id, parent_id from {workaudit__incidents} where task = 'refund' and source = 'langgraph'"
+    )
+    assert run in duck.run("explain", call).out
+
+    for name in FRAMEWORKS:
+        play(name, tmp_path / name, ["refund"], resumes=True)
+    assert audit_stores(duck, tmp_path, FRAMEWORKS) == 0
+    assert open_incidents(duck) == {}
+
+
+def test_a_cancelled_helper_and_a_dropped_call_are_missing(duck, tmp_path):
+    expected = {}
+    for name in FRAMEWORKS:
+        for ask, tasks in {"impatient": ["helper", "look"], "dropped": ["dropped"]}.items():
+            play(name, tmp_path / f"{name}-{ask}", [ask])
+            expected[f"{name}-{ask}"] = [f"{task} MISSING" for task in (["a2a"] if name == "a2a" else tasks)]
+    expected["pydantic_ai-dropped"].insert(0, "boss MISSING")  # Its caller left the run too.
+    assert audit_stores(duck, tmp_path, expected) == 1
+    assert open_incidents(duck) == expected
+
+
+def test_a_transcript_is_audited_with_no_config_and_as_it_grows(duck, tmp_path):
+    chat = json.loads((AGENTS / "unanswered_calls.json").read_text())
+    (path := tmp_path / "chat.json").write_text(json.dumps(chat))
+    assert "as traces or transcripts" in duck.audit(path, expect=1).out
+    assert duck.rows("select task, verdict, reason from {workaudit__incidents}") == [
+        ("delegate", "MISSING", "unanswered")
+    ]
+    assert duck.rows("select count(*) from {workaudit__verdicts} where attention is not null") == [(1,)]
+
+    answers = [{"role": "tool", "tool_call_id": request, "content": "re_2"} for request in ("c4", "c3")]
+    path.write_text(json.dumps(chat + answers))
+    duck.audit(path, expect=0)
+
+
+def test_a_run_that_is_killed_and_resumed_in_its_spans(duck, tmp_path):
+    whole = gzip.decompress((AGENTS / "crash_resume_spans.json.gz").read_bytes()).decode()
+    whole = whole.replace("2027-01-02T", "2026-07-27T")
+    (path := tmp_path / "spans.json").write_text("\n}\n".join(whole.split("\n}\n")[:2]) + "\n}\n")
+    assert audit(duck, tmp_path, agents={"traces": "spans.json", "live": True}) == 1
+    assert open_incidents(duck) == {"agents": ["refund EXPIRED_LEASE"]}
+    path.write_text(whole)
+    assert audit(duck, tmp_path, agents={"traces": "spans.json", "live": True}) == 0
+
+
+def test_a_log_whose_payloads_hold_messages_is_still_a_log(duck, tmp_path):
+    payload = {"messages": [{"role": "user", "content": "Go."}]}
+    row = {"job_id": "j1", "event": "completed", "ts": "2026-07-27T00:00:00Z", "payload": payload}
+    (tmp_path / "jobs.jsonl").write_text(json.dumps(row) + "\n")
+    assert "as an event log" in duck.audit(tmp_path / "jobs.jsonl", expect=0).out
+
+
+def test_the_states_of_a2a_tasks_need_no_mapping(duck, tmp_path):
+    (tmp_path / "tasks.csv").write_text((AGENTS / "a2a_tasks.csv").read_text().replace("2027-01-02T", "2026-07-27T"))
+    duck.audit(tmp_path / "tasks.csv", expect=1)
+    verdicts = dict(duck.rows("select work_id, verdict from {workaudit__verdicts}"))
+    assert [verdicts[name] for name in ("done", "ask", "rej", "lost")] == ["CONSERVED"] * 3 + ["EXPIRED_LEASE"]
+    assert verdicts["never"] != "CONSERVED"
+
+
+def test_the_fleet_example():
+    result = process("python", ROOT / "examples" / "fleet" / "run.py")
+    for shown in (
+        "transfer_to_shipping",
+        "unanswered",
+        "count_stock",
+        "EXPIRED_LEASE",
+        'order_id="o-1042"',
+        "POSSIBLE",
+    ):
+        assert shown in result.out, result.out + result.err
