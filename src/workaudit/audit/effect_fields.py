@@ -30,7 +30,9 @@ def in_hand(warehouse: Warehouse, paths: Sequence[Path], source: str, findings: 
     # These import Arrow, which a look at stored values is spared.
     from workaudit.evidence.calls import files, identifying, load
 
-    findings = [row for row in findings if row["identifying_fields"] and row["verdict"] != "UNVERIFIABLE"]
+    named = warehouse.query(warehouse.fill("select * from {workaudit__tools} where identifying_fields is not null"))
+    tools = {row["tool_name"]: row["identifying_fields"].split(", ") for row in named}
+    findings = [row for row in findings if row["tool_name"] in tools and row["verdict"] != "UNVERIFIABLE"]
     ids = {call_id for row in findings for call_id in _call_ids(row)}
     if not ids:
         return {}
@@ -40,7 +42,6 @@ def in_hand(warehouse: Warehouse, paths: Sequence[Path], source: str, findings: 
     kinds = {path: kind for path, kind in files.at(paths).kinds.items() if printable(path) in names}
     if not kinds:
         return {}
-    tools = {row["tool_name"]: row["identifying_fields"].split(", ") for row in findings}
     with TemporaryDirectory(prefix="workaudit-") as folder, scratch_duckdb(Path(folder)) as scratch:
         values = identifying.values_of(scratch.workbench, kinds, tools, ids)
     by_call = {(stated or source, tool, call_id): text for (stated, tool, call_id), text in values.items()}

@@ -1,5 +1,6 @@
 -- name: standing
 -- Task names may hold ids, so past a limit all of a verdict's tasks are one group. That bounds messages and series.
+-- So are the runs and calls that an agent's process held when it died.
 with by_task as (
     select
         source, verdict, coalesce(task, '') as task,
@@ -7,13 +8,15 @@ with by_task as (
         count(case when state = 'acknowledged' then 1 end) as acknowledged_count,
         min(opened_at) as since,
         max(case when state = 'open' then confirmed_at end) as newest,
-        count(*) over (partition by source, verdict) as tasks
+        count(*) over (partition by source, verdict) as tasks,
+        sum(count(case when verdict = 'EXPIRED_LEASE' then parent_id end)) over (partition by source, verdict) as children
     from ({rows}) as incidents
     where closed_at is null and state <> 'pending'
     group by source, verdict, coalesce(task, '')
 ),
 folded as (
-    select *, case when tasks > {most_tasks} then {many_tasks} else task end as shown_task from by_task
+    select *, case when tasks > {most_tasks} or (tasks > 1 and children > 0) then {many_tasks} else task end as shown_task
+    from by_task
 )
 select
     source, verdict, shown_task as task, sum(open_count) as open_count, sum(acknowledged_count) as acknowledged_count,

@@ -18,7 +18,7 @@ MOST_TASKS, MANY_TASKS, MOST_QUEUES = 50, "(many tasks)", 1000
 SHARE_OF_TIME, LONGEST_REUSE_SECONDS = 0.01, 60
 _SQL = dict(named_sql(files(__package__).joinpath("groups.sql").read_text())[1])
 _COLUMNS = """source work_id task queue labels verdict reason detail state opened_at confirmed_at closed_at resolution
-    resolved_by resolved_why next_step worker_id release"""
+    resolved_by resolved_why next_step worker_id release parent_id"""
 
 
 class Key(NamedTuple):

@@ -10,15 +10,16 @@ import yaml
 
 from harness import CASES, ROOT, process
 from scripted_agents import FRAMEWORKS, apart, play
+from webhook import webhook
 
 pytestmark = pytest.mark.slow
 AGENTS = CASES / "agents"
 HEALTHY = ["look", "broken", "delegate", "refund"]
 
 
-def audit(site, folder, **sources):
+def audit(site, folder, *options, **sources):
     (folder / "workaudit.yml").write_text(yaml.safe_dump({"sources": sources}))
-    result = site.run("audit", folder / "workaudit.yml")
+    result = site.run("audit", folder / "workaudit.yml", *options)
     assert result.code != 2, result.out + result.err
     return result.code
 
@@ -31,12 +32,13 @@ def open_incidents(site):
     return found
 
 
-def audit_stores(site, folder, names):
+def audit_stores(site, folder, names, *options):
     time.sleep(5)  # The cutoff is 2 seconds ago, and a lease lasts 2 more.
-    return audit(site, folder, **{name: {"events": f"{name}/events"} for name in names})
+    return audit(site, folder, *options, **{name: {"events": f"{name}/events"} for name in names})
 
 
-def test_a_wait_is_well_a_kill_is_named_and_a_resumed_run_closes_it(duck, tmp_path):
+def test_a_wait_is_well_a_kill_is_named_and_a_resumed_run_closes_it(duck, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     for name in FRAMEWORKS:
         for resumes in (False, True):
             play(name, tmp_path / name, HEALTHY, resumes=resumes, streams=True)
@@ -46,14 +48,16 @@ def test_a_wait_is_well_a_kill_is_named_and_a_resumed_run_closes_it(duck, tmp_pa
     for name in FRAMEWORKS:
         killed = apart(f"play({name!r}, {str(tmp_path / name)!r}, ['refund'], resumes=True)", DIE="1")
         assert killed.returncode == -signal.SIGKILL
-    assert audit_stores(duck, tmp_path, FRAMEWORKS) == 1
+    with webhook() as hook:
+        assert audit_stores(duck, tmp_path, FRAMEWORKS, "--notify", hook.url) == 1
+        assert len(hook.take()) == len(FRAMEWORKS), "one dead process is one message"
     expired = {name: ["boss EXPIRED_LEASE", "refund EXPIRED_LEASE"] for name in FRAMEWORKS}
     assert open_incidents(duck) == expired | {"a2a": ["a2a EXPIRED_LEASE"]}
     assert duck.rows("select count(distinct worker_id) from {workaudit__incidents}") == [(len(FRAMEWORKS),)]
-    [(call, run)] = duck.rows(
-        "select work_id, parent_id from {workaudit__incidents} where task = 'refund' and source = 'langgraph'"
+    parents = "select work_id from {workaudit__incidents} where task = 'boss' order by 1"
+    assert duck.rows("select parent_id from {workaudit__incidents} where task = 'refund' order by 1") == duck.rows(
+        parents
     )
-    assert run in duck.run("explain", call).out
 
     for name in FRAMEWORKS:
         play(name, tmp_path / name, ["refund"], resumes=True)

@@ -7,7 +7,7 @@ create table events (
     published_by text, precedes text[], next_id text, next_task text
 );
 create macro is_entry(event) as event in ('enqueued', 'retried');
-create macro is_ending(event) as event in ('completed', 'failed', 'cancelled', 'abandoned', 'unrecorded');
+create macro is_ending(event) as event in ('completed', 'failed', 'cancelled', 'abandoned', 'unanswered', 'unrecorded');
 
 -- name: add
 -- A line that cannot be read stands for events that were lost.
