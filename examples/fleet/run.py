@@ -16,9 +16,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from agents import Agent, Runner, function_tool, set_tracing_disabled
 from agents.testing import ScriptedModel, assistant_message, function_call
 
-from agents import Agent, Runner, function_tool, set_tracing_disabled
 from workaudit import Recorder
 
 LEASE_SECONDS = 2

@@ -53,9 +53,8 @@ def pydantic_ai(recorder: Recorder | None) -> Run:
 
 
 def openai_agents(recorder: Recorder | None) -> Run:
-    from agents.testing import ScriptedModel, assistant_message, function_call
-
     import agents
+    from agents.testing import ScriptedModel, assistant_message, function_call
 
     agents.set_tracing_disabled(True)
     plain, tool = agents.run.AgentRunner().run, agents.function_tool(look)  # Taken before the recorder wraps it.

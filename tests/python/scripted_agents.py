@@ -109,9 +109,8 @@ async def langgraph(recorder, folder, asks, *, resumes=False, streams=False):
 
 
 def openai_agent(name, asks, tools, *, is_resumed=False, **more):
-    from agents.testing import ScriptedModel, assistant_message, function_call
-
     import agents
+    from agents.testing import ScriptedModel, assistant_message, function_call
 
     agents.set_trace_processors([])  # In place of the upload.
     calls = [function_call(tool, {"input": SECRET}, call_id=f"{name}{n}") for n, tool in enumerate(asks)]

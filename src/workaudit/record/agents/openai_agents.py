@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
 
+from agents import Handoff, RunHooks, RunResult, RunResultStreaming, RunState, run_state
 from agents.lifecycle import RunHooksBase
 from agents.run import AgentRunner
 from agents.run_internal import tool_execution
 
-from agents import Handoff, RunHooks, RunResult, RunResultStreaming, RunState, run_state
 from workaudit.record.agents.work import Work, ending_of, id_of
 from workaudit.record.libraries.hooks import harmless, wrap
 from workaudit.record.recorder import Recorder
