@@ -94,14 +94,16 @@ def rows_at(origin: str, stated: dict[str, Any], columns: dict[str, list[str]]) 
 
 
 def _with_origin(kind: str, values: dict[str, Any]) -> dict[str, Any]:
-    """The key that names a source's kind also says where it is. Its other tables share its database and zone."""
+    """The key that names a source's kind also says where it is. Its other tables share its database and times."""
     rest = {key: value for key, value in values.items() if key != kind}
+    rest = presets.applied(rest) if _KINDS[kind] is Mapped else rest
 
     def beside(named: Any) -> Any:
         stated = {"from": named} if isinstance(named, str) else named
         if not isinstance(stated, dict):
             return stated
-        return {"timezone": rest.get("timezone")} | ({"from": values[kind]} if "table" in stated else {}) | stated
+        times = {key: rest.get(key) for key in ("timezone", "times_from")}
+        return times | ({"from": values[kind]} if "table" in stated else {}) | stated
 
     if "accepted" in rest:
         rest["accepted"] = beside(rest["accepted"])

@@ -320,6 +320,8 @@ def test_times_may_count_from_a_start():
         load(jobs="pods.csv")
     times = [(T0, T0 + timedelta(seconds=50.5)), (T0 + timedelta(seconds=20), None)]
     assert load("accepted_at, ended_at", jobs="pods.csv", times_from="2026-07-27")[0] == times
+    save("orders.csv", "id,created_at\np0,0\n")
+    assert load(jobs="pods.csv", accepted="orders.csv", times_from="2026-07-27")[0] == ["p0", "p2"]
     zoned = {"times_from": "2026-07-27 02:00", "timezone": "Europe/Berlin"}
     assert load("accepted_at, ended_at", jobs="pods.csv", **zoned)[0] == times
 
@@ -371,7 +373,7 @@ def test_the_verdicts_of_logs_on_disk(duck):
     sources["clocks"] = {"events": "clocks.log", "timezone": "Europe/Berlin", "late": 0}
     save("pods.csv", "id,state,created_at,ended_at\np0,Succeeded,0,50\np1,Failed,10,60\np2,Pending,20,\n")
     sources["pods"] = {"jobs": "pods.csv", "times_from": "2026-01-01"}
-    for _ in range(2):
+    for _ in range(3):  # The last reads only what has changed, or is in doubt.
         result, statuses = audit(duck, **sources)
         assert statuses == {"app": "failing", "parts": "failing", "torn": "unverifiable", "clocks": "ok", "pods": "ok"}
         assert "torn.log, line 1 is no record" in " ".join(result.out.split())

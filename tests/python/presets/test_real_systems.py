@@ -160,6 +160,9 @@ def test_bullmqs_events(duck, fates, broker, node):
     Path("events.jsonl").write_text("".join(json.dumps(event) + "\n" for event in events()))
     audit(duck, shop=as_picked("events", "events.jsonl", "bullmq"))
     assert fates()["shop"] == fates_of("lagged fine flaky broken waiting removed killed")
+    assert duck.rows("select work_id from {workaudit__verdicts} where attention = 'may_have_run_twice'") == [
+        ("lagged",)
+    ]
 
 
 def states(url, query):
