@@ -130,9 +130,9 @@ class Log(Events):
         times = {"cutoff": self.cutoff, "previous_cutoff": self._previous_cutoff}
         self.db.execute(f"copy ({SQL['handover']}) to {sql_string(path)} (format parquet)", times)
 
-    def remember(self, bookmark: str | None = None) -> str:
+    def remember(self) -> str:
         """Return the bookmark of this reading. A cache that cannot be written only costs time."""
-        bookmark = bookmark or secrets.token_hex(8)
+        bookmark = secrets.token_hex(8)
         facts = [self._cursor, self.cutoff, self.arrivals, self.unrecorded_producers()]
         path = _cache_of(self.store) / f"{bookmark}.parquet"
         options = f"format parquet, kv_metadata {{facts: {sql_string(json.dumps(facts, default=datetime.isoformat))}}}"
@@ -140,7 +140,9 @@ class Log(Events):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             query = f"copy ({SQL['remembered']}) to {sql_string(path)} ({options}, use_tmp_file true)"
             self.db.execute(query, {"since": self.cutoff - MEMORY})
-            for old in _readings(self.store)[_READINGS_KEPT:]:
+            spared = ("audited", audited_bookmark(self.store))
+            others = (one for one in path.parent.iterdir() if one.stem not in spared)
+            for old in sorted(others, key=lambda one: one.stat().st_mtime_ns)[:-_READINGS_KEPT]:
                 old.unlink()
         return bookmark
 
@@ -155,14 +157,16 @@ class Log(Events):
             self.arrivals = arrivals and tuple(map(datetime.fromisoformat, arrivals))
 
 
-def last_bookmark(store: Store) -> str | None:
-    with suppress(OSError, IndexError):
-        return _readings(store)[0].stem
+def audited_bookmark(store: Store) -> str | None:
+    """That of the last reading which an audit on this machine has stored."""
+    with suppress(OSError, ValueError):
+        return (_cache_of(store) / "audited").read_text()
     return None
 
 
-def _readings(store: Store) -> list[Path]:
-    return sorted(_cache_of(store).iterdir(), key=lambda path: path.stat().st_mtime_ns, reverse=True)
+def mark_audited(store: Store, bookmark: str) -> None:
+    with suppress(OSError):
+        (_cache_of(store) / "audited").write_text(bookmark)
 
 
 def _cache_of(store: Store) -> Path:

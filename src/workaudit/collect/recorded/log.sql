@@ -266,9 +266,10 @@ select
     attempt_id, worker_id, lease_expires_at, available_at, due_at, release, parent_id, cast(labels as text) as labels
 from events
 where
-    (is_new or occurred_at > $previous_cutoff or event = 'events_dropped' or worker_id in (
-        select worker_id from open_ids where state = 'running'
-    ))
+    (
+        is_new or occurred_at > $previous_cutoff or event = 'events_dropped'
+        or work_id is null and (held_in is not null or worker_id in (select worker_id from open_ids where state = 'running'))
+    )
     and (work_id is not null or event not in (
         'store_trimmed', 'consumer_unrecorded', 'consumers_recorded', 'queue_emptied', 'queue_filled'
     ))

@@ -128,8 +128,9 @@ def _signs_of_life(log: Log, testimony: Testimony) -> list[Event]:
             f"The worker {_some(frozen)} is alive but sends no heartbeat. "
             "A task may hold the interpreter lock, or the process is stopped or cannot write."
         )
+    # Dated alike at each audit, so that one which is killed seems to have seen no row that is then gone.
     until = log.cutoff + timedelta(seconds=1)
-    return [Event("heartbeat", log.cutoff, worker_id=worker, lease_expires_at=until) for worker in alive]
+    return [Event("heartbeat", silent[worker], worker_id=worker, lease_expires_at=until) for worker in alive]
 
 
 def _doubt_coverage(log: Log, testimony: Testimony, has_broker: bool) -> None:
