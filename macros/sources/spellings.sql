@@ -91,7 +91,9 @@
             'unanswered': [],
             'absent': [],
             'events_dropped': [],
-            'ignored': ['store_trimmed', 'consumer_unrecorded', 'consumers_recorded', 'queue_emptied', 'queue_filled'],
+            'ignored': [
+                'store_trimmed', 'consumers_counted', 'consumer_unrecorded', 'consumers_recorded', 'queue_emptied', 'queue_filled',
+            ],
         },
         'jobs': {
             'queued': [

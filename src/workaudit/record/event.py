@@ -49,7 +49,10 @@ def dropped(what: str, at: datetime | None = None) -> Event:
 
 
 def outage(since: datetime, until: datetime) -> Event:
-    return dropped(f"outage:{since:%Y-%m-%dT%H:%M:%SZ}/{until:%Y-%m-%dT%H:%M:%SZ}", until)
+    """What was found lost before `available_at` is not put in doubt by it."""
+    event = dropped(f"outage:{since:%Y-%m-%dT%H:%M:%SZ}/{until:%Y-%m-%dT%H:%M:%SZ}", until)
+    event.available_at = since
+    return event
 
 
 def name(value: object) -> str | None:

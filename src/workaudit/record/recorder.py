@@ -255,7 +255,8 @@ class Recorder:
     def _serve(self, node: str, queues: Callable[[], Sequence[str]]) -> None:
         """Send heartbeats even when idle, so that the audit can tell this consumer from one with no recorder."""
         self._serving = node, queues
-        self._heart.wake()
+        self._beat()
+        self._heart.start()
 
     def _beat(self) -> float:
         for run in self._runs.copy().values():

@@ -265,7 +265,7 @@ def test_a_restart_of_the_store_is_told_once_with_its_window(tmp_path):
         since, until = map(datetime.fromisoformat, name.removeprefix("outage:").split("/"))
         assert went_down - timedelta(seconds=1) <= since <= until - timedelta(seconds=2)
         # A recorder that outlived it reports it too.
-        append(url, outage(went_down, until + timedelta(seconds=3)))
+        append(url, outage(since, until + timedelta(seconds=0.5)), outage(went_down, until + timedelta(seconds=3)))
         assert ids(recorded.read(url, None, tmp_path)) == {"job", name}
 
 

@@ -74,6 +74,41 @@ def test_a_rolling_deploy_of_celery_names_the_old_worker_and_loses_no_sight_of_a
 
 
 @pytest.mark.slow
+def test_a_rolling_deploy_that_is_over_by_the_first_audit(redis_url, tmp_path):
+    redis = Redis.from_url(redis_url)
+
+    def consumers():
+        return sum(one["cmd"] == "brpop" for one in redis.client_list())
+
+    def serves(node):
+        return any(row.get("labels") == {"node": node} for row in app.log())
+
+    def counts():
+        return [row["labels"]["count"] for row in app.log() if row["event"] == "consumers_counted"]
+
+    with Application("celery", redis_url, tmp_path) as app:
+        with Application("celery", redis_url, tmp_path / "old") as old:
+            old.start_worker("-n", "old@shop", "-c", "1")
+            taken = app.publish()
+            wait_for(lambda: not redis.exists("celery") and (old.home / "events").exists())
+            old.wait_for(taken, "completed")
+            wait_for(lambda: consumers() == 1)
+            app.start_worker("-n", "new@shop", "-c", "1")
+            app.wait_until(lambda: counts() == ["1"], "the new worker")
+            old.stop_workers()
+        wait_for(lambda: serves("new@shop") and consumers() == 1)
+        states, doubt = look(app.events, redis_url, tmp_path)
+        assert (states, doubt.partition(" has")[0]) == ({taken: "cancelled"}, "The consumer of the previous deploy")
+
+        # A worker that starts beside a recorded one excuses nothing.
+        app.start_worker("-n", "next@shop", "-c", "1")
+        app.wait_until(lambda: counts() == ["1", "1"] and serves("next@shop"), "the next worker")
+        purged = app.publish(queue="idle")
+        app.call("purge", queue="idle")
+        assert look(app.events, redis_url, tmp_path)[0][purged] == "absent"
+
+
+@pytest.mark.slow
 def test_rq_is_judged_as_its_collector_judges_it(redis_url, tmp_path):
     redis = Redis.from_url(redis_url)
     with Application("rq", redis_url, tmp_path) as app:

@@ -163,10 +163,19 @@ from ids join events using (work_id)
 where accepted_at is null and entered_at is null and started_at is not null
 group by all;
 
--- The audit's own sightings of the broker: the last of each kind, for each queue.
+-- Sightings of the broker: the last of each kind, for each queue. A worker counts the consumers as it starts.
 create or replace view sightings as
-select * from events
-where event in ('consumer_unrecorded', 'consumers_recorded', 'queue_emptied', 'queue_filled')
+from (
+    from events where event in ('consumer_unrecorded', 'consumers_recorded', 'queue_emptied', 'queue_filled')
+    union all
+    select * replace ('consumer_unrecorded' as event, 'of the previous deploy' as worker_id) from events as counts
+    where event = 'consumers_counted' and try_cast(labels ->> 'count' as integer) > (
+        select count(distinct beats.worker_id) from (from events where event = 'heartbeat' and held_in is not null) as beats
+        where (counts.queue = '' or list_contains(beats.held_in, counts.queue))
+            and beats.worker_id <> counts.worker_id
+            and beats.lease_expires_at > counts.occurred_at and beats.occurred_at < counts.occurred_at + interval 4 seconds
+    )
+)
 qualify row_number() over (partition by event, queue order by occurred_at desc) = 1
 
 -- name: in_broker
@@ -188,7 +197,7 @@ where event = 'enqueued' and held_in is not null
 group by all
 
 -- name: coverage
-select count(accepted_at) + count(entered_at) > 0, count(started_at) > 0, (select count(*) > 0 from events) from ids
+select count(accepted_at) + count(entered_at) > 0, count(started_at) > 0, count(*) > 0 or exists (from workers) from ids
 
 -- name: serving
 select node, queues, alive_until > $cutoff from workers where node is not null
@@ -206,7 +215,7 @@ select distinct worker_id from events where event = 'unrecorded' and occurred_at
 -- The last arrival before the server started. A replica that was started later has no such gap.
 select max(arrival) from events
 where arrival <= $started_at + interval 1 second
-    and not exists (from events where work_id like 'outage:%' and occurred_at > $started_at - interval 5 seconds)
+    and not exists (from events where attempt_id = 'restart' and occurred_at > $started_at - interval 5 seconds)
 having max(arrival) < $started_at - interval 1 second
 
 -- name: never_published
@@ -271,18 +280,19 @@ where
         or work_id is null and (held_in is not null or worker_id in (select worker_id from open_ids where state = 'running'))
     )
     and (work_id is not null or event not in (
-        'store_trimmed', 'consumer_unrecorded', 'consumers_recorded', 'queue_emptied', 'queue_filled'
+        'store_trimmed', 'consumers_counted', 'consumer_unrecorded', 'consumers_recorded', 'queue_emptied', 'queue_filled'
     ))
     -- Its deletion is of a message that no recorder received, or may be on its way.
     and not coalesce(attempt_id like 'sqs-%' and (work_id is null or event = 'retried' and occurred_at > $cutoff), false)
     -- Each process that outlives an outage reports it.
     and coalesce(work_id, '') not in (
-        select work_id from (select distinct work_id, occurred_at from events where work_id like 'outage:%')
+        select work_id from (select work_id, min(occurred_at) as occurred_at from events where work_id like 'outage:%' group by all)
         qualify occurred_at - lag(occurred_at) over (order by occurred_at, work_id) < interval 30 seconds
     )
 union all by name
 select work_id, 'accepted' as event, coalesce(first_entered_at, first_at) as occurred_at, task, queue from ids
 where accepted_at is null and first_at <= $cutoff
+    and (first_at > $previous_cutoff or work_id in (select work_id from events where is_new))
 
 -- name: kept
 -- The events that a trim would take from ids that are open or owed an answer.

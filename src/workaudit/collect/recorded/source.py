@@ -99,12 +99,14 @@ def _note_a_restart(log: Log) -> None:
         started_at = log.store.started_at()
     if not (started_at and log.rows("unreported_outage", started_at=started_at)):
         return
-    # Those that are left are about to write what they hold, and may report it themselves.
+    # Those that are left are about to write what they hold.
     time.sleep(LATE.total_seconds())
     log.read()
     for (since,) in log.rows("unreported_outage", started_at=started_at):
+        event = outage(since.astimezone(UTC), started_at)
+        event.attempt_id = "restart"
         with reaching(log.store, "write to"):
-            log.store.append(as_lines([outage(since.astimezone(UTC), started_at)]))
+            log.store.append(as_lines([event]))
         log.read()
 
 

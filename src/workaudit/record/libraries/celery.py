@@ -1,6 +1,7 @@
 """Celery's signals. All the apps of a process share them, so each is passed to the recorder of its app."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, lru_cache
@@ -17,7 +18,7 @@ from workaudit.record.recorder import Labeller, Recorder, Run
 
 _WORKER_SIGNALS = (
     *("task_prerun", "task_postrun", "task_failure", "task_revoked", "task_unknown", "task_rejected"),
-    "worker_ready",
+    *("worker_init", "worker_ready"),
 )
 _connected: list["_Hooks"] = []
 _publisher: ContextVar[Any] = ContextVar("workaudit_celery_app", default=None)
@@ -106,6 +107,14 @@ class _Hooks:
                 entry.labels = labels_of(self._labels, sender, *arguments)
             self.recorder._enter(entry, self._run.get())
 
+    def worker_init(self, sender: Any, **_: Any) -> None:
+        """The first audit may come after the last worker with no recorder has gone."""
+        with suppress(Exception):
+            for queue, count in _consumers(sender.app) if not self.is_in_broker else ():
+                counted = Event("consumers_counted", now(), queue=queue, worker_id=self.recorder._worker_id)
+                counted.labels = {"count": str(count)}
+                self.recorder._write(counted)
+
     def worker_ready(self, sender: Any, **_: Any) -> None:
         if not self.is_in_broker:
             self.recorder._serve(sender.hostname, lambda: list(sender.app.amqp.queues.consume_from))
@@ -169,6 +178,20 @@ class _Hooks:
             keys = [*lists, options.get("unacked_key", "unacked")]
             return tuple(options.get("global_keyprefix", "") + key for key in keys)
         return (queue,) if transport == "amqp" else ()
+
+
+def _consumers(app: Any) -> Iterator[tuple[str, int]]:
+    """How many take from each queue, before this worker does. Redis shows only how many take from any."""
+    with app.connection_for_read() as connection:
+        connection.ensure_connection(max_retries=0)
+        if connection.transport.driver_type == "redis":
+            client = connection.default_channel.client
+            taking = (str(client.connection_pool.connection_kwargs.get("db", 0)), "brpop")
+            yield "", sum((one["db"], one["cmd"]) == taking for one in client.client_list())
+        elif connection.transport.driver_type == "amqp":
+            for queue in app.amqp.queues.consume_from:
+                with suppress(*connection.channel_errors), connection.channel() as channel:
+                    yield queue, channel.queue_declare(queue, passive=True).consumer_count
 
 
 def _end(run: Run, request: Any, state: str | None, result: Any) -> None:

@@ -98,9 +98,11 @@ def question(witness: Witness, log: Log, lag_seconds: float | None = None) -> Te
         still = {entry.stay for entry in _entries(log)}
         for queue in queues:
             queue.entries = [entry for entry in queue.entries if entry.stay in still]
-        strangers = Strangers(witness, log)
+        # That one has gone is believed only from before the looks.
+        if (again := Strangers(witness, log)).names or strangers.are_new:
+            strangers = again
 
-    testimony.events += strangers.news(began)
+    testimony.events += strangers.news()
     settling = witness.settling_seconds if lag_seconds is None else min(lag_seconds, witness.settling_seconds)
     emptied = _emptied(testimony, log, queues, began) if settling else {}
     for queue in queues:
@@ -133,9 +135,10 @@ def _vouch(testimony: Testimony, queue: _Queue, strangers: Strangers, at: dateti
     place = queue.places[0]
     for entry in (entry for entry in queue.entries if entry.work_id in queue.held.ids):
         is_due = max(entry.runnable_at, entry.known_there_at) < at - _VOUCH_EVERY
-        has_outlasted_them = strangers.have_left(place) and strangers.at(place, entry.known_there_at)
-        if entry.was_absent or is_due or has_outlasted_them:
+        if entry.was_absent or is_due:
             testimony.events.append(Event("heartbeat", at, entry.work_id))
+        if strangers.have_left(place) and strangers.at(place, entry.known_there_at):
+            testimony.events.append(Event("heartbeat", strangers.listed_at, entry.work_id))
 
 
 def _account_for_unseen(

@@ -11,7 +11,9 @@ class Strangers:
     """By queue, from what the broker lists now and what earlier audits have seen."""
 
     def __init__(self, witness: Witness, log: Log) -> None:
-        self._names = _unrecorded(witness, log)
+        self.names = _unrecorded(witness, log)
+        # They may have taken any job that was published by now.
+        self.listed_at = now()
         self._last = {(event, queue): (at, name) for event, queue, at, name in log.rows("sightings")}
 
     def _earlier(self, queue: str) -> tuple[str | None, datetime | None]:
@@ -22,25 +24,26 @@ class Strangers:
 
     @property
     def are_new(self) -> bool:
-        return any(event.event == "consumer_unrecorded" for event in self.news(now()))
+        return any(event.event == "consumer_unrecorded" for event in self.news())
 
-    def news(self, at: datetime) -> list[Event]:
+    def news(self) -> list[Event]:
+        at = self.listed_at
         before = {queue: self._earlier(queue) for event, queue in self._last if event == "consumer_unrecorded"}
         present = {queue: name for queue, (name, went) in before.items() if not went}
-        events = [Event("consumers_recorded", at, queue=queue) for queue in present.keys() - self._names.keys()]
-        changed = self._names.items() - present.items()
+        events = [Event("consumers_recorded", at, queue=queue) for queue in present.keys() - self.names.keys()]
+        changed = self.names.items() - present.items()
         return events + [Event("consumer_unrecorded", at, queue=queue, worker_id=name) for queue, name in changed]
 
     def at(self, queue: str, known_there_at: datetime) -> str | None:
         """Who may have taken a job since it was last known to be in the queue."""
         for scope in (queue, ANY_QUEUE):
             name, went = self._earlier(scope)
-            if name := self._names.get(scope) or (name if not went or known_there_at < went else None):
+            if name := self.names.get(scope) or (name if not went or known_there_at < went else None):
                 return name
         return None
 
     def have_left(self, queue: str) -> bool:
-        return not self._names.keys() & {queue, ANY_QUEUE}
+        return not self.names.keys() & {queue, ANY_QUEUE}
 
 
 def _unrecorded(witness: Witness, log: Log) -> dict[str, str]:
