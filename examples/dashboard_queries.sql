@@ -50,7 +50,7 @@ where counted_as = 'expired_lease'
 group by source, worker_id
 order by expired_leases desc;
 
--- What is conserved, but failed, starved or overdue? This covers the sources in the last audit.
+-- What is conserved, but failed, starved or overdue?
 select source, namespace, attention, count(*) as ids
 from workaudit__verdicts
 where attention is not null

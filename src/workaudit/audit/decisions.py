@@ -1,94 +1,126 @@
-"""Record that a person has acknowledged or resolved incidents. The next audit decides what that changes."""
+"""Record that a person has acknowledged, handed over or resolved incidents. The next audit applies it."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from importlib.resources import files
 
 from workaudit.errors import WorkauditError
-from workaudit.text import sql_string
+from workaudit.text import named_sql, sql_string, utc
 from workaudit.warehouse import Warehouse, raw_name
 from workaudit.warehouse.base import Row
 
 INCIDENT_TABLES = ("workaudit__incidents", "workaudit__effect_incidents")
 MAX_LISTED = 20
+_RECORDED = raw_name("acknowledgements")
+_SQL = dict(named_sql(files(__package__).joinpath("decisions.sql").read_text(encoding="utf-8"))[1])
+# The table gains a column with the first decision that needs it.
+_NO_DECISION = """
+    select null::text as source, null::text as namespace, null::text as work_id, null::text as verdict,
+        null::text as acknowledged_by, null::timestamptz as acknowledged_at, null::timestamptz as expires_at,
+        null::timestamptz as resolved_at, null::timestamptz as resolved_through
+    where false"""
+
+
+class ConflictError(WorkauditError):
+    """Somebody else, or an audit, came first."""
 
 
 @dataclass(frozen=True)
-class Selection:
-    """With no ids, every incident that meets the rest."""
+class Decision:
+    by: str
+    why: str
+    # None resolves. A time that has come ends an acknowledgement.
+    until: datetime | None = None
+    # Who is to have it, if not `by`.
+    to: str | None = None
+    # The people whose acknowledgements give way.
+    replace: Sequence[str] = ()
 
-    work_ids: Sequence[str] = ()
-    source: str | None = None
-    namespace: str | None = None
-    verdict: str | None = None
-    task: str | None = None
+    def __post_init__(self) -> None:
+        # Messages and the page print a command with these two words in it.
+        if self.by.strip() in ("", "WHO") or self.why.strip() in ("", "TEXT"):
+            raise WorkauditError("Say who decides and why, in your own words. Nothing was changed.")
+        if self.to is not None and not self.to.strip():
+            raise WorkauditError("Name the person or team to hand over to. Nothing was changed.")
+
+    @property
+    def effect(self) -> str:
+        if self.until is None:
+            return "is resolved"
+        if self.until <= datetime.now(UTC):
+            return "fails the job again"
+        return (
+            f"is {f'handed to {self.to}' if self.to else 'acknowledged'} until {utc(self.until.replace(microsecond=0))}"
+        )
 
 
 @dataclass(frozen=True)
 class Decided:
-    total: int
-    first: list[Row]
+    """In sentences."""
+
+    done: list[str]
+    left: list[str]
 
 
-def acknowledge(warehouse: Warehouse, selection: Selection, by: str, why: str, until: datetime) -> Decided:
-    # One that is named with its verdict may have closed, and be about to come back.
-    is_named = bool(selection.work_ids and selection.verdict)
-    incidents = _find(warehouse, selection, "true" if is_named else "closed_at is null")
-    return _record(warehouse, incidents, by, why, f"timestamptz '{until}' as expires_at")
-
-
-def resolve(warehouse: Warehouse, selection: Selection, by: str, why: str) -> Decided:
-    incidents = _find(warehouse, selection, "closed_at is null")
-    return _record(warehouse, incidents, by, why, "acknowledged_at as resolved_at, resolved_through")
-
-
-def _find(warehouse: Warehouse, selection: Selection, condition: str) -> str:
-    """A workbench table of the incidents. A typing error would otherwise silence nothing, or another id."""
-    named = {name: getattr(selection, name) for name in ("source", "namespace", "verdict", "task")}
-    conditions = [condition, *(f"{name} = {warehouse.literal(v)}" for name, v in named.items() if v is not None)]
-    if selection.work_ids:
-        conditions.append(f"work_id in ({', '.join(map(warehouse.literal, selection.work_ids))})")
-    present = [name for name in INCIDENT_TABLES if warehouse.has(name)]
-    if not present:
-        warehouse.require(INCIDENT_TABLES[0])
-    query = " union all ".join(
-        f"""select distinct source, namespace, work_id, verdict, {_seen_through(warehouse, name)} as resolved_through
-            from {warehouse.table(name)} as incidents where {" and ".join(conditions)}"""
-        for name in present
+def record(warehouse: Warehouse, chosen: str, decision: Decision, *, all_or_none: bool) -> Decided:
+    """`chosen` is a DuckDB subquery of incidents. Those that another person has, or that have changed, are left."""
+    _weigh(warehouse, chosen, decision)
+    counts = "select obstacle, any_value(holder) as holder, count(*) as total, min(work_id) as work_id from weighed"
+    obstacles = _rows(warehouse, f"{counts} where obstacle is not null group by obstacle order by total desc, obstacle")
+    left = [_left(row) for row in obstacles[:MAX_LISTED]]
+    first = _rows(
+        warehouse,
+        f"""select *, count(*) over () as total from weighed where obstacle is null
+            order by source, namespace, length(work_id), work_id limit {MAX_LISTED}""",
     )
-    db = warehouse.workbench
-    db.execute(f"create or replace temporary table decided as from {warehouse.pull(query, 'pulled_incidents')}")
-    if not selection.work_ids and not db.execute("from decided limit 1").fetchall():
-        raise WorkauditError("No open incident matches. workaudit__incidents lists them.")
-    if selection.work_ids:
-        options = "list(distinct '--source ' || source || ' --namespace ' || namespace)"
-        places = dict(db.execute(f"select work_id, list_sort({options}) from decided group by work_id").fetchall())
-        for work_id in selection.work_ids:
-            if work_id not in places:
-                what = f"to be {selection.verdict}" if condition == "true" else "in an open incident that matches"
-                raise WorkauditError(f"No audit has found {work_id} {what}. Nothing was changed.")
-            if len(places[work_id]) > 1:
-                raise WorkauditError(f"{work_id} is in several places. Add one of: {'; '.join(places[work_id][:10])}")
-    return "decided"
+    if not first or (left and all_or_none):
+        raise ConflictError("\n".join([*left, "Nothing was changed."]))
 
-
-def _seen_through(warehouse: Warehouse, table: str) -> str:
-    """A person resolves what they could see, and not what a snapshot that is still to be audited will show."""
-    if table != INCIDENT_TABLES[0]:
-        return warehouse.literal(datetime.now(UTC))
-    status = warehouse.table("workaudit__source_status")
-    return f"(select max(last_verified_at) from {status} as sources where sources.source = incidents.source)"
-
-
-def _record(warehouse: Warehouse, incidents: str, by: str, why: str, ending: str) -> Decided:
+    why = f"handed over by {decision.by}: {decision.why}" if decision.to else decision.why
+    resolving = "acknowledged_at as resolved_at, resolved_through"
     warehouse.append(
-        raw_name("acknowledgements"),
-        f"""select source, namespace, work_id, verdict, {sql_string(by)} as acknowledged_by,
-                {sql_string(why)} as reason, timestamptz '{datetime.now(UTC)}' as acknowledged_at, {ending}
-            from {incidents}""",
+        _RECORDED,
+        f"""select source, namespace, work_id, verdict, {sql_string(decision.to or decision.by)} as acknowledged_by,
+                {sql_string(why)} as reason, timestamptz '{datetime.now(UTC)}' as acknowledged_at,
+                {f"timestamptz '{decision.until}' as expires_at" if decision.until else resolving}
+            from weighed where obstacle is null""",
     )
-    listed = warehouse.workbench.execute(f"""
-        select source, namespace, work_id, verdict, count(*) over () as total from {incidents}
-        order by source, namespace, length(work_id), work_id limit {MAX_LISTED}""")
-    first = [dict(zip((c[0] for c in listed.description), row, strict=True)) for row in listed.fetchall()]
-    return Decided(first[0]["total"], first)
+    line = "{verdict} {work_id} (source {source}, namespace {namespace}) {effect}, from the next audit on."
+    done = [line.format(effect=decision.effect, **row) for row in first]
+    if rest := first[0]["total"] - len(first):
+        done.append(f"The same goes for {rest:,} more.")
+    return Decided(done, left)
+
+
+def _weigh(warehouse: Warehouse, chosen: str, decision: Decision) -> None:
+    now, status = warehouse.literal(datetime.now(UTC)), warehouse.table("workaudit__source_status")
+    verified = f"(select max(last_verified_at) from {status} as sources where sources.source = incidents.source)"
+    standing = " union all ".join(
+        _SQL["standing"].format(table=warehouse.table(name), now=now, seen_through=seen_through)
+        for name, seen_through in zip(INCIDENT_TABLES, (verified, now), strict=True)
+        if warehouse.has(name)
+    )
+    recorded = [_NO_DECISION]
+    if warehouse.has(_RECORDED):
+        recorded.append(f"from {warehouse.pull(f'select * from {warehouse.table(_RECORDED)}', 'pulled_decisions')}")
+    weighed = _SQL["weighed"].format(
+        chosen=chosen,
+        standing=warehouse.pull(standing, "pulled_incidents"),
+        recorded=f"({' union all by name '.join(recorded)})",
+        yielding=f"[{', '.join(map(sql_string, (decision.by, *decision.replace)))}]",
+    )
+    warehouse.workbench.execute(f"create or replace temporary table weighed as {weighed}")
+
+
+def _rows(warehouse: Warehouse, sql: str) -> list[Row]:
+    result = warehouse.workbench.execute(sql)
+    return [dict(zip((column[0] for column in result.description), row, strict=True)) for row in result.fetchall()]
+
+
+def _left(row: Row) -> str:
+    which = row["work_id"] + (f" and {row['total'] - 1:,} more" if row["total"] > 1 else "")
+    is_held = row["obstacle"].startswith("acknowledged")
+    advice = f" To overrule that, add --replace {shlex.quote(row['holder'])}." if is_held else ""
+    return f"Left alone: {which}, {row['obstacle']}.{advice}"

@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 import click
 
-# How long each step stays on the page, where somebody may be looking.
-PAUSE_SECONDS = 8
+# How long each step stays on the page. Somebody may be looking, wherever the log goes.
+PAUSE_SECONDS = 6
 
 
 @click.command()
@@ -47,7 +47,7 @@ def _live(listen: str) -> int:
         watcher = Watch(
             Location(Path(folder, "demo.duckdb")), config_to_watch(("events", str(events)), SOURCE), settings, {}
         )
-        story = Story(events, status, watcher.stop, PAUSE_SECONDS if is_watched else 0)
+        story = Story(events, status, watcher.stop, PAUSE_SECONDS)
         teller = threading.Thread(target=tell, daemon=True)
         with in_the_foreground(watcher):
             teller.start()

@@ -33,6 +33,9 @@ if TYPE_CHECKING:
 @click.option("--every", metavar="SPAN", callback=seconds, help=f"Between two audits.  [default: {EVERY_SECONDS}s]")
 @click.option("--listen", metavar="[HOST:]PORT|off", help=f"For the page and /metrics.  [default: {HOST}:{PORT}]")
 @click.option("--url", "public", metavar="URL", help="Where people reach the page. Messages link to it.")
+@click.option(
+    "--user-header", metavar="NAME", help="Let people decide from the page, as your proxy names them in this."
+)
 @click.option("--keep", metavar="SPAN", callback=seconds, help="How long each cycle's record is kept.  [default: 1d]")
 @click.option(
     "--timeout",
@@ -60,6 +63,7 @@ def watch(
     from pydantic import SecretStr
 
     from workaudit.cli.targets import config_to_watch, notify_urls
+    from workaudit.watch.access import TOKEN_VARIABLE
     from workaudit.watch.loop import Watch
 
     config = config_to_watch(kind_and_url, source)
@@ -73,7 +77,7 @@ def watch(
     stated = {name: value for layer in layers for name, value in layer.items() if value is not None}
     if "listen" in stated:
         stated["listen"] = Address.parse(stated["listen"])
-    stated["url"] = page_url(stated.get("url"))
+    stated["url"], stated["token"] = page_url(stated.get("url")), os.environ.get(TOKEN_VARIABLE)
     watcher = Watch(location, config, Settings(**stated, notify=notify_urls(notify_url, config)), variables)
     with in_the_foreground(watcher):
         watcher.run()

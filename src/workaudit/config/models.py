@@ -186,6 +186,7 @@ class Watch(Model):
     every: Annotated[Seconds, Field(gt=0)] | None = None
     listen: Text | None = None
     url: Text | None = None
+    user_header: Text | None = None
     keep: Annotated[Seconds, Field(gt=0)] | None = None
     timeout: Annotated[Seconds, Field(gt=0)] | None = None
 

@@ -10,7 +10,7 @@ from (
                 happened_at,
                 attempt_id
         ) as place
-    from {workaudit__finding_rows} as kept
+    from {rows} as kept
     where {condition}
 ) as ranked
 where place <= {limit}

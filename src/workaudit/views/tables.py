@@ -10,16 +10,18 @@ from workaudit.warehouse import Warehouse
 from workaudit.warehouse.base import Row
 
 STATUS, INCIDENTS = "workaudit__source_status", "workaudit__incidents"
+FINDING_ROWS, OPEN_WORK = "workaudit__finding_rows", "workaudit__open_work"
 OF_AUDIT = (
     STATUS,
     INCIDENTS,
+    OPEN_WORK,
     "workaudit__current_state",
     "workaudit__timeseries",
     "workaudit__daily",
     "workaudit__snapshots",
     "workaudit__verdicts",
     "workaudit__findings",
-    "workaudit__finding_rows",
+    FINDING_ROWS,
     "workaudit__gate",
     "workaudit__last_run",
 )
@@ -58,8 +60,13 @@ def at_last_verified(warehouse: Warehouse, sources: list[Row]) -> str:
     return f"cutoff_at in ({listed(warehouse, cutoffs.values())}) and ({' or '.join(pairs) or 'false'})"
 
 
+def first_rows(rows: str, condition: str, limit: int) -> str:
+    sql = files(__package__).joinpath("rows.sql").read_text(encoding="utf-8")
+    return sql.format(rows=rows, condition=condition, limit=limit)
+
+
 def finding_rows(warehouse: Warehouse, condition: str, limit: int = 2**31 - 1) -> list[Row]:
-    rows = warehouse.query(statement(warehouse, __package__, "rows", condition=condition, limit=limit))
+    rows = warehouse.query(first_rows(warehouse.table(FINDING_ROWS), condition, limit))
     return [{name: value for name, value in row.items() if name != "place"} for row in rows]
 
 

@@ -18,8 +18,9 @@ from workaudit.errors import WorkauditError, is_interrupt
 from workaudit.text import duration, printable
 from workaudit.views import words
 from workaudit.views.report.live import LivePage
-from workaudit.warehouse import Location, Warehouse, duck, open_warehouse
+from workaudit.warehouse import Location, duck, open_warehouse
 from workaudit.watch import metrics, news, retention, server
+from workaudit.watch.access import Access
 from workaudit.watch.health import Health
 from workaudit.watch.home import Home
 from workaudit.watch.notifier import Notifier
@@ -33,7 +34,6 @@ LEAST_PAUSE_SECONDS = 0.3
 FIRST_PATIENCE_SECONDS = 10
 # A leader that has not been heard for a cycle, and at least this long, is replaced.
 LEAST_LEASE_SECONDS = 10
-LOOK_UPS_AT_ONCE, LOOK_UP_WAIT_SECONDS = 4, 30
 log = logging.getLogger("workaudit.watch")
 
 
@@ -49,8 +49,9 @@ class Watch:
         self._keep = settings.keep or retention.usual_keep(config)
         labels = variables_of(config, variables).get("workaudit_labels", [])
         self._readers = Readers(self._config, labels, self._home.folder / "scratch", settings.timeout)
-        self._turn, self._look_ups = threading.Lock(), threading.Semaphore(LOOK_UPS_AT_ONCE)
-        self._page = LivePage(self._for_a_look_up, max_age_seconds=max(3 * settings.every, 60))
+        self._access = Access(settings.token, settings.user_header)
+        self._page = LivePage(location, max(3 * settings.every, 60), may_decide=self._access.is_on)
+        self._turn = self._page.turn
         self.health = Health(settings.every)
         self.address: Address | None = None
         self.stop = threading.Event()
@@ -71,7 +72,9 @@ class Watch:
                 listener = stack.enter_context(server.bound(settings.listen))
                 self.address = replace(settings.listen, port=listener.getsockname()[1])
                 registry = metrics.registry_of(self.health, self._notifier, self._problems)
-                app = server.application(self._page, registry, self._unhealthy, self.address, settings.url)
+                app = server.application(
+                    self._page, registry, self._unhealthy, self.address, settings.url, self._access
+                )
                 stack.enter_context(server.serving(app, listener))
             self._greet()
             self._claim()
@@ -95,12 +98,15 @@ class Watch:
                 # What has been imported stays, and each audit's collection need not walk it again.
                 gc.collect()
                 gc.freeze()
-            self._pause_until(max(began + self._settings.every, time.monotonic() + LEAST_PAUSE_SECONDS))
+            time.sleep(LEAST_PAUSE_SECONDS)
+            self._pause_until(began + self._settings.every)
 
     def _pause_until(self, due: float) -> None:
         """Not `stop.wait`, which holds a lock that a signal's handler, on this thread, needs to set it."""
         while not self.stop.is_set() and self._home.term in (None, self._term) and (left := due - time.monotonic()) > 0:
-            time.sleep(min(left, 0.2))
+            if self._page.wants_audit.wait(min(left, 0.2)):
+                break
+        self._page.wants_audit.clear()
 
     def cycle(self) -> None:
         health, began, term = self.health, time.monotonic(), self._home.term
@@ -166,16 +172,6 @@ class Watch:
                 return {"cleaning": news.failed_audit(error, "Cleaning up fails")}
         return {}
 
-    @contextmanager
-    def _for_a_look_up(self) -> Iterator[Warehouse]:
-        """DuckDB's lock is the process's, so threads must take turns by themselves."""
-        with ExitStack() as stack:
-            for lock, seconds in ((self._look_ups, 0), (self._turn, LOOK_UP_WAIT_SECONDS)):
-                if not lock.acquire(timeout=seconds):
-                    raise WorkauditError("The warehouse is busy with an audit. Try again in a moment.")
-                stack.callback(lock.release)
-            yield stack.enter_context(open_warehouse(self._location, read_only=True))
-
     def _keep_an_eye(self) -> None:
         """A cycle that hangs, a channel that fails or a leader that has gone is not the loop's to notice."""
         while not self.stop.wait(1):
@@ -201,7 +197,7 @@ class Watch:
         # Before the first cycle has ended, it is not known whether an earlier leader's problems are over.
         if self._term == self._home.term or "cycle" in self.health.problems:
             self._notifier.has(lambda: self.health.problems)
-        self._page.set_problems(self._problems())
+        self._page.set_problems(self._problems(), self._readers.late())
 
     def _problems(self) -> list[str]:
         found = [self.health.cut_off, *(self.health.problems | self._notifier.problems).values()]

@@ -146,7 +146,7 @@ def _link(page: str | None, **selection: str) -> str:
 
 
 def _selection(key: Key) -> dict[str, str]:
-    return {name: value for name, value in key._asdict().items() if value not in ("", MANY_TASKS)}
+    return {name: value or words.NO_TASK for name, value in key._asdict().items() if value != MANY_TASKS}
 
 
 def _ids(rows: list[Row], total: int) -> str:

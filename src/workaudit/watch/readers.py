@@ -18,6 +18,8 @@ from workaudit.text import duration
 
 # A source that is merely large takes about as long as it did before.
 SLOWER_THAN_BEFORE = 3
+# After this the page is no longer green, though nobody is paged before the timeout.
+LATE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,11 @@ class _Reader:
             if not self.last.error:
                 self._usual_seconds = self.last.seconds
 
+    @property
+    def has_failed(self) -> bool:
+        newest = self._finished or self.last
+        return bool(newest and newest.error)
+
     def hang(self, timeout: float) -> str | None:
         waited = time.monotonic() - self._began
         is_hung = self.thread and self.thread.is_alive()
@@ -125,6 +132,10 @@ class Readers:
             elif reader.last.fetched:
                 found.fetched[name] = reader.last.fetched
         return found
+
+    def late(self) -> list[str]:
+        """The sources whose reading is overdue or has failed, whether or not an audit has said so."""
+        return [name for name, reader in self._readers.items() if reader.has_failed or reader.hang(LATE_SECONDS)]
 
     def trim(self, name: str, trim: Trim) -> None:
         """Before its next reading."""

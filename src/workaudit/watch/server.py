@@ -1,4 +1,4 @@
-"""The read-only server: /metrics, /healthz, /livez, and the page at every other path."""
+"""The server: /metrics, /healthz, /livez, and the page at every other path."""
 
 import ipaddress
 import logging
@@ -15,13 +15,19 @@ from waitress import wasyncore
 from waitress.server import create_server
 
 from workaudit.errors import WorkauditError
+from workaudit.watch.access import TOKEN_VARIABLE, Access, is_from_another_site
 from workaudit.watch.settings import Address
 
 STOP_WAIT_SECONDS = 2
 
 
 def application(
-    page: WSGIApplication, registry: CollectorRegistry, problems: Callable[[], list[str]], at: Address, url: str | None
+    page: WSGIApplication,
+    registry: CollectorRegistry,
+    problems: Callable[[], list[str]],
+    at: Address,
+    url: str | None,
+    access: Access,
 ) -> WSGIApplication:
     metrics = make_wsgi_app(registry)
     names = {"localhost", socket.gethostname().lower(), at.host.lower(), urlsplit(url or "").hostname}
@@ -32,8 +38,10 @@ def application(
         takes_any_name = path in ("/metrics", "/healthz", "/livez") and not at.is_loopback
         if not (takes_any_name or _is_ours(request.get("HTTP_HOST", "localhost"), names)):
             return _text(start, "421 Misdirected Request", "To reach the page by this name, start watch with --url.")
+        if path == "/decide" and request["REQUEST_METHOD"] in ("GET", "POST"):
+            return decide(request, start)
         if request["REQUEST_METHOD"] not in ("GET", "HEAD"):
-            return _text(start, "405 Method Not Allowed", "This server only reads.", ("Allow", "GET, HEAD"))
+            return _text(start, "405 Method Not Allowed", "This address is only for reading.", ("Allow", "GET, HEAD"))
         if path == "/livez":
             return _text(start, "200 OK", "ok")
         if path == "/healthz":
@@ -42,6 +50,26 @@ def application(
         if path == "/metrics":
             return metrics({**request, "REQUEST_METHOD": "GET"}, start)  # type: ignore[no-any-return]
         return page(request, start)
+
+    def decide(request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        if not access.is_on:
+            return _text(
+                start, "403 Forbidden", f"This watch only reads. Start it with {TOKEN_VARIABLE} or --user-header."
+            )
+        if request["REQUEST_METHOD"] == "POST" and is_from_another_site(request, url):
+            return _text(
+                start, "403 Forbidden", "This request did not come from the page. Behind a proxy, state --url."
+            )
+        if user := access.user(request):
+            return page({**request, "REMOTE_USER": user}, start)
+        if not access.token:
+            return _text(
+                start, "403 Forbidden", f"This request has no {access.user_header}. Reach the page through its proxy."
+            )
+        asking = "WWW-Authenticate", 'Basic realm="workaudit", charset="UTF-8"'
+        return _text(
+            start, "401 Unauthorized", f"Give your name, and the watch's {TOKEN_VARIABLE} as the password.", asking
+        )
 
     return route
 
@@ -72,9 +100,9 @@ def bound(at: Address) -> socket.socket:
 def serving(app: WSGIApplication, listener: socket.socket) -> Iterator[None]:
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     files: dict[int, Any] = {}
-    # More threads than requests that may wait for the warehouse, so that /metrics always has one.
+    # Many threads, since a decision waits for an audit and /metrics must still find one.
     server: Any = create_server(
-        app, files, sockets=[listener], threads=8, ident="workaudit", max_request_body_size=4096
+        app, files, sockets=[listener], threads=32, ident="workaudit", max_request_body_size=2**21
     )
     stopped = threading.Event()
 

@@ -42,6 +42,9 @@ class Settings:
     url: str | None = None
     keep: float | None = None
     timeout: float = TIMEOUT_SECONDS
+    # Either lets people decide from the page.
+    token: str | None = field(default=None, repr=False)
+    user_header: str | None = None
     notify: list[str] = field(default_factory=list, repr=False)
 
 

@@ -14,7 +14,7 @@ import local_servers
 from harness import CASES, ROOT, Site, at, cut, write_evidence, write_snapshot
 from workaudit.views.report import kinds
 from workaudit.views.report.live import LivePage
-from workaudit.warehouse import open_warehouse
+from workaudit.warehouse import Location, open_warehouse
 
 HOSTILE_IDS = [
     "<script>document.title='owned'</script>",
@@ -137,12 +137,30 @@ def verified_story(tmp_path_factory, duck_story):
 
 
 @pytest.fixture
-def well(own_story):
-    """Only the story's one sound source."""
-    own_story.execute(
-        "delete from {hist_workaudit__snapshots} where source <> 'empty'", "delete from {workaudit__gate}"
-    )
-    return own_story
+def edit(own_story):
+    """Changes a public table of `own_story`, as a later audit would have."""
+
+    def edit_it(name, statement):
+        with open_warehouse(own_story.location) as warehouse:
+            [(kind,)] = warehouse.fetch(
+                f"select table_type from information_schema.tables where table_name = '{name}'"
+            )[1]
+            if kind == "VIEW":
+                warehouse.fetch(
+                    f"create table edited as from {name}; drop view {name}; alter table edited rename to {name}"
+                )
+            warehouse.fetch(statement.format(name))
+
+    return edit_it
+
+
+@pytest.fixture(scope="session")
+def well(tmp_path_factory):
+    """One sound source. To read, not to change."""
+    folder = tmp_path_factory.mktemp("well") / "site"
+    site = Site(folder, {"type": "duckdb", "path": str(folder / "audit.duckdb")})
+    site.audit(write_snapshot(folder, "s1"), expect=0)
+    return site
 
 
 @pytest.fixture
@@ -215,12 +233,9 @@ class _Server(socketserver.ThreadingMixIn, WSGIServer):
     daemon_threads = True
 
     def show(self, site):
-        self.site = site
-        with self.open_warehouse() as warehouse:
+        self.page._location = site.location
+        with open_warehouse(site.location, read_only=True) as warehouse:
             self.page.refresh(warehouse)
-
-    def open_warehouse(self):
-        return open_warehouse(self.site.location, read_only=True)
 
 
 class _Quiet(WSGIRequestHandler):
@@ -232,7 +247,8 @@ class _Quiet(WSGIRequestHandler):
 def live():
     """A live page on loopback. `show(site)` stands for a cycle of `watch`."""
     with make_server("127.0.0.1", 0, None, _Server, _Quiet) as server:
-        server.page, server.url = LivePage(server.open_warehouse, 3600), f"http://127.0.0.1:{server.server_port}/"
+        server.page = LivePage(Location(), 3600, may_decide=False)
+        server.url = f"http://127.0.0.1:{server.server_port}/"
         server.set_app(server.page)
         threading.Thread(target=partial(server.serve_forever, 0.02)).start()
         yield server

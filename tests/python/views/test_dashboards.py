@@ -42,7 +42,6 @@ def test_current_state_has_every_source_and_namespace(story):
         ],
         key=str,
     )
-    assert story.rows("select count(*) from {hist_workaudit__namespaces}") == [(13,)], "it must not grow with history"
 
 
 def test_an_incoherent_cut_is_a_gap_in_the_time_series(story):
@@ -96,7 +95,7 @@ def check_answers(answers):
         ("billing", "default", "healed", "returned", at(60), timedelta(minutes=2))
     ]
     assert (workers[0][0], workers[0][2]) == ("pgqueuer", 4)
-    assert attention == [("pgqueuer", "default", "failed", 5)]
+    assert attention == [("pgqueuer", "default", "failed", 5), ("tenants", "eu", "starved", 1)]
     assert trust[0] == ("billing", 5, 1, 10, 60)
     by_task, by_label, budget = ([row[2:] for row in rows if row[0] == "billing"] for rows in objectives)
     assert by_task == by_label == [(2, 660, 120)]

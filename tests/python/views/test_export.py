@@ -21,7 +21,8 @@ def test_parquet_holds_exactly_what_the_warehouse_does(story, tmp_path):
     for name in tables.OF_AUDIT:
         rows = [tuple(row.values()) for row in pq.read_table(tmp_path / f"{name}.parquet").to_pylist()]
         sql = f"select * from {{{name}}}"
-        if column := {"workaudit__finding_rows": "happened_at", "workaudit__incidents": "accepted_at"}.get(name):
+        accepted = dict.fromkeys((tables.INCIDENTS, tables.OPEN_WORK, "workaudit__verdicts"), "accepted_at")
+        if column := (accepted | {tables.FINDING_ROWS: "happened_at"}).get(name):
             sql += f" where {column} is distinct from '-infinity'"
             endless = [row for row in rows if any(getattr(cell, "year", None) == 1 for cell in row)]
             assert len(endless) == len(story.hostile_ids)

@@ -28,10 +28,19 @@ def test_each_open_incident_is_listed_once(story):
 
 def test_text_says_who_has_it(duck_story):
     assert duck_story.run("incidents", "--search=c1").out == (
-        "MISSING  c1  (source web)  no_claim  task charge_card, queue money  since 2026-07-27T00:00:00Z  "
+        "MISSING  c1  (source web)  no_claim  task charge_card, queue money  found 2026-07-27T00:00:00Z  "
         "acknowledged by ada until 2099-01-01T00:00:00Z: <i>bank</i> is down\n"
     )
     assert duck_story.run("incidents").out.replace("\n", "").isprintable()
+
+
+def test_closed_incidents_say_how_they_ended_and_who_decided(story):
+    def closed(*options):
+        return [line.split("Z  ")[-1] for line in story.run("incidents", "--state=closed", *options).out.splitlines()]
+
+    assert closed("--search=healed") == ["back in the queue or running"]
+    assert closed("--search=ada") == closed("--task=refund") == ["resolved by ada: <i>bank</i> is down"]
+    assert closed("--search=lost") == []
 
 
 def test_an_empty_list_is_not_taken_for_an_all_clear(duck_story):

@@ -4,12 +4,13 @@ import csv
 import io
 import re
 import shlex
+from datetime import UTC, datetime
 
 import pytest
 
-from harness import ROOT, workaudit
-from workaudit.text import printable
-from workaudit.views import tables
+from harness import ROOT, at, cut, workaudit, write_evidence, write_snapshot
+from workaudit.text import printable, utc
+from workaudit.views import tables, words
 from workaudit.views.report import kinds, read
 
 HEADLINE = "51 open incidents in web, {} and 5 more sources"
@@ -37,13 +38,15 @@ def test_it_leads_with_the_worst_source_and_who_has_what(story, open_report, rea
     assert said(page, ".kind h3")[0] == "28 ids in web"
     assert said(page, ".source h3")[0] == "web"
     unheld, held = said(page, ".groups tbody tr")[:2]
-    assert re.fullmatch(r"send_invoice on money 26 open [\d,]+ days ago 2026-07-27 00:00:00 UTC nobody", unheld)
+    assert re.fullmatch(
+        r"send_invoice on money 26 open found [\d,]+ days ago accepted from 2026-07-26 23:50:00 UTC nobody", unheld
+    )
     assert held.startswith("charge_card on money 2 acknowledged")
     assert held.endswith("ada: <i>bank</i> is down until 2099-01-01 00:00:00 UTC")
     assert "the last snapshot that could be verified" in page.locator(".kind", has_text="in broken").inner_text()
-    assert [re.sub(r" 20\d\d-.*(ago|future)", "", row) for row in said(page, "#closed tbody tr")] == [
-        "web refund 1 missing resolved by ada: <i>bank</i> is down",
-        "billing 1 missing returned",
+    assert [re.sub(r" [\d,]+ \w+ ago .* UTC", "", row) for row in said(page, "#closed tbody tr")] == [
+        "r1 missing in web refund resolved by ada: <i>bank</i> is down",
+        "healed missing in billing back in the queue or running",
     ]
     assert reader.greens(page) == ["CONSERVED"]
     assert "empty" in page.inner_text(".source.good")
@@ -66,8 +69,8 @@ def test_search_finds_whatever_is_on_the_page(duck_story, open_report, reader):
 
     assert found(" 17 ") == ["17"]
     [card] = said(page, ".kind")
-    for words in ("DUPLICATE_STATE", "a worker holds a valid lease", "completed at 2027-01-01T05:47:24", "on a hold"):
-        assert words in card
+    for part in ("DUPLICATE_STATE", "a worker holds a valid lease", "completed at 2027-01-01T05:47:24", "on a hold"):
+        assert part in card
     assert found("phantom") == ["9001"]
     assert found("twins") == ["twin", "twin"]
     assert found("charge_card") == found("ada") == ["c1", "c2"]
@@ -113,7 +116,7 @@ def test_it_says_what_it_left_out_and_how_to_get_it(duck_story, open_report, rea
     page = open_report(duck_story)
     text = " ".join(page.text_content("main").split())
     assert page.inner_text("h1").startswith("51 open incidents")
-    assert "This page leaves out 30 incidents" in text
+    assert (page.inner_text("output"), "This page lists 24 of them" in text) == ("54 incidents", True)
     assert "Left out: 1 more, which are in workaudit__source_status" in text
     assert "Left out: 2 more, which are in workaudit__current_state" in text
     assert {"17", "9001", "c1"} <= set(reader.copied(page)), "a rare kind or task is not crowded out"
@@ -125,41 +128,104 @@ def test_it_says_what_it_left_out_and_how_to_get_it(duck_story, open_report, rea
         return workaudit(name, *duck_story.options, *arguments).out
 
     page.select_option("[name=task]", "send_invoice")
+    assert (page.inner_text("output"), said(page, ".kind h3")) == ("26 incidents match", ["26 ids in web"])
     assert len(run("#cut .command").splitlines()) == 1 + 26
     page.fill("[name=search]", "5020")
     assert "The id 5020 is not listed on this page" in page.inner_text("#not-listed")
     assert run("#not-listed .command").startswith("MISSING  5020")
 
 
-def test_an_acknowledgement_ends_on_the_page(own_story, open_report):
+def test_an_acknowledgement_ends_on_the_page(own_story, edit, open_report):
     page = open_report(own_story, query="?task=charge_card")
     page.clock.set_fixed_time("2099-01-01T00:00:01Z")
     page.reload()
     assert said(page, ".groups tbody tr")[0].endswith("UTC nobody")
     assert re.fullmatch(r"26,4\d\d days ago", said(page, ".groups .age")[0])
 
-    command = shlex.split(page.text_content(".kind .command"))
-    assert "28 ids in web" in said(page, ".kind h3")
-    assert "The same goes for 8 more" in own_story.run(*command[1:]).out
-
-    own_story.execute("update {hist_workaudit__findings} set acknowledged_until = '2026-08-01' where work_id = 'c1'")
+    edit("workaudit__incidents", "update {} set acknowledged_until = '2026-08-01' where work_id = 'c1'")
     page = open_report(own_story, query="?task=charge_card")
     assert [row.split()[3:5] for row in said(page, ".groups tbody tr")] == [["1", "open"], ["1", "acknowledged"]]
     assert "The acknowledgement of 1 incident has ended" in said(page, "#banner li")
 
 
-def test_a_file_is_green_only_until_its_evidence_is_stale(well, open_report, reader):
-    well.execute("update {hist_workaudit__snapshots} set cutoff_at = now(), max_age_seconds = 86400")
-    page = open_report(well)
+def test_the_command_on_the_page_takes_what_the_filter_shows(own_story, open_report):
+    page = open_report(own_story, query="?search=501")
+    assert said(page, ".kind h3") == ["10 ids in web"]
+    _, *command = shlex.split(page.locator(".kind:visible .command").text_content())
+    assert "in your own words" in own_story.run(*command).err
+    taken = own_story.run(*command, "--by=grace", "--why=mine").out
+    assert re.findall(r"MISSING (\d+)", taken) == list(map(str, range(5010, 5020)))
+
+
+@pytest.mark.slow
+def test_it_says_only_what_the_evidence_shows(duck, open_report, reader, tmp_path):
+    hours, long_name = 7 * 3600, "x" * 1_000_000
+    tasks = {f"t{number}": f"task_{number}" for number in range(30)} | {"long": long_name}
+    tasks |= dict.fromkeys(("leased", "stuck", "done", "dropped"), None)
+    accepted = [{"work_id": name, "accepted_at": at(-hours - 60), "task": task} for name, task in tasks.items()]
+    stuck = "No queue or registry holds it."
+    ledgers = {
+        "accepted": accepted,
+        "leased": [{"work_id": "leased", "lease_expires_at": at(-hours)}],
+        "queued": [{"work_id": "stuck", "stranded": stuck}],
+    }
+    ended = [
+        {"work_id": name, "outcome": outcome, "recorded_at": at(30), "authorized_by": "ada"}
+        for name, outcome in (("done", "completed"), ("dropped", "cancelled"))
+    ]
+    write_evidence(tmp_path / "e" / "1", [cut("s1")], **ledgers)
+    for seconds in (60, 61, 62, 3600):
+        write_evidence(tmp_path / "e" / str(seconds), [cut(f"s{seconds}", seconds)], **ledgers, terminal=ended)
+    duck.audit(tmp_path / "e", expect=1)
+    page = open_report(duck)
+    assert (tmp_path / "report.html").stat().st_size < 200_000
+    assert page.locator(".kind", has_text="stranded").inner_text().count(stuck) == 1
+    lease = page.locator(".kind", has_text="EXPIRED_LEASE").locator(".groups td", has_text="lease ended")
+    assert lease.locator(".age").get_attribute("data-since") == utc(at(-hours))
+    assert f"Its lease ended at {utc(at(-hours))}" in duck.run("explain", "leased").out
+    assert said(page, "#closed td:last-child") == ["ended as completed", "ended as cancelled"]
+    edges = page.locator(".chart").first.locator("i").evaluate_all("(all) => all.map((i) => i.style.gridColumn)")
+    assert edges == ["1 / 5", "5 / 6"], "a bar lasts until the next audit"
+
+    assert page.locator("#by-task option").count() == 1 + 32
+    for task, ids in {"task_29": ["t29"], "(no task)": ["leased", "stuck"], long_name[:200] + "…": ["long"]}.items():
+        page.select_option("[name=task]", task)
+        assert (
+            sorted(reader.ids(page)) == ids == sorted(duck.run("incidents", "--task", task, "--format=ids").out.split())
+        )
+    page.goto(page.url.partition("?")[0] + "?state=closed&search=cancelled")
+    assert (page.inner_text("output"), reader.copied(page)) == ("1 closed incident matches", ["dropped"])
+
+
+def test_pending_is_not_handled_and_acknowledged_is_not_ok(own_story, edit, open_report):
+    edit("workaudit__source_status", "delete from {} where source not in ('web', 'skewed')")
+    edit("workaudit__source_status", "update {} set status = 'ok', open_incidents = 0 where source = 'web'")
+    edit("workaudit__source_status", "update {} set status = 'pending', doubt = null where source = 'skewed'")
+    page = open_report(own_story)
+    assert page.inner_text("h1") == "1 unconfirmed finding in skewed"
+    assert "MISSING web not failing only because its findings are acknowledged" in said(page, ".source > summary")[1]
+
+
+def test_totals_are_said_to_balance_only_where_they_hide_a_loss():
+    stranded = {"totals_balance": True, "missing_count": 20, "duplicate_state_count": 0, "phantom_count": 0}
+    assert not words.hides_in_totals(stranded)
+    assert words.hides_in_totals(stranded | {"phantom_count": 20})
+
+
+@pytest.mark.slow
+def test_a_file_is_green_only_until_its_evidence_is_stale(duck, open_report, reader, tmp_path):
+    now = int((datetime.now(UTC) - at(0)).total_seconds())
+    duck.audit(write_snapshot(tmp_path / "e", "s1", now - 2 * 86400, source="mail"), "--max-age=1d", expect=3)
+    page = open_report(duck)
+    assert (page.inner_text("h1"), page.inner_text(".source .badge")) == ("mail is stale", "UNVERIFIABLE")
+    assert reader.greens(page) == []
+
+    duck.audit(write_snapshot(tmp_path / "e", "s2", now, source="mail"), "--max-age=1d", expect=0)
+    page = open_report(duck)
     assert reader.greens(page) == ["Every accepted id is accounted for", "CONSERVED"]
     page.clock.set_fixed_time("2099-01-01T00:00:00Z")
     page.locator("#old").wait_for()
     assert (reader.greens(page), page.title()) == ([], "Out of date \u00b7 workaudit")
-
-    well.execute("update {hist_workaudit__snapshots} set cutoff_at = now() - interval 2 days")
-    page = open_report(well)
-    assert (page.inner_text("h1"), page.inner_text(".source .badge")) == ("empty is stale", "UNVERIFIABLE")
-    assert reader.greens(page) == []
 
 
 def test_everything_is_whole_and_stays_text_on_a_phone(verified_story, open_report, reader):
@@ -174,7 +240,7 @@ def test_everything_is_whole_and_stays_text_on_a_phone(verified_story, open_repo
 
     page.select_option("[name=source]", verified_story.hostile_name)
     assert len(reader.ids(page)) == 3
-    page.click(".kind:visible button")
+    page.click(".kind:visible .more")
     assert sorted(reader.ids(page)) == sorted(map(printable, verified_story.hostile_ids))
     assert page.locator("main img, main script, main i:not(.chart i), [onerror], [onmouseover]").count() == 0
     assert page.evaluate(clipped) == []

@@ -14,6 +14,7 @@ from harness import ROOT, workaudit
 from webhook import TOKEN
 from workaudit.cli.targets import config_to_watch
 from workaudit.watch import server
+from workaudit.watch.access import Access
 from workaudit.watch.settings import Address
 
 HOOK, QUEUE = f"json://127.0.0.1:9/{TOKEN}", f"redis://:{TOKEN}@127.0.0.1:9/0"
@@ -84,7 +85,9 @@ def test_the_page_answers_only_to_its_own_names(listen, host, path, status):
         start("200 OK", [])
         return []
 
-    app = server.application(page, CollectorRegistry(), list, Address.parse(listen), "https://ops.example.com/")
+    app = server.application(
+        page, CollectorRegistry(), list, Address.parse(listen), "https://ops.example.com/", Access()
+    )
     statuses = []
     app({"REQUEST_METHOD": "GET", "PATH_INFO": path, "HTTP_HOST": host}, lambda line, _: statuses.append(line))
     assert int(statuses[0][:3]) == status

@@ -1,6 +1,7 @@
 """Gather an id's story in each source and namespace. `--json` prints it as it is, so its keys are public."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
 
@@ -10,6 +11,7 @@ from workaudit.warehouse import Warehouse
 from workaudit.warehouse.base import Row
 
 MAX_PLACES = 50
+MAX_PARENTS = 10
 _PLACE = ("source", "namespace")
 
 
@@ -30,6 +32,8 @@ class Place:
     deliverable_faults: list[Row]
     source_status: Row
     incidents: list[Row]
+    # The work that asked for it, then the work that asked for that.
+    parents: list[Row] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,30 @@ def read_explanation(warehouse: Warehouse, work_id: str, namespace: str | None, 
             finding["rows"] = rows[
                 finding["source"], finding["namespace"], finding["snapshot_id"], finding["cutoff_at"]
             ]
+    for place in shown:
+        place.parents.extend(_parents(warehouse, place, work_id))
     return Explanation(work_id, shown, len(places) - len(shown))
+
+
+def _parents(warehouse: Warehouse, place: Place, work_id: str) -> Iterator[Row]:
+    """The chain ends at work that simply finished, since history does not keep who asked for that."""
+
+    def read(name: str, columns: str, of_id: str, order: str = "1") -> list[Row]:
+        key = {"source": place.source, "namespace": place.namespace, "work_id": of_id}
+        where = " and ".join(f"{column} = {warehouse.literal(value)}" for column, value in key.items())
+        return warehouse.query(f"select {columns} from {warehouse.table(name)} where {where} order by {order}")
+
+    def parent_of(child: str) -> str | None:
+        rows = read(tables.OPEN_WORK, "parent_id", child) or read(
+            tables.INCIDENTS, "parent_id", child, "opened_at desc"
+        )
+        return rows[0]["parent_id"] if rows else None
+
+    seen = [work_id]
+    while len(seen) <= MAX_PARENTS and (parent := parent_of(seen[-1])) and parent not in seen:
+        seen.append(parent)
+        judged = read("workaudit__verdicts", "verdict, reason", parent) or [{"verdict": None, "reason": None}]
+        yield {"work_id": parent, **judged[0]}
 
 
 def _refuse_an_effect(warehouse: Warehouse, work_id: str) -> None:

@@ -16,7 +16,7 @@ MAX_SPELLS = 20
 _NO_FINDING = "no finding"
 _STATES = {
     "open": "It is confirmed.",
-    "pending": "It is pending: skew could still account for it.",
+    "pending": "It is pending: the next audit confirms it, unless skew accounts for it.",
     "acknowledged": "It did not fail that audit, as it was acknowledged then.",
     "resolved": "It has been resolved.",
 }
@@ -25,6 +25,25 @@ _STATES = {
 def as_plain_text(explanation: Explanation) -> str:
     """Without colour, and for a reader that wraps lines itself."""
     return click.unstyle(as_text(explanation, lambda text, indent=2: [" " * indent + printable(text)]))
+
+
+def as_last_seen(work_id: str, incidents: list[Row]) -> str:
+    """What is known of an id without the warehouse: its incidents, with their rows."""
+    lines = [line for row in incidents for line in _incident(row)] or [f"{work_id} has no incident"]
+    note = "  This is as of the last audit. The warehouse is busy, and the rest follows when it is free."
+    return "\n".join(map(printable, [*lines, "", note]))
+
+
+def _incident(row: Row) -> Iterator[str]:
+    verdict = row["verdict"] + (", now closed" if row["closed_at"] else "")
+    yield f"{verdict}  {row['work_id']}  (source {row['source']}, namespace {row['namespace']})"
+    yield f"  {row['reason']}: {words.meaning(row['reason'])}"
+    yield f"  First found at {_when(row['opened_at'])}."
+    state = words.closing(row) if row["closed_at"] else words.decision(row)
+    yield from (f"  {said}" for said in (row["detail"], words.description(row), words.origin(row), state) if said)
+    yield from (f"    {kept['counted_as']}  {words.row_details(kept, row['detail'])}" for kept in row["rows"])
+    if not row["closed_at"]:
+        yield f"  Next: {row['next_step']}"
 
 
 def as_text(explanation: Explanation, paragraph: Callable[..., list[str]] = style.paragraph) -> str:
@@ -54,8 +73,19 @@ def _place(work_id: str, place: Place, paragraph: Callable[..., list[str]]) -> I
     if finding and (described := words.description(finding)):
         yield printable(f"  It is of {described}.")
     for incident in place.incidents[-MAX_SPELLS:]:
+        which = f"The incident of {utc(incident['opened_at'])}"
         if decided := words.decision(incident):
-            yield from paragraph(f"The incident of {utc(incident['opened_at'])} was {decided}")
+            yield from paragraph(f"{which} was {decided}")
+        if incident["closed_at"] and not incident["resolved_by"]:
+            yield from paragraph(f"{which} closed at {utc(incident['closed_at'])}: {words.closing(incident)}.")
+    for incident in place.incidents[-1:]:
+        if origin := words.origin(incident | {"parent_id": None}):
+            yield from paragraph(f"It ran on: {origin}.")
+        if incident["due_at"]:
+            yield f"  Its deadline is {_when(incident['due_at'])}."
+    for number, parent in enumerate(place.parents):
+        judged = f"{parent['verdict']} ({parent['reason']})" if parent["verdict"] else "not known to the audit"
+        yield from paragraph(f"{'That' if number else 'It'} was asked for by {parent['work_id']}, which is {judged}.")
     if finding:
         yield from _finding(finding, now)
     if finding or len(place.history) > 1:
@@ -75,15 +105,19 @@ def _place(work_id: str, place: Place, paragraph: Callable[..., list[str]]) -> I
 
 def _finding(finding: Row, now: Row) -> Iterator[str]:
     if now["state"]:
-        yield f"  First went wrong at {_when(finding['first_seen_at'])}. {_STATES[now['state']]}"
+        yield f"  First found at {_when(finding['first_seen_at'])}. {_STATES[now['state']]}"
     else:
         yield printable(f"  It was last {finding['verdict']} at {utc(finding['cutoff_at'])}: {finding['reason']}.")
-        yield f"  First went wrong at {_when(finding['first_seen_at'])}."
+        yield f"  First found at {_when(finding['first_seen_at'])}."
+    ends = [row["lease_expires_at"] for row in finding["rows"] if row["lease_expires_at"]]
+    if finding["verdict"] == "EXPIRED_LEASE" and ends:
+        yield f"  Its lease ended at {_when(max(ends))}."
     yield "\n" + printable(f"  Its last known rows as of snapshot {finding['snapshot_id']}, and what each counts as:")
     rows = finding["rows"][:MAX_ROWS]
     width = max((len(row["counted_as"]) for row in rows), default=0)
     for row in rows:
-        yield printable(f"    {row['ledger']:8}  {row['counted_as']:{width}}  {words.row_details(row)}").rstrip()
+        details = words.row_details(row, finding["detail"])
+        yield printable(f"    {row['ledger']:8}  {row['counted_as']:{width}}  {details}").rstrip()
     if left_out := len(finding["rows"]) - len(rows):
         yield f"    and {left_out:,} more, which --json lists"
 

@@ -71,7 +71,11 @@ def _headline_of_sources(sources: list[Row], at_least: Tone = Tone.good) -> Iter
     elif worst == Tone.doubt:
         yield Line(worst, f"{_named(alike)} cannot be verified")
     elif worst == Tone.watch:
-        yield Line(worst, f"Each incident in {_named(alike)} is pending, acknowledged or resolved")
+        if pending := [row for row in alike if row["pending_incidents"]]:
+            count = counted(sum(row["pending_incidents"] for row in pending), "unconfirmed finding")
+            yield Line(worst, f"{count} in {_named(pending)}")
+        else:
+            yield Line(worst, f"Each incident in {_named(alike)} is acknowledged or resolved")
     else:
         yield Line(worst, "Every accepted id is accounted for")
 
@@ -86,11 +90,12 @@ def _of_each_source(report: Report) -> Iterator[Line]:
         said = [f"{count:,} {words.plain(verdict)}" for verdict, count in (+by_verdict).most_common()]
         pending = source["pending_incidents"]
         held = sum(kind.total - kind.open_count for kind in kinds) - pending
-        said += [f"{count:,} {state}" for state, count in (("pending", pending), ("acknowledged", held)) if count > 0]
+        others = {"not confirmed yet": pending, "acknowledged": held}
+        said += [f"{count:,} {state}" for state, count in others.items() if count > 0]
         said += ["stale"] * source["is_stale"] + ["cannot be verified"] * bool(source["doubt"])
         since = min((kind.opened_at for kind in kinds), default=None) if source["status"] == "ok" else source["since"]
         link = f"?{urlencode({'source': name})}"
-        yield Line(tone(source), ", ".join(said) or source["status"], link, name, since)
+        yield Line(tone(source), ", ".join(said) or words.status(source), link, name, since)
     if count := len(unwell[MAX_SOURCES:]):
         yield Line(tone(unwell[MAX_SOURCES]), f"and {counted(count, 'more source')}", "#sources")
     if unwell and (count := len(report.sources) - len(unwell)):

@@ -27,6 +27,13 @@ class Chart:
     end: str
     places: int
     bars: list[Bar]
+    is_unbroken: bool = False
+
+    @property
+    def spans(self) -> list[tuple[Bar, int]]:
+        """Each bar with the place at which it ends. What an audit found stands until the next."""
+        ends = [bar.place for bar in self.bars[1:]] + [self.places]
+        return [(bar, end if self.is_unbroken else bar.place + 1) for bar, end in zip(self.bars, ends, strict=True)]
 
     @property
     def peak(self) -> float:
@@ -36,7 +43,7 @@ class Chart:
 def charts(series: list[Row], days: list[Row]) -> Iterator[Chart]:
     def of_series(title: str, caption: str, bars: list[Bar]) -> Chart:
         start, end = (f"{at:%F %H:%M} UTC" for at in (series[0]["first_at"], series[-1]["last_at"]))
-        return Chart(title, caption, start, end, series[0]["bars"], bars)
+        return Chart(title, caption, start, end, series[0]["bars"], bars, is_unbroken=True)
 
     if len(series) > 1:
         peak = max(row["finding_count"] or 0 for row in series)

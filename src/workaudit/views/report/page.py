@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import shlex
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,8 +16,11 @@ from markupsafe import Markup
 from workaudit.text import printable, utc
 from workaudit.views import export, incidents, words
 from workaudit.views.report import banner
+from workaudit.views.report.kinds import Listing, read_listing
 from workaudit.views.report.read import Report
 from workaudit.warehouse.base import Row
+
+MAX_TEXT = 2000
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Live:
     max_age: timedelta
     problems: Sequence[str]
     version: str
+    wanted: incidents.Filter
+    may_decide: bool
 
 
 def write_page(report: Report, path: Path) -> None:
@@ -41,8 +45,11 @@ def write_page(report: Report, path: Path) -> None:
 
 
 def render(report: Report, live: Live | None = None) -> str:
+    wanted = live.wanted if live else incidents.Filter()
     return _TEMPLATES.get_template("page.html").render(
         report=report,
+        wanted={name: value for name, value in vars(wanted).items() if value},
+        found=read_listing(report.incidents, wanted, report.sources) if report.incidents else Listing(),
         live=live,
         lines=banner.lines(report, live.problems if live else ()),
         now=datetime.now(UTC),
@@ -50,8 +57,13 @@ def render(report: Report, live: Live | None = None) -> str:
     )
 
 
-def render_answer(title: str, text: str) -> str:
-    return _TEMPLATES.get_template("answer.html").render(title=title, text=text, live=True, now=datetime.now(UTC))
+def render_answer(title: str, text: str, back: str = "") -> str:
+    answer = _TEMPLATES.get_template("answer.html")
+    return answer.render(title=title, text=text, back=back, live=True, now=datetime.now(UTC))
+
+
+def render_form(**shown: object) -> str:
+    return _TEMPLATES.get_template("decide.html").render(live=True, **shown)
 
 
 def trusted_until(report: Report, max_age: timedelta | None) -> datetime | None:
@@ -66,7 +78,8 @@ def _as_text(value: object) -> object:
         return value
     if isinstance(value, int | Decimal):
         return f"{value:,f}".rstrip("0").rstrip(".") if value % 1 else f"{int(value):,}"
-    return "" if value is None else printable(value)
+    text = "" if value is None else str(value)
+    return printable(text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}…")
 
 
 def _exact(row: Row, *names: str) -> Row:
@@ -87,16 +100,18 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"utc": utc, "counted": words.counted, "exact": _exact, "shell": shlex.quote}
+_TEMPLATES.filters |= {"utc": utc, "counted": words.counted, "exact": _exact}
 _TEMPLATES.globals |= {
     "words": words,
     "tone": banner.tone,
     "script": Markup(_SCRIPT),
     # The browser runs this script and no other.
     "script_hash": base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode(),
-    "listing": {
+    "rules": {
         "columns": incidents.COLUMNS,
-        "searched": (*incidents.SEARCHED, "workers"),
+        "searched": incidents.SEARCHED,
+        "longest": MAX_TEXT,
+        "noTask": words.NO_TASK,
         "misread": export.MISREAD,
         "shownAsItIs": export.SHOWN_AS_IT_IS,
     },

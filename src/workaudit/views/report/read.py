@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 
 from workaudit.views import tables, words
+from workaudit.views.incidents import Filter, IncidentCopy
 from workaudit.views.report import charts
 from workaudit.views.report.effects import EffectsPart, read_effects
 from workaudit.views.report.kinds import Kind, read_kinds
@@ -11,7 +13,6 @@ from workaudit.warehouse import Warehouse
 from workaudit.warehouse.base import Row
 
 MAX_SOURCES = 200
-MAX_KINDS = 200
 MAX_CHARTED_SOURCES = 50
 MAX_BARS = 60
 MAX_NAMESPACES = 25
@@ -24,8 +25,7 @@ class Report:
     # Every row of workaudit__source_status, worst first.
     sources: list[Row] = field(default_factory=list)
     gate: list[Row] = field(default_factory=list)
-    kinds: list[Kind] = field(default_factory=list)
-    closed: list[Row] = field(default_factory=list)
+    incidents: IncidentCopy | None = None
     checks: list[Row] = field(default_factory=list)
     fault_groups: list[list[Row]] = field(default_factory=list)
     # None where no tool calls were audited.
@@ -35,9 +35,9 @@ class Report:
     def shown_sources(self) -> list[Row]:
         return self.sources[:MAX_SOURCES]
 
-    @property
-    def shown_kinds(self) -> list[Kind]:
-        return self.kinds[:MAX_KINDS]
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        return read_kinds(self.incidents, Filter(), self.sources) if self.incidents else []
 
 
 def read_report(warehouse: Warehouse, losses: list[Row] | None = None) -> Report:
@@ -52,7 +52,7 @@ def read_report(warehouse: Warehouse, losses: list[Row] | None = None) -> Report
             kind = ("source", "fault", "expectation", "column_name", "description")
             report.fault_groups = list(tables.grouped(_query(warehouse, "faults", limit=MAX_NAMED_IDS), *kind).values())
     if report.sources or warehouse.has(tables.EFFECT_INCIDENTS):
-        report.kinds, report.closed = read_kinds(warehouse, report.sources)
+        report.incidents = IncidentCopy(warehouse)
     return report
 
 

@@ -142,7 +142,7 @@ def _counts(row: Row) -> Iterator[str]:
         yield f"  {row['left_out_count']:,} left out: they come after the cutoff, or were never acknowledged."
     if count := row["rows_after_cutoff"]:
         yield f"  {counted(count, 'row')} {'lies' if count == 1 else 'lie'} after the cutoff, for the next audit."
-    if row["totals_balance"] and row["findings"]:
+    if words.hides_in_totals(row):
         yield f"  Totals balance ({row['accepted_rows']:,} accepted, as many placed), but the ids do not."
     for pair in row["lookalikes"]:
         yield f"  Missing ids that differ from a phantom only by {pair['difference']}: {pair['missing_ids']:,}."

@@ -3,6 +3,7 @@ select
     sources.*,
     snapshots.is_coherent,
     snapshots.totals_balance,
+    snapshots.accepted_rows,
     snapshots.skew_seconds,
     snapshots.max_skew_seconds,
     snapshots.note,

@@ -1,7 +1,7 @@
 
 // Ages that stay current, and a page that says when it is old or its server is gone.
 
-const POLL_MS = 5000, ANSWER_MS = 10000;
+const POLL_MS = 2000;
 // The server's clock decides, where there is one.
 let clockOffset = isLive ? Date.parse(main.dataset.now) - Date.now() : 0;
 let isAsking = false;
@@ -31,15 +31,17 @@ function replacePart(part) {
   for (const details of all("details", part)) details.open = document.getElementById(details.id)?.open ?? details.open;
   old.replaceWith(part);
   if (focused.isConnected) return;
-  const sameLink = all("a", part).find((link) => link.getAttribute("href") === focused.getAttribute("href"));
+  const target = (link) => link.dataset.decide ?? link.getAttribute("href");
+  const sameLink = all("a", part).find((link) => target(link) === target(focused));
   (document.getElementById(focused.id) ?? sameLink)?.focus({ preventScroll: true });
 }
 
 async function poll() {
   if (isAsking) return;
   isAsking = true;
+  const query = String(wanted());
   try {
-    const response = await fetch(location.pathname, {
+    const response = await fetch(`${location.pathname}?${query}`, {
       cache: "no-store", headers: { "If-None-Match": main.dataset.version }, signal: AbortSignal.timeout(ANSWER_MS),
     });
     if (response.status !== 304) {
@@ -57,6 +59,7 @@ async function poll() {
   }
   isAsking = false;
   tick();
+  if (query !== String(wanted())) poll();
 }
 
 function wake() {
