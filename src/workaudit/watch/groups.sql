@@ -54,30 +54,39 @@ group by resolution, resolved_by, resolved_why
 order by count(*) desc, resolution
 limit 10
 
--- name: warned
+-- name: stuck
 -- In the shape of incidents, so that they are grouped and told in the same way.
 select
-    verdicts.source, verdicts.work_id, verdicts.attention as verdict, open_work.queue as task, 'open' as state,
-    coalesce(open_work.since, verdicts.cutoff_at) as opened_at, verdicts.cutoff_at as confirmed_at,
-    nullif(verdicts.cutoff_at, verdicts.cutoff_at) as closed_at, nullif(verdicts.source, verdicts.source) as labels
-from {workaudit__verdicts} as verdicts
-left join {open_work} as open_work
-    on
-        verdicts.source = open_work.source
-        and verdicts.namespace = open_work.namespace
-        and verdicts.work_id = open_work.work_id
-where verdicts.attention in ({kinds}) and verdicts.source in (select source from {workaudit__last_run})
+    source, work_id, attention as verdict, queue as task, 'open' as state, coalesce(since, current_timestamp) as opened_at,
+    since as confirmed_at, nullif(since, since) as closed_at, nullif(source, source) as labels
+from {workaudit__open_work}
+where attention is not null and {in_run}
 
--- name: is_outcome
-select reason = attention as is_outcome from {workaudit__verdicts} where attention = {kind} limit 1
+-- name: ended_oddly
+select
+    source, work_id, attention as verdict, '' as task, 'open' as state, cutoff_at as opened_at,
+    cutoff_at as confirmed_at, nullif(cutoff_at, cutoff_at) as closed_at, nullif(source, source) as labels
+from {workaudit__verdicts}
+where attention <> reason and bucket = 'terminal' and {in_run}
 
--- name: oldest
+-- name: ended
+select source, attention, attention = reason as is_outcome, count(*) as ids, min(cutoff_at) as cutoff_at
+from {workaudit__verdicts}
+where attention is not null and bucket = 'terminal' and {in_run}
+group by source, attention, reason
+
+-- name: queues
 -- Work that was put off has waited only since it came due.
 select
-    source, coalesce(queue, '') as queue, bucket, count(*) as ids,
-    min(case when bucket = 'queued' and available_at > since then available_at else since end) as since
-from {open_work} as open_work
-where source in (select source from {workaudit__last_run})
-group by source, coalesce(queue, ''), bucket
-order by 5
+    source, queue, bucket, count(*) as ids, sum(count(attention)) over () as all_stuck,
+    min(case when available_at > since then available_at else since end) as since
+from (
+    select
+        source, coalesce(queue, '') as queue, coalesce(bucket, lower(verdict)) as bucket, attention,
+        coalesce(since, accepted_at) as since, available_at
+    from {workaudit__open_work}
+    where {in_run}
+) as open_work
+group by source, queue, bucket
+order by 6
 limit {limit}

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sized
+from datetime import MINYEAR
 from typing import Any
 
 from prometheus_client import CollectorRegistry, ProcessCollector
@@ -73,17 +74,17 @@ def _of_open_work(state: State) -> Iterator[Metric]:
     yield _gauge("warnings", "Ids that need attention, such as starved ones.", ["source", "attention", "queue"], warned)
 
     unsuccessful = Counter[tuple[str, str]]()
-    for row in state.unsuccessful:
-        unsuccessful[_label(row["source"]), _label(row["reason"])] += row["occurrences"]
+    for row in (row for row in state.ended.rows if row["is_outcome"]):
+        unsuccessful[_label(row["source"]), _label(row["attention"])] += row["ids"]
     yield _gauge("unsuccessful_work", "Ids whose outcome needs attention.", ["source", "outcome"], unsuccessful)
 
     ids, ages = Counter[tuple[str, str, str]](), dict[tuple[str, str, str], float]()
     for row in state.queues:
         ids[labels := (_label(row["source"]), _label(row["queue"]), row["bucket"])] += row["ids"]
-        if row["since"] and (cutoff := verified.get(row["source"])):
+        if row["since"] and row["since"].year > MINYEAR and (cutoff := verified.get(row["source"])):
             ages[labels] = max(ages.get(labels, 0), (cutoff - row["since"]).total_seconds())
     names = ["source", "queue", "bucket"]
-    yield _gauge("open_work", "Ids that are queued or leased.", names, ids)
+    yield _gauge("open_work", "Ids that have not ended. An incident's bucket is its verdict.", names, ids)
     yield _gauge("oldest_work_seconds", "How long the oldest had waited or run, at the last cutoff.", names, ages)
 
 

@@ -2,11 +2,12 @@
 
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from workaudit.text import named_sql, sql_string
 from workaudit.views import tables
@@ -14,11 +15,11 @@ from workaudit.warehouse import Warehouse
 from workaudit.warehouse.base import Row
 
 MOST_TASKS, MANY_TASKS, MOST_QUEUES = 50, "(many tasks)", 1000
-# While no count moves, a long list of incidents is read again only so often.
 SHARE_OF_TIME, LONGEST_REUSE_SECONDS = 0.01, 60
 _SQL = dict(named_sql(files(__package__).joinpath("groups.sql").read_text())[1])
 _COLUMNS = """source work_id task queue labels verdict reason detail state opened_at confirmed_at closed_at resolution
     resolved_by resolved_why next_step worker_id release parent_id"""
+T = TypeVar("T")
 
 
 class Key(NamedTuple):
@@ -45,22 +46,30 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Standing:
-    groups: list[Group]
-    # The audit's own counts when they were read.
-    counts: set[tuple[object, ...]]
-    good_until: float
+class Kept(Generic[T]):
+    """An answer that may be slow to get. While its `counts` stay the same, it is read again only so often."""
+
+    rows: list[T]
+    counts: object = None
+    good_until: float = 0
+
+
+def _kept(before: Kept[T] | None, counts: object, read: Callable[[], list[T]]) -> Kept[T]:
+    if before and before.counts == counts and time.monotonic() < before.good_until:
+        return before
+    began, rows = time.monotonic(), read()
+    return Kept(rows, counts, began + min((time.monotonic() - began) / SHARE_OF_TIME, LONGEST_REUSE_SECONDS))
 
 
 @dataclass(frozen=True)
 class State:
     # The rows of workaudit__source_status that the run answers for.
     sources: list[Row]
-    standing: Standing
+    standing: Kept[Group]
     # Of ids that need attention. Each key has that in place of a verdict, and the queue in place of a task.
     warnings: list[Group]
-    # The rows of workaudit__gate whose attention is only an outcome, such as failed. The queue has dealt with those.
-    unsuccessful: list[Row]
+    # How many ids that have ended need each kind of attention.
+    ended: Kept[Row]
     # The open work of each queue and bucket.
     queues: list[Row]
     # What fails the run, though it is no incident and no source's status.
@@ -68,7 +77,7 @@ class State:
 
     @property
     def groups(self) -> list[Group]:
-        return self.standing.groups
+        return self.standing.rows
 
 
 class Incidents:
@@ -77,12 +86,6 @@ class Incidents:
     def __init__(self, warehouse: Warehouse, *, has_calls: bool) -> None:
         self._warehouse, self._has_calls = warehouse, has_calls
         self._in_run = warehouse.fill("source in (select source from {workaudit__last_run})")
-        self._open_work = warehouse.table("workaudit__open_work")
-        if not warehouse.has("workaudit__open_work"):
-            self._open_work = warehouse.fill(
-                """(select source, namespace, work_id, reason as queue, bucket, cutoff_at as since,
-                cutoff_at as available_at from {workaudit__verdicts} where false)"""
-            )
         self._copies: dict[str, str] = {}
 
     @cached_property
@@ -109,43 +112,33 @@ class Incidents:
             of_calls = "select * from {workaudit__effects_gate} where fails_job and verdict = 'UNVERIFIABLE'"
             doubts += warehouse.query(warehouse.fill(of_calls))
 
-        attention = [row for row in gate if row["verdict"] == "CONSERVED"]
-        known = {row["reason"] for row in before.unsuccessful} if before else set()
-        kinds = {
-            row["reason"] for row in attention if row["reason"] not in known and not self._is_outcome(row["reason"])
-        }
-        return State(
-            sources,
-            self._standing(sources, gate, None if self._has_calls or not before else before.standing),
-            self._groups(self._warned(*sorted(kinds))) if kinds else [],
-            [row for row in attention if row["reason"] not in kinds],
-            self._query("oldest", limit=MOST_QUEUES),
-            doubts,
-        )
-
-    def _standing(self, sources: list[Row], gate: list[Row], before: Standing | None) -> Standing:
         of_gate = ("source", "verdict", "reason", "occurrences", "first_ids")
         counts = {tuple(row[name] for name in of_gate) for row in gate if row["fails_job"]}
         counts |= {(row["source"], row["open_incidents"], row["acknowledged_incidents"]) for row in sources}
-        if before and before.counts == counts and time.monotonic() < before.good_until:
-            return before
-        began, groups = time.monotonic(), self._groups(self._rows)
-        return Standing(groups, counts, began + min((time.monotonic() - began) / SHARE_OF_TIME, LONGEST_REUSE_SECONDS))
+        # The gate does not count repeated effects.
+        standing = _kept(
+            before.standing if before and not self._has_calls else None, counts, lambda: self._groups(self._rows)
+        )
+
+        ended = _kept(before.ended if before else None, [row["doubt"] for row in sources], lambda: self._query("ended"))
+        queues = self._query("queues", limit=MOST_QUEUES)
+        warnings = self._groups(self._sql("stuck")) if queues and queues[0]["all_stuck"] else []
+        # An outcome such as failed is no warning, since the queue has dealt with it.
+        warnings += (
+            Group(Key(row["source"], row["attention"], ""), row["ids"], 0, row["cutoff_at"], None)
+            for row in ended.rows
+            if not row["is_outcome"]
+        )
+        return State(sources, standing, warnings, ended, queues, doubts)
 
     def _groups(self, rows: str) -> list[Group]:
         many = self._warehouse.literal(MANY_TASKS)
         return list(map(_group, self._query("standing", rows=rows, most_tasks=MOST_TASKS, many_tasks=many)))
 
-    def _is_outcome(self, attention: str) -> bool:
-        return any(row["is_outcome"] for row in self._query("is_outcome", kind=self._warehouse.literal(attention)))
-
-    def _warned(self, *kinds: str) -> str:
-        return self._warehouse.fill(
-            _SQL["warned"], open_work=self._open_work, kinds=tables.listed(self._warehouse, kinds)
-        )
-
     def first_warned(self, key: Key, limit: int) -> list[Row]:
-        return self._detail("first_ids", self._warned(key.verdict), key, limit=limit)
+        return self._detail("first_ids", self._sql("stuck"), key, limit=limit) or self._detail(
+            "first_ids", self._sql("ended_oddly"), key, limit=limit
+        )
 
     def first_ids(self, key: Key, limit: int) -> list[Row]:
         """The newest, with their labels."""
@@ -172,12 +165,15 @@ class Incidents:
         group = f"source = {source} and verdict = {verdict}"
         group += f" and coalesce(task, '') = {task}" * (key.task != MANY_TASKS)
         group += f" and confirmed_at > {sql_string(after)}" * bool(after)
-        found = db.execute(self._warehouse.fill(_SQL[name], rows=self._copies[rows], group=group, **parts))
+        found = db.execute(self._sql(name, rows=self._copies[rows], group=group, **parts))
         names = [column[0] for column in found.description]
         return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
 
+    def _sql(self, name: str, **parts: object) -> str:
+        return self._warehouse.fill(_SQL[name], in_run=self._in_run, **parts)
+
     def _query(self, name: str, **parts: object) -> list[Row]:
-        return self._warehouse.query(self._warehouse.fill(_SQL[name], open_work=self._open_work, **parts))
+        return self._warehouse.query(self._sql(name, **parts))
 
 
 def _group(row: Row) -> Group:

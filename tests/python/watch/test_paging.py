@@ -14,7 +14,7 @@ from workaudit.watch.health import Health
 from workaudit.watch.home import Folder
 from workaudit.watch.news import Problem
 from workaudit.watch.notifier import Notifier
-from workaudit.watch.state import MANY_TASKS, MOST_TASKS, Group, Incidents, Key, Standing, State
+from workaudit.watch.state import MANY_TASKS, MOST_TASKS, Group, Incidents, Kept, Key, State
 
 PAGE = "https://ops.example.com/"
 
@@ -27,8 +27,8 @@ class NoDetails:
 def state_of(*groups, status="failing", doubt=None, source="shop"):
     row = {"source": source, "status": status, "doubt": doubt, "reason": None}
     row |= {"is_stale": False, "doubt_detail": None, "last_verified_at": at(0)}
-    standing = Standing([Group(Key(source, verdict, task), 1, 0, at(0), at(0)) for verdict, task in groups], set(), 0)
-    return State([row], standing, [], [], [], [])
+    standing = Kept([Group(Key(source, verdict, task), 1, 0, at(0), at(0)) for verdict, task in groups])
+    return State([row], standing, [], Kept([]), [], [])
 
 
 def tell(url, folder, state):
@@ -146,7 +146,8 @@ def test_stuck_work_is_a_warning_and_failed_work_only_a_metric(engine, request, 
     with open_warehouse(site.location, read_only=True) as warehouse:
         health = Health(10, Incidents(warehouse, has_calls=False).state())
     series = generate_latest(metrics.registry_of(health, Notifier([], Folder(tmp_path), None), list)).decode()
-    assert 'workaudit_warnings{attention="starved",' in series
+    assert 'workaudit_warnings{attention="starved",queue="q1",source="default"} 1.0' in series
+    assert 'workaudit_oldest_work_seconds{bucket="queued",queue="q1",source="default"} 7200.0' in series
     assert 'workaudit_unsuccessful_work{outcome="failed",source="default"} 1.0' in series
 
     done = [{"work_id": name, "outcome": "completed", "recorded_at": at(5)} for name in ("waits", "hangs")]
@@ -166,7 +167,7 @@ def test_a_message_names_the_worker_and_the_release_that_most_ids_share(duck):
             select {columns}, if(n < 8, 'web-1:71', null) as worker_id, 'r' || n % 2 as release from ({ids})""",
     )
     group = Group(Key("shop", "MISSING", ""), 10, 0, at(0), at(0))
-    state = State([], Standing([group], set(), 0), [], [], [], [])
+    state = State([], Kept([group]), [], Kept([]), [], [])
     with open_warehouse(duck.location) as warehouse:
         [concern] = news.of_audit(state, Incidents(warehouse, has_calls=False), None, (), ())[0].concerns
         text = concern.describe(None)
@@ -176,3 +177,32 @@ def test_a_message_names_the_worker_and_the_release_that_most_ids_share(duck):
         warehouse.fetch("update workaudit__incidents set release = 'r1' where work_id = 'j0'")
         [concern] = news.of_audit(state, Incidents(warehouse, has_calls=False), None, (), ())[0].concerns
         assert "\nRelease: r1, for 6 of 10\n" in concern.describe(None)
+
+
+@pytest.mark.slow
+def test_a_missed_deadline_pages_until_the_work_ends_and_an_unserved_queue_warns_once(pager, duck, tmp_path):
+    log = [
+        {"event": "heartbeat", "worker_id": "web-1", "queue": "mail", "lease_expires_at": at(9000)},
+        *({"event": event, "work_id": "hung", "task": "send", "queue": "mail"} for event in ("accepted", "enqueued")),
+        *({"event": event, "work_id": "idle", "task": "crop", "queue": "bulk"} for event in ("accepted", "enqueued")),
+        *({"event": event, "work_id": "odd"} for event in ("accepted", "enqueued", "started", "stalled", "completed")),
+        {"event": "started", "work_id": "hung", "worker_id": "web-1", "release": "1.4", "lease_expires_at": at(9000)},
+    ]
+    log = [row | {"occurred_at": at(second)} for second, row in enumerate(log)]
+    source = {"events": "log.csv", "deadline": {"send": "1m"}, "start_within": "1d"}
+    (path := tmp_path / "workaudit.yml").write_text(yaml.safe_dump({"sources": {"shop": source}, "notify": pager.url}))
+
+    def audit(seconds, expect, **row):
+        log.append({"event": "heartbeat", "worker_id": "web-1", "queue": "mail", "lease_expires_at": at(9000)})
+        log[-1]["occurred_at"] = at(seconds)
+        log.extend([row | {"occurred_at": at(seconds - 1)}] if row else [])
+        write_csv(tmp_path / "log.csv", sorted({name for row in log for name in row}), log)
+        duck.audit(path, "--cutoff", at(seconds).isoformat(), expect=expect)
+
+    warnings = ["Warning: 1 may have run twice in shop", "Warning: 1 unserved in shop, queue bulk"]
+    audit(600, 1)
+    assert pager.open_titles == ["1 MISSED_DEADLINE in shop, task send", *warnings]
+    assert "Ids: hung\nWorker: web-1\nRelease: 1.4\n" in pager.pages[0].text
+    assert sorted(page.text.splitlines()[1] for page in pager.pages[1:]) == ["Ids: idle", "Ids: odd"]
+    audit(7200, 0, event="completed", work_id="hung")
+    assert (len(pager.pages), pager.open_titles) == (3, warnings)
