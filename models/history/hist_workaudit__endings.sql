@@ -3,12 +3,15 @@
 
 with
 
+forgotten as (
+    select source, max(last_accepted_at) as counted_through from {{ workaudit.stored('days') }} as days
+    group by source
+),
+
 timeline as (
-    select
-        timeline.source, timeline.source_number, timeline.place, timeline.revision, forgotten.last_accepted_at as counted_through
+    select timeline.source, timeline.source_number, timeline.place, timeline.revision, forgotten.counted_through
     from {{ ref('workaudit', 'int_workaudit__timeline') }} as timeline
-    left join (select source, max(last_accepted_at) as last_accepted_at from {{ workaudit.stored('days') }} as days group by source) as forgotten
-        on timeline.source = forgotten.source
+    left join forgotten on timeline.source = forgotten.source
 ),
 
 -- Evidence may show again an id that a prune forgot, and whose day has counted it.
@@ -17,9 +20,12 @@ endings as (
         {{ workaudit.select_list(columns, {
             'revision': 'timeline.revision',
             'replaces': 'false',
-            'attention': 'case when ids.outcome in (' ~ workaudit.outcomes_that_are('needs_attention') ~ ') then ids.outcome end',
+            'attention': 'case when ids.outcome in (' ~ workaudit.outcomes_that_are('needs_attention')
+                ~ ') then ids.outcome end',
             'reopened_at': workaudit.null_as('instant'),
-            'due_at': workaudit.due_at('timeline.source', 'ids.task', 'ids.due_at', 'ids.accepted_at', 'ids.accepted_at'),
+            'due_at': workaudit.due_at(
+                'timeline.source', 'ids.task', 'ids.due_at', 'ids.accepted_at', 'ids.accepted_at'
+            ),
             'is_counted': 'coalesce(ids.accepted_at <= timeline.counted_through, false)',
         }, 'ids') }}
     from {{ ref('workaudit', 'int_workaudit__ids') }} as ids
@@ -32,7 +38,8 @@ endings as (
             'replaces': 'judged.has_ending or judged.was_over',
             'attempt_id': 'judged.ended_attempt_id',
             'worker_id': 'judged.ended_worker_id',
-            'is_counted': 'not judged.has_state and not judged.has_ending and coalesce(judged.accepted_at <= timeline.counted_through, false)',
+            'is_counted': 'not judged.has_state and not judged.has_ending
+                and coalesce(judged.accepted_at <= timeline.counted_through, false)',
         }, 'judged') }}
     from {{ ref('workaudit', 'int_workaudit__judged') }} as judged
     inner join timeline on judged.revision = timeline.revision

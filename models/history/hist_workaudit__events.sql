@@ -1,4 +1,4 @@
--- The events of each id of a log that has not completed, and all after the cutoff, so that the log may rotate at any time.
+-- The events of each id of a log that has not completed, and all after the cutoff, so that the log may rotate.
 {{ config(enabled=workaudit.has_sources('events')) }}
 
 with
@@ -26,7 +26,9 @@ workers as (
 
 kept as (
     select {{ workaudit.small('logs') }}
-        {{ workaudit.select_list(workaudit.history_columns('events'), {'revision': 'logs.revision', 'labels': 'events.all_labels'}, 'events') }}
+        {{ workaudit.select_list(
+            workaudit.history_columns('events'), {'revision': 'logs.revision', 'labels': 'events.all_labels'}, 'events'
+        ) }}
     from events
     inner join logs on events.source_number = logs.source_number
     left join completed on {{ workaudit.same_id('events', 'completed') }}
@@ -34,8 +36,10 @@ kept as (
     where case
         -- A dead worker is remembered for a day, and for as long as an event names it.
         when events.is_of_worker
-            then workers.worker_id is not null or {{ workaudit.seconds_between('events.occurred_at', 'logs.cutoff_at') }} < 86400
-        else events.work_id <> '' and not events.is_kept and (completed.work_id is null or events.occurred_at > logs.cutoff_at)
+            then workers.worker_id is not null
+                or {{ workaudit.seconds_between('events.occurred_at', 'logs.cutoff_at') }} < 86400
+        else events.work_id <> '' and not events.is_kept
+            and (completed.work_id is null or events.occurred_at > logs.cutoff_at)
     end
 )
 

@@ -1,4 +1,4 @@
--- Counts of ids by namespace. A snapshot counts the ids that it lists, and all that are owed. A log counts all it ever held.
+-- Counts by namespace: the ids that a snapshot lists, and all that are owed. A log counts all that it ever held.
 {% set no_text, no_time = workaudit.null_as('text'), workaudit.null_as('instant') %}
 {% set worrying = workaudit.outcomes_that_are('needs_attention') %}
 
@@ -10,12 +10,12 @@ timeline as (
 
 simple as (
     select
-        source_number, namespace, first_place, last_place, is_known, is_simple, outcome in ({{ worrying }}) as needs_attention,
+        source_number, namespace, first_place, last_place, is_known, is_simple, outcome,
         count(*) as ids,
         min(accepted_at) as accepted_at
     from {{ ref('workaudit', 'int_workaudit__ids') }}
     where not is_followed
-    group by 1, 2, 3, 4, 5, 6, 7
+    group by source_number, namespace, first_place, last_place, is_known, is_simple, outcome
 ),
 
 -- Each row counts `ids` ids. Those with no verdict were left out.
@@ -25,21 +25,23 @@ tallies as (
         simple.namespace,
         case when simple.is_simple then 'CONSERVED' else 'UNVERIFIABLE' end as verdict,
         case when simple.is_simple then 'terminal' end as bucket,
-        simple.is_simple and simple.needs_attention as needs_attention,
+        simple.is_simple and simple.outcome in ({{ worrying }}) as needs_attention,
         {{ no_text }} as state,
         {{ no_time }} as opened_at,
         case when simple.is_simple then simple.accepted_at end as listed_since,
         simple.ids
     from simple
     inner join timeline on simple.source_number = timeline.source_number and simple.first_place <= timeline.place
-    where case
-        when timeline.is_log then timeline.part = 'late' or (timeline.part = 'read' and not simple.is_known)
-        else timeline.place <= simple.last_place
-    end
+    where
+        case
+            when timeline.is_log then timeline.part = 'late' or (timeline.part = 'read' and not simple.is_known)
+            else timeline.place <= simple.last_place
+        end
 
     union all
     select {{ workaudit.small('timeline') }}
-        timeline.revision, sightings.namespace, 'CONSERVED', case when sightings.seen_as = 'leased' then 'leased' else 'queued' end,
+        timeline.revision, sightings.namespace, 'CONSERVED',
+        case when sightings.seen_as = 'leased' then 'leased' else 'queued' end,
         sightings.attention is not null, {{ no_text }}, {{ no_time }}, {{ no_time }}, 1
     from {{ ref('workaudit', 'int_workaudit__sightings') }} as sightings
     inner join timeline on sightings.source_number = timeline.source_number and sightings.place = timeline.place
@@ -49,21 +51,32 @@ tallies as (
     select
         revision, namespace, verdict, bucket,
         attention is not null and (not is_log or not is_settled or is_new_ending),
-        case when is_acknowledged then 'acknowledged' when confirmed_at is not null and is_finding then 'open' when is_finding then 'pending' end,
+        case
+            when is_acknowledged then 'acknowledged'
+            when confirmed_at is not null and is_finding then 'open'
+            when is_finding then 'pending'
+        end,
         opened_at,
         case when is_settled then accepted_at end,
         1
     from {{ ref('workaudit', 'int_workaudit__judged') }}
-    where case when is_finding then is_owed else part <> 'restated' and (is_owed or has_rows or (is_log and is_settled)) end
+    where
+        case
+            when is_finding then is_owed
+            else part <> 'restated' and (is_owed or has_rows or (is_log and is_settled))
+        end
 
     {% if workaudit.has_sources('events') %}
         -- A log's ids that had ended, less those that are judged again.
         union all
-        select timeline.revision, ended.namespace, 'CONSERVED', 'terminal', false, {{ no_text }}, {{ no_time }}, {{ no_time }}, ended.ids
+        select
+            timeline.revision, ended.namespace, 'CONSERVED', 'terminal', false,
+            {{ no_text }}, {{ no_time }}, {{ no_time }}, ended.ids
         from (
             select {{ workaudit.small('revisions') }} revisions.source_number, endings.namespace, count(*) as ids
             from {{ workaudit.stored('endings') }} as endings
-            inner join {{ ref('workaudit', 'int_workaudit__revisions') }} as revisions on endings.revision = revisions.revision
+            inner join {{ ref('workaudit', 'int_workaudit__revisions') }} as revisions
+                on endings.revision = revisions.revision
             where not endings.replaces
             group by revisions.source_number, endings.namespace
             union all
@@ -82,11 +95,14 @@ counts as (
         namespace,
         {% set conditions = {
             'queued': "bucket = 'queued'", 'leased': "bucket = 'leased'", 'terminal': "bucket = 'terminal'",
-            'attention': 'needs_attention', 'open': "state = 'open'", 'failing': "state = 'open' and verdict <> 'UNVERIFIABLE'",
-            'pending': "state = 'pending'", 'acknowledged': "state = 'acknowledged'", 'left_out': 'verdict is null',
+            'attention': 'needs_attention', 'open': "state = 'open'",
+            'failing': "state = 'open' and verdict <> 'UNVERIFIABLE'",
+            'pending': "state = 'pending'", 'acknowledged': "state = 'acknowledged'",
+            'left_out': 'verdict is null',
         } %}
         {% for name in workaudit.stored_counts() %}
-            cast(sum(case when {{ conditions.get(name[:-6], "verdict = '" ~ name[:-6] | upper ~ "'") }} then ids else 0 end) as bigint) as {{ name }},
+            {% set is_counted = conditions.get(name[:-6], "verdict = '" ~ name[:-6] | upper ~ "'") %}
+            cast(sum(case when {{ is_counted }} then ids else 0 end) as bigint) as {{ name }},
         {% endfor %}
         min(case when state = 'open' then opened_at end) as oldest_open_at,
         min(listed_since) as listed_since

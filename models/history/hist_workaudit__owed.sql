@@ -1,9 +1,9 @@
--- The state of each id that is open or wrong, where it differs from the state before, and a last row once it is neither.
+-- The state of each id that is open or wrong, where it has changed, and a last row once it is neither.
 {% set columns = workaudit.history_columns('owed') %}
 {% set of_plain_work = [
-    'namespace', 'work_id', 'attention', 'task', 'queue', 'parent_id', 'labels', 'retention_seconds', 'runs_unseen', 'accepted_at',
-    'is_promised', 'is_listed', 'first_available_at', 'stated_due_at', 'due_at', 'since', 'available_at', 'attempt_id', 'worker_id',
-    'release', 'had_incident',
+    'namespace', 'work_id', 'attention', 'task', 'queue', 'parent_id', 'labels', 'retention_seconds', 'runs_unseen',
+    'accepted_at', 'is_promised', 'is_listed', 'first_available_at', 'stated_due_at', 'due_at', 'since', 'available_at',
+    'attempt_id', 'worker_id', 'release', 'had_incident',
 ] %}
 {% set stated = {} %}
 {% for column in of_plain_work %}{% do stated.update({column: 'sightings.' ~ column}) %}{% endfor %}
@@ -13,7 +13,8 @@ with
 states as (
     select
         {{ workaudit.select_list(columns, {
-            'replaces': 'judged.has_state or row_number() over (partition by source_number, namespace, work_id order by place) > 1',
+            'replaces': 'judged.has_state
+                or row_number() over (partition by source_number, namespace, work_id order by place) > 1',
         }, 'judged') }}
     from {{ ref('workaudit', 'int_workaudit__judged') }} as judged
     where judged.is_new_state

@@ -1,8 +1,13 @@
--- What this audit sets out to judge, noted before it stores anything. A source that has left the evidence has no snapshot.
+-- What this audit sets out to judge, noted before it stores anything.
+-- A source that has left the evidence has no snapshot.
 with
 
 timeline as (
     select * from {{ ref('workaudit', 'int_workaudit__timeline') }}
+),
+
+this_audit as (
+    select max(audit_id) as audit_id from {{ ref('workaudit', 'hist_workaudit__steps') }}
 )
 
 select
@@ -16,8 +21,8 @@ select
 from timeline
 union all
 select distinct
-    this_audit.audit_id, this_audit.audit_id, revisions.source, {{ workaudit.null_as('text') }}, {{ workaudit.null_as('instant') }},
-    false, {{ workaudit.null_as('instant') }}
+    this_audit.audit_id, this_audit.audit_id as revision, revisions.source, {{ workaudit.null_as('text') }},
+    {{ workaudit.null_as('instant') }}, false, {{ workaudit.null_as('instant') }}
 from {{ ref('workaudit', 'int_workaudit__revisions') }} as revisions
-cross join (select max(audit_id) as audit_id from {{ ref('workaudit', 'hist_workaudit__steps') }}) as this_audit
+cross join this_audit
 where revisions.source not in (select timeline.source from timeline)

@@ -18,7 +18,8 @@ kept as (
     inner join wanted on {{ workaudit.same_id('evidence', 'wanted') }} and evidence.place = wanted.place
 
     union all
-    select {{ workaudit.small('timeline') }} {{ workaudit.select_list(columns, {'revision': 'timeline.revision'}, 'evidence') }}
+    select {{ workaudit.small('timeline') }}
+        {{ workaudit.select_list(columns, {'revision': 'timeline.revision'}, 'evidence') }}
     from {{ ref('workaudit', 'int_workaudit__rows') }} as evidence
     inner join timeline on evidence.source_number = timeline.source_number and evidence.place = timeline.place
     where evidence.work_id is null
@@ -26,7 +27,8 @@ kept as (
     union all
     select {{ workaudit.small('timeline') }}
         {{ workaudit.select_list(columns, {
-            'revision': 'timeline.revision', 'namespace': 'ids.namespace', 'work_id': 'ids.work_id', 'counted_as': "'unjudged'",
+            'revision': 'timeline.revision', 'namespace': 'ids.namespace', 'work_id': 'ids.work_id',
+            'counted_as': "'unjudged'",
         }) }}
     from {{ ref('workaudit', 'int_workaudit__ids') }} as ids
     inner join timeline on ids.source_number = timeline.source_number

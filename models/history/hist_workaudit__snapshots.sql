@@ -1,5 +1,6 @@
 -- This insert commits the audit, so it comes last.
 {% set counts = workaudit.stored_counts() %}
+{% set simple = '+ coalesce(counts.terminal_count, 0) - coalesce(settled.ids, 0)' %}
 
 with
 
@@ -8,7 +9,7 @@ timeline as (
     select * from {{ ref('workaudit', 'int_workaudit__timeline') }}
     where
         audit_id = (select max(audit_id) from {{ ref('workaudit', 'hist_workaudit__steps') }})
-        {% if workaudit.plants() %}and not {{ workaudit.is_planted('source') }}{% endif %}
+        {{ ('and not ' ~ workaudit.is_planted('source')) if workaudit.plants() }}
 ),
 
 counts as (
@@ -49,7 +50,9 @@ problems as (
         revision,
         verdict,
         reason,
-        row_number() over (partition by revision order by {{ workaudit.severity('verdict') }} asc, count(*) desc, reason asc) as severity
+        row_number() over (
+            partition by revision order by {{ workaudit.severity('verdict') }} asc, count(*) desc, reason asc
+        ) as severity
     from {{ ref('workaudit', 'int_workaudit__judged') }}
     where is_finding and is_owed
     group by revision, verdict, reason
@@ -70,9 +73,7 @@ explained as (
         {% for ledger in workaudit.ledgers() %}
             case
                 when timeline.row_count is null or timeline.part = 'restated' then timeline.{{ ledger }}_rows
-                else coalesce(ledger_rows.{{ ledger }}_rows, 0)
-                    {%- if ledger in ['accepted', 'terminal'] %} + coalesce(counts.terminal_count, 0) - coalesce(settled.ids, 0)
-                    {%- endif %}
+                else coalesce(ledger_rows.{{ ledger }}_rows, 0) {{ simple if ledger in ['accepted', 'terminal'] }}
             end as all_{{ ledger }}_rows,
         {% endfor %}
         {% for name in counts %}
@@ -85,7 +86,8 @@ explained as (
             timeline.incoherence,
             problems.reason,
             case
-                when timeline.rows_without_work_id + coalesce(ledger_rows.rows_without_work_id, 0) > 0 then 'row_without_work_id'
+                when timeline.rows_without_work_id + coalesce(ledger_rows.rows_without_work_id, 0) > 0
+                    then 'row_without_work_id'
                 when timeline.rows_of_unknown_snapshot > 0 then 'rows_of_unknown_snapshot'
                 when timeline.blind_spot is not null then timeline.blind_reason
             end
@@ -93,7 +95,8 @@ explained as (
         filled.revision is not null as holds_rows
     from timeline
     left join counts on timeline.revision = counts.revision
-    left join ledger_rows on timeline.source_number = ledger_rows.source_number and timeline.place = ledger_rows.place
+    left join ledger_rows
+        on timeline.source_number = ledger_rows.source_number and timeline.place = ledger_rows.place
     left join settled on timeline.revision = settled.revision
     left join problems on timeline.revision = problems.revision and problems.severity = 1
     left join filled on timeline.revision = filled.revision
@@ -114,7 +117,8 @@ committed as (
         {{ workaudit.select_list(workaudit.history_columns('snapshots'), {
             'accepted_rows': 'all_accepted_rows', 'queued_rows': 'all_queued_rows', 'leased_rows': 'all_leased_rows',
             'terminal_rows': 'all_terminal_rows', 'rows_without_work_id': 'all_rows_without_work_id',
-            'rows_after_cutoff': 'coalesce(' ~ ('after_cutoff.row_count' if workaudit.has_sources('events') else 'null') ~ ', rows_after_cutoff)',
+            'rows_after_cutoff': 'coalesce(' ~ ('after_cutoff.row_count' if workaudit.has_sources('events') else 'null')
+                ~ ', rows_after_cutoff)',
             'bookmark': 'case when is_coherent and all_rows_without_work_id = 0 then bookmark end',
             'format_version': 'cast(' ~ workaudit.history_format_version() ~ ' as bigint)',
             'verdict': "case when fault is null then 'CONSERVED' else coalesce(worst_verdict, 'UNVERIFIABLE') end",

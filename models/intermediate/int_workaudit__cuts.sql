@@ -10,9 +10,11 @@
         ~ workaudit.as_text(found) ~ " || ' rows, not ' || " ~ workaudit.as_text(stated) ~ ' end') %}
 {% endfor %}
 {% set stated_columns = {
-    'source_number': 'count', 'source': 'text', 'snapshot_id': 'text', 'cutoff_at': 'instant', 'job': 'text', 'watermark': 'text',
+    'source_number': 'count', 'source': 'text', 'snapshot_id': 'text', 'cutoff_at': 'instant', 'job': 'text',
+    'watermark': 'text',
     'note': 'text', 'max_age_seconds': 'seconds', 'max_skew_seconds': 'seconds', 'distrust': 'text', 'flaw': 'text',
-    'blind_reason': 'text', 'blind_spot': 'text', 'generation': 'text', 'kept_since': 'instant', 'runs_unseen': 'boolean',
+    'blind_reason': 'text', 'blind_spot': 'text', 'generation': 'text', 'kept_since': 'instant',
+    'runs_unseen': 'boolean',
     'reuse_after_seconds': 'seconds', 'terminal_complete_since': 'instant', 'rules': 'text', 'reading': 'text',
     'completions': 'text', 'is_log': 'boolean', 'bookmark': 'text', 'row_count': 'count', 'first_row_at': 'instant',
     'newest_row_at': 'instant', 'first_new_row_at': 'instant', 'gap_from': 'instant', 'has_acceptances': 'boolean',
@@ -25,7 +27,8 @@ with
 snapshots as (
     {% if workaudit.reads_ledgers() %}
         {% set own = [
-            'source', 'snapshot_id', 'cutoff_at', 'job', 'watermark', 'note', 'max_age_seconds', 'max_skew_seconds', 'distrust',
+            'source', 'snapshot_id', 'cutoff_at', 'job', 'watermark', 'note', 'max_age_seconds', 'max_skew_seconds',
+            'distrust',
             'blind_spot', 'generation', 'kept_since', 'runs_unseen', 'reuse_after_seconds', 'terminal_complete_since',
         ] %}
         select
@@ -35,7 +38,8 @@ snapshots as (
             {% endfor %}
             {{ workaudit.select_list(stated_columns, dict(
                 zip(own, own), blind_reason="'cannot_reveal_loss'", is_log='false',
-                rules=workaudit.literal(workaudit.rules_digest()), completions=workaudit.literal(workaudit.completions_digest()),
+                rules=workaudit.literal(workaudit.rules_digest()),
+                completions=workaudit.literal(workaudit.completions_digest()),
             )) }}
         from {{ ref('workaudit', 'stg_workaudit__snapshots') }}
     {% endif %}
@@ -50,8 +54,11 @@ snapshots as (
                 'watermark': workaudit.as_text('row_count') ~ " || ' rows read'",
                 'max_skew_seconds': '0',
                 'distrust': workaudit.null_as('text'),
-                'blind_reason': "case when blind_spot is null and are_jobs_behind then 'jobs_behind' else 'cannot_reveal_loss' end",
-                'blind_spot': "coalesce(blind_spot, case when are_jobs_behind then 'promises since the cutoff have no job' end)",
+                'blind_reason': "case when blind_spot is null and are_jobs_behind then 'jobs_behind'
+                    else 'cannot_reveal_loss' end",
+                'blind_spot': "coalesce(
+                    blind_spot, case when are_jobs_behind then 'promises since the cutoff have no job' end
+                )",
                 'generation': workaudit.null_as('text'),
                 'kept_since': workaudit.null_as('instant'),
                 'runs_unseen': 'false',
@@ -235,7 +242,9 @@ undisturbed as (
     select stored.source, max(stored.cutoff_at) as cutoff_at
     from audited_before as stored
     left join judged
-        on stored.source = judged.source and stored.snapshot_id = judged.snapshot_id and stored.cutoff_at = judged.cutoff_at
+        on
+            stored.source = judged.source and stored.snapshot_id = judged.snapshot_id
+            and stored.cutoff_at = judged.cutoff_at
     left join (select source, min(would_withdraw_from) as cutoff_at from judged group by source) as withdrawals
         on stored.source = withdrawals.source
     where
@@ -282,7 +291,10 @@ select
     is_late,
     would_correct and not is_late as is_correction,
     case
-        when incoherence is null and cut_number = min(case when incoherence is null and is_asked_again then cut_number end) over (partition by source)
+        when
+            cut_number
+            = min(case when incoherence is null and is_asked_again then cut_number end) over (partition by source)
+            and incoherence is null
             then would_withdraw_from
     end as withdraws_from,
     incoherence,
@@ -294,7 +306,10 @@ select
     end as detail,
     -- Work that came and went unseen has no id to name, so the break in the evidence stands for it.
     case when wiped_after is not null then 'wiped' when gap_from is not null then 'gap_in_log' end as break_reason,
-    case when wiped_after is not null then 'wipe:' || snapshot_id else 'gap:' || {{ workaudit.as_text('this_audit.audit_id') }} end as break_id,
+    case
+        when wiped_after is not null then 'wipe:' || snapshot_id
+        else 'gap:' || {{ workaudit.as_text('this_audit.audit_id') }}
+    end as break_id,
     coalesce(wiped_after, gap_from) as break_at,
     -- A stray row could belong to any snapshot, so none of the newest is clear while there is one.
     cast(case when is_newest then stray_rows else 0 end as bigint) as rows_of_unknown_snapshot

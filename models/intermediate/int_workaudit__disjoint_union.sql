@@ -26,20 +26,24 @@ explained as (
             when not is_accepted then null
 
             when seen_as in ({{ two_claims }}) then seen_as
-            when is_open and had_completed then case when seen_as = 'leased' then 'leased_and_terminal' else 'queued_and_terminal' end
+            when is_open and had_completed
+                then case when seen_as = 'leased' then 'leased_and_terminal' else 'queued_and_terminal' end
             when standing_reason is not null then standing_reason
 
             when (is_open or has_ended) and not is_over and due_at < cutoff_at then 'missed_deadline'
             when is_open or has_ended then 'one_claim'
 
             when seen_as in ('unauthorized_cancellation', 'reopened_not_requeued') and not is_promised then null
-            when seen_as in ('unauthorized_cancellation', 'reopened_not_requeued') and accepted_at < terminal_complete_since
+            when
+                seen_as in ('unauthorized_cancellation', 'reopened_not_requeued')
+                and accepted_at < terminal_complete_since
                 then 'outcome_may_be_pruned'
             when not is_silent then seen_as
 
             when finding_stands and not (was_listed_while_silent and is_lost and is_promised) then last_seen_as
             when not is_promised then null
-            when not is_lost then case when was_listed_while_silent then 'outcome_may_be_pruned' else 'left_the_evidence' end
+            when not is_lost
+                then case when was_listed_while_silent then 'outcome_may_be_pruned' else 'left_the_evidence' end
             when may_run_unseen then 'may_be_running'
             when has_later_rows then 'only_rows_after_cutoff'
             when was_listed_while_silent then 'no_claim'
@@ -57,18 +61,29 @@ judged as (
             when why in ({{ two_claims }}) then 'DUPLICATE_STATE'
             when why = 'lease_expired' then 'EXPIRED_LEASE'
             when why = 'missed_deadline' then 'MISSED_DEADLINE'
-            when why in (
-                'wiped', 'gap_in_log', 'incomplete_row', 'unrecognised_outcome', 'never_started', 'events_dropped',
-                'outcome_may_be_pruned', 'left_the_evidence', 'may_be_running'
-            ) then 'UNVERIFIABLE'
+            when
+                why in (
+                    'wiped', 'gap_in_log', 'incomplete_row', 'unrecognised_outcome', 'never_started', 'events_dropped',
+                    'outcome_may_be_pruned', 'left_the_evidence', 'may_be_running'
+                )
+                then 'UNVERIFIABLE'
             when why is not null then 'MISSING'
         end as verdict,
-        case when why = 'one_claim' then case when has_ended then 'terminal' when seen_as = 'leased' then 'leased' else 'queued' end end
-            as bucket
+        case
+            when why is null or why <> 'one_claim' then null
+            when has_ended then 'terminal'
+            when seen_as = 'leased' then 'leased'
+            else 'queued'
+        end as bucket
     from explained
 )
 
 select
     *,
-    case bucket when 'terminal' then outcome when 'leased' then 'valid_lease' when 'queued' then 'in_queue' else why end as reason
+    case bucket
+        when 'terminal' then outcome
+        when 'leased' then 'valid_lease'
+        when 'queued' then 'in_queue'
+        else why
+    end as reason
 from judged

@@ -3,16 +3,18 @@
 {{ config(materialized='ephemeral') }}
 {% set between = workaudit.seconds_between %}
 {% set id = 'source_number, namespace, work_id' %}
-{% set earlier = 'over (partition by ' ~ id ~ ' order by turn rows between unbounded preceding and 1 preceding)' %}
-{% set so_far = 'over (partition by ' ~ id ~ ' order by turn rows between unbounded preceding and current row)' %}
-{% set of_silence = 'over (partition by ' ~ id ~ ', anchor_turn order by turn rows between unbounded preceding and current row)' %}
+{% set up_to = ' order by turn rows between unbounded preceding and ' %}
+{% set earlier = 'over (partition by ' ~ id ~ up_to ~ '1 preceding)' %}
+{% set so_far = 'over (partition by ' ~ id ~ up_to ~ 'current row)' %}
+{% set of_silence = 'over (partition by ' ~ id ~ ', anchor_turn' ~ up_to ~ 'current row)' %}
 {% set final = workaudit.outcomes_that_are('final') %}
 {% set open = "'queued', 'paused', 'assumed', 'leased', 'queued_and_leased', 'two_queue_entries', 'two_leases'" %}
 {% set with_outcome = workaudit.literals(workaudit.sightings_with_an_outcome()) %}
 {% set described = ['task', 'queue', 'parent_id', 'labels', 'retention_seconds', 'stated_due_at'] %}
 {% set of_sighting = ['since', 'available_at', 'attempt_id', 'worker_id', 'release'] %}
 {% set of_ending = ['outcome', 'ended_at', 'ended_attempt_id', 'ended_worker_id'] %}
-{% set shared = ['is_promised', 'accepted_at', 'reopened_at', 'detail', 'first_available_at', 'runs_unseen'] + described + of_sighting + of_ending %}
+{% set shared = ['is_promised', 'accepted_at', 'reopened_at', 'detail', 'first_available_at', 'runs_unseen']
+    + described + of_sighting + of_ending %}
 
 with
 
@@ -101,8 +103,8 @@ recalled as (
         present.earliest_available_at as first_available_at,
         present.last_reopened_at as reopened_at,
         {% for column in [
-            'attention', 'rows_seen', 'last_accepted_at', 'completed_at', 'is_time_stated', 'leased_at', 'lease_expires_at',
-            'last_happened_at',
+            'attention', 'rows_seen', 'last_accepted_at', 'completed_at', 'is_time_stated', 'leased_at',
+            'lease_expires_at', 'last_happened_at',
         ] %}
             sightings.{{ column }},
         {% endfor %}
@@ -113,8 +115,10 @@ recalled as (
         coalesce(present.is_promised, false) as is_promised_here,
 
         -- An acceptance that was seen once still counts.
-        coalesce(present.accepted_at, present.earlier_accepted_at, stored.accepted_at, sightings.later_accepted_at) as accepted_at,
-        present.was_promised or coalesce(stored.is_promised and stored.accepted_at <= timeline.cutoff_at, false) as is_promised,
+        coalesce(present.accepted_at, present.earlier_accepted_at, stored.accepted_at, sightings.later_accepted_at)
+            as accepted_at,
+        present.was_promised or coalesce(stored.is_promised and stored.accepted_at <= timeline.cutoff_at, false)
+            as is_promised,
         present.earlier_accepted_at,
 
         present.seen_as,
@@ -128,7 +132,8 @@ recalled as (
             {% if column in ['worker_id', 'release'] %}
                 coalesce(present.{{ column }}, anchor.{{ column }}) as {{ column }},
             {% else %}
-                case when present.seen_as is null then anchor.{{ column }} else present.{{ column }} end as {{ column }},
+                case when present.seen_as is null then anchor.{{ column }} else present.{{ column }} end
+                    as {{ column }},
             {% endif %}
         {% endfor %}
 
@@ -152,10 +157,13 @@ recalled as (
         stored.is_proven_lost as stored_is_proven_lost,
         stored.tried_at as stored_tried_at,
         case
-            when timeline.part <> 'late' and stored.resolved_at is null and not (timeline.has_new_completions and present.seen_as is not null)
+            when
+                timeline.part <> 'late' and stored.resolved_at is null
+                and not (timeline.has_new_completions and present.seen_as is not null)
                 then stored.standing_reason
         end as stored_standing_reason,
-        coalesce(case when stored.verdict = 'PHANTOM' then stored.opened_at end, present.first_seen_at) as first_seen_at,
+        coalesce(case when stored.verdict = 'PHANTOM' then stored.opened_at end, present.first_seen_at)
+            as first_seen_at,
         stored.work_id is not null as is_remembered,
         coalesce(stored.has_state, false) as has_state,
         coalesce(stored.has_ending, false) as has_ending
@@ -174,7 +182,8 @@ compared as (
         coalesce(
             has_earlier_ending and earlier_outcome in ({{ final }}) and not (
                 accepted_at > earlier_ending_shown_at
-                and {{ between('coalesce(earlier_ended_at, earlier_ending_shown_at)', 'accepted_at') }} > reuse_after_seconds
+                and {{ between('coalesce(earlier_ended_at, earlier_ending_shown_at)', 'accepted_at') }}
+                > reuse_after_seconds
             ),
             false
         ) as had_completed,
@@ -201,14 +210,15 @@ facts as (
         case
             when leased_at > completed_at then 'leased_and_terminal'
             when seen_as = 'two_outcomes' and own_ended_at > completed_at then 'two_outcomes'
-            when own_ended_at > completed_at or (seen_as = 'finished_twice' and completed_at is not null) then 'finished_twice'
+            when own_ended_at > completed_at or (seen_as = 'finished_twice' and completed_at is not null)
+                then 'finished_twice'
             when
                 had_completed and own_outcome is not null
                 and (own_outcome in ({{ final }}) or coalesce(own_ended_at >= earlier_ended_at, true))
                 and (
                     own_ended_attempt_id <> earlier_ended_attempt_id
                     or own_ended_worker_id <> earlier_ended_worker_id
-                    -- A collector dates an ending that it read just after its cutoff at that cutoff, and gives the true time later.
+                    -- A collector dates an ending just after its cutoff at that cutoff, and gives the true time later.
                     or (
                         is_time_stated and own_ended_at is distinct from earlier_ended_at
                         and {{ between('earlier_ending_shown_at', 'own_ended_at') }}
@@ -234,10 +244,12 @@ facts as (
                     coalesce(anchor_seen_as not in ({{ open }}, {{ with_outcome }}), true)
                     or anchor_turn < turn - 2 or (continues_stored and stored_silent_since is not null)
                 )
-                and {{ between(workaudit.greatest('earlier_accepted_at', 'anchor_since'), 'last_accepted_at') }} > reuse_after_seconds
+                and {{ between(workaudit.greatest('earlier_accepted_at', 'anchor_since'), 'last_accepted_at') }}
+                > reuse_after_seconds
                 then 'id_reused'
         end as standing_fact,
-        -- Work that is tried again after its resolution can be lost anew. A first `abandoned` may only be its queue giving up.
+        -- Work that is tried again after its resolution can be lost anew.
+        -- A first `abandoned` may only be its queue giving up.
         case
             when seen_as in ('lease_expired', 'never_started', 'queue_is_empty', 'stranded') then since
             when seen_as = 'abandoned' and anchor_seen_as = 'abandoned' and since > anchor_since then since
@@ -253,7 +265,8 @@ accumulated as (
         coalesce(max(standing_fact) {{ so_far }}, stored_standing_reason) as standing_reason,
         {{ workaudit.greatest('max(tried_here_at) ' ~ so_far, 'stored_tried_at') }} as tried_at,
         case
-            when is_silent then coalesce(case when continues_stored then stored_silent_since end, min(cutoff_at) {{ of_silence }})
+            when is_silent
+                then coalesce(case when continues_stored then stored_silent_since end, min(cutoff_at) {{ of_silence }})
         end as silent_since,
         is_silent and (
             coalesce(continues_stored and stored_was_listed, false) or {{ workaudit.any_row('is_listed', of_silence) }}
@@ -269,12 +282,16 @@ proven as (
         coalesce(
             is_silent and (
                 (continues_stored and stored_is_proven_lost)
-                or (last_proof_at is not null and (max_skew_seconds = 0 or {{ between('silent_since', 'last_proof_at') }} > max_skew_seconds))
+                or (
+                    last_proof_at is not null
+                    and (max_skew_seconds = 0 or {{ between('silent_since', 'last_proof_at') }} > max_skew_seconds)
+                )
             ),
             false
         ) as is_proven_lost,
         max_skew_seconds = 0 or {{ between('seen_since', 'anchor_seen_at') }} > max_skew_seconds as was_seen_past_skew,
-        max_skew_seconds = 0 or {{ between('first_seen_at', 'anchor_seen_at') }} > max_skew_seconds as was_confirmed_phantom,
+        max_skew_seconds = 0 or {{ between('first_seen_at', 'anchor_seen_at') }} > max_skew_seconds
+            as was_confirmed_phantom,
         coalesce(accepted_at <= cutoff_at, false) as is_accepted
     from accumulated
 )
@@ -297,10 +314,13 @@ select
     ) as has_ended,
     -- It was a finding in its own right when it was last seen.
     coalesce(
-        is_silent and anchor_seen_as not in ({{ open }}, {{ with_outcome }}) and (was_seen_past_skew or not states_retention), false
+        is_silent and anchor_seen_as not in ({{ open }}, {{ with_outcome }})
+        and (was_seen_past_skew or not states_retention),
+        false
     ) as finding_stands,
     {% for column in of_ending + ['ending_shown_at', 'ended_under_lease'] %}
-        case when own_outcome is not null then own_{{ column }} when has_earlier_ending then earlier_{{ column }} end as {{ column }},
+        case when own_outcome is not null then own_{{ column }} when has_earlier_ending then earlier_{{ column }} end
+            as {{ column }},
     {% endfor %}
     {{ workaudit.due_at('source', 'task', 'stated_due_at', 'accepted_at', 'first_available_at') }} as due_at
 from proven

@@ -1,5 +1,6 @@
 -- The one pass over all the evidence. It only asks which ids simply finished. Every other id is followed.
 -- depends_on: {{ ref('workaudit', 'hist_workaudit__reads') }}
+{% set between = workaudit.seconds_between %}
 {% set no_time, no_text = workaudit.null_as('instant'), workaudit.null_as('text') %}
 {% set outcomes = workaudit.outcomes('accepted') %}
 {% set has_claims = workaudit.reads_ledgers() or workaudit.has_sources('jobs') %}
@@ -63,7 +64,8 @@ endings as (
 
         union all
         select
-            owed.source_number, owed.namespace, owed.work_id, case when owed.is_owed then 0 end, {{ no_text }}, {{ no_time }},
+            owed.source_number, owed.namespace, owed.work_id, case when owed.is_owed then 0 end,
+            {{ no_text }}, {{ no_time }},
             {% for _ in labels %}{{ no_text }}, {% endfor %}
             {{ no_time }}, {{ no_time }}, {{ no_time }}, {{ no_text }}, {{ no_text }}, 0
         from owed
@@ -89,7 +91,8 @@ endings as (
             {{ 'min(worker_id)' if workaudit.has_sources('jobs') else no_text }} as worker_id,
             min(outcome_number) = max(outcome_number) and coalesce(min(ended_at) = max(ended_at), true)
             and coalesce(min(attempt_id) = max(attempt_id), true)
-            {% if workaudit.has_sources('jobs') %}and coalesce(min(worker_id) = max(worker_id), true){% endif %} as has_one_ending,
+            {% if workaudit.has_sources('jobs') %}and coalesce(min(worker_id) = max(worker_id), true){% endif %}
+                as has_one_ending,
             max(task) as task,
             {{ workaudit.labels_of_rows() }} as labels,
             max(due_at) as due_at
@@ -115,7 +118,10 @@ endings as (
 
 {% if workaudit.has_sources('events') %}
     {% set has_attempts, has_workers = workaudit.logs_have('attempt_id'), workaudit.logs_have('worker_id') %}
-    {% set described = ['source_number', 'namespace', 'work_id', 'event', 'occurred_at', 'attempt_id', 'worker_id', 'task', 'due_at'] + labels %}
+    {% set completer = 'case when stage = 4 then worker_id end' %}
+    {% set described = [
+        'source_number', 'namespace', 'work_id', 'event', 'occurred_at', 'attempt_id', 'worker_id', 'task', 'due_at'
+    ] + labels %}
     readings as (
         {{ workaudit.judged_readings() }}
     ),
@@ -130,7 +136,10 @@ endings as (
         inner join readings on kept.source_number = readings.source_number and readings.is_last
         where
             not kept.is_outdated
-            and (kept.work_id = '' or coalesce({{ workaudit.seconds_between('kept.occurred_at', 'sources.base_cutoff_at') }} <= readings.late, true))
+            and (
+                kept.work_id = ''
+                or coalesce({{ between('kept.occurred_at', 'sources.base_cutoff_at') }} <= readings.late, true)
+            )
     ),
 
     staged_events as (
@@ -162,10 +171,11 @@ endings as (
             min(case when stage = 4 then occurred_at end) as completed_at,
             min(case when occurred_at is null or event is null then -1 else stage end) as least_stage,
             {{ 'max(case when stage = 4 then attempt_id end)' if has_attempts else no_text }} as attempt_id,
-            {{ 'min(case when stage = 4 then worker_id end)' if has_workers else no_text }} as worker_id,
-            {{ 'coalesce(min(attempt_id) <> max(attempt_id), false)' if has_attempts else 'false' }} as has_two_attempts,
-            {{ 'coalesce(min(case when stage = 4 then worker_id end) <> max(case when stage = 4 then worker_id end), false)'
-                if has_workers else 'false' }} as has_two_workers,
+            {{ ('min(' ~ completer ~ ')') if has_workers else no_text }} as worker_id,
+            {{ 'coalesce(min(attempt_id) <> max(attempt_id), false)' if has_attempts else 'false' }}
+                as has_two_attempts,
+            {{ ('coalesce(min(' ~ completer ~ ') <> max(' ~ completer ~ '), false)') if has_workers else 'false' }}
+                as has_two_workers,
             {{ 'max(task)' if workaudit.logs_have('task') else no_text }} as task,
             {{ workaudit.labels_of_rows() }} as labels,
             {{ 'max(due_at)' if workaudit.logs_have('due_at') else no_time }} as due_at
@@ -179,10 +189,12 @@ endings as (
             readings.place,
             readings.has_acceptances,
             endings.work_id is not null as is_known,
-            logged_ids.work_id <> '' and logged_ids.least_stage >= 0 and not logged_ids.has_two_workers and owed.work_id is null
-            and logged_ids.last_at <= readings.cutoff_at and 'completed' in ({{ workaudit.outcomes_that_are('final') }}) as is_regular,
-            logged_ids.completed_at = logged_ids.last_at and logged_ids.least_stage > 0 and not logged_ids.has_two_attempts
-                as ran_once,
+            logged_ids.work_id <> '' and logged_ids.least_stage >= 0 and not logged_ids.has_two_workers
+            and owed.work_id is null
+            and logged_ids.last_at <= readings.cutoff_at and 'completed' in ({{ workaudit.outcomes_that_are('final') }})
+                as is_regular,
+            logged_ids.completed_at = logged_ids.last_at and logged_ids.least_stage > 0
+            and not logged_ids.has_two_attempts as ran_once,
             -- Rows that are read again tell nothing new of work that has completed.
             endings.outcome = 'completed' and logged_ids.last_at <= endings.heard_at and case
                 when logged_ids.completed_at is null then not readings.has_new_completions
@@ -209,18 +221,23 @@ endings as (
 ids as (
     {% if has_claims %}
         select {{ workaudit.small('sources') }}
-            listed.source_number, listed.namespace, listed.work_id, listed.first_place, listed.last_place, listed.is_known,
+            listed.source_number, listed.namespace, listed.work_id, listed.first_place, listed.last_place,
+            listed.is_known,
             coalesce(
-                sources.part <> 'incoherent' and listed.work_id is not null and listed.has_one_ending and listed.outcome is not null
-                and listed.accepted_at <= coalesce(listed.ended_at, listed.ended_by) and {{ workaudit.ends_work('sources.source', 'listed.outcome') }}
+                sources.part <> 'incoherent' and listed.work_id is not null and listed.has_one_ending
+                and listed.outcome is not null
+                and listed.accepted_at <= coalesce(listed.ended_at, listed.ended_by)
+                and {{ workaudit.ends_work('sources.source', 'listed.outcome') }}
                 and case
-                    when listed.is_known then listed.outcomes <= listed.snapshots and coalesce(listed.ended_at <= listed.ended_by, true)
+                    when listed.is_known
+                        then listed.outcomes <= listed.snapshots and coalesce(listed.ended_at <= listed.ended_by, true)
                     else listed.outcomes = listed.snapshots and listed.acceptances = listed.snapshots
                 end,
                 false
             ) as is_simple,
             sources.part = 'incoherent' and listed.work_id is not null as is_unjudged,
-            listed.outcome, listed.accepted_at, listed.ended_at, {{ no_time }} as heard_at, listed.attempt_id, listed.worker_id,
+            listed.outcome, listed.accepted_at, listed.ended_at, {{ no_time }} as heard_at,
+            listed.attempt_id, listed.worker_id,
             listed.task, listed.labels, listed.due_at
         from listed
         inner join sources on listed.source_number = sources.source_number
@@ -231,7 +248,10 @@ ids as (
             source_number, namespace, work_id, place as first_place, place as last_place, is_known,
             coalesce(
                 is_regular
-                and case when is_known then is_old_news else ran_once and (accepted_at is not null or not has_acceptances) end,
+                and case
+                    when is_known then is_old_news
+                    else ran_once and (accepted_at is not null or not has_acceptances)
+                end,
                 false
             ) as is_simple,
             false as is_unjudged,
@@ -256,12 +276,14 @@ unlisted as (
 
 -- The empty text stands for no id, so that the later joins find those rows too.
 select
-    source_number, namespace, coalesce(work_id, '') as work_id, first_place, last_place, is_known, is_simple, is_unjudged,
+    source_number, namespace, coalesce(work_id, '') as work_id, first_place, last_place, is_known, is_simple,
+    is_unjudged,
     not is_simple and not is_unjudged as is_followed,
     outcome, accepted_at, ended_at, heard_at, attempt_id, worker_id, task, labels, due_at
 from ids
 union all
 select
     source_number, namespace, work_id, 0, 0, false, false, false, true,
-    {{ no_text }}, {{ no_time }}, {{ no_time }}, {{ no_time }}, {{ no_text }}, {{ no_text }}, {{ no_text }}, {{ no_text }}, {{ no_time }}
+    {{ no_text }}, {{ no_time }}, {{ no_time }}, {{ no_time }},
+    {{ no_text }}, {{ no_text }}, {{ no_text }}, {{ no_text }}, {{ no_time }}
 from unlisted

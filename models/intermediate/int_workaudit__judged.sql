@@ -22,11 +22,14 @@ stored as (
     select * from {{ ref('workaudit', 'int_workaudit__recalled') }}
 ),
 
+sources as (
+    select distinct source, source_number from {{ ref('workaudit', 'int_workaudit__timeline') }}
+),
+
 decisions as (
     select sources.source_number, decisions.*
     from {{ ref('workaudit', 'stg_workaudit__acknowledgements') }} as decisions
-    inner join (select distinct source, source_number from {{ ref('workaudit', 'int_workaudit__timeline') }}) as sources
-        on coalesce(decisions.source, sources.source) = sources.source
+    inner join sources on coalesce(decisions.source, sources.source) = sources.source
 ),
 
 -- An acknowledgement ends by the clock, so that it cannot cover for a collector that has stopped.
@@ -62,10 +65,13 @@ resolutions as (
 runs as (
     select
         *,
-        count(case when not is_finding then 1 end) {{ in_order }} rows between unbounded preceding and 1 preceding) as run,
-        {{ workaudit.any_row('is_finding', in_order ~ ' rows between unbounded preceding and current row)') }} as has_been_found,
-        count(case when verdict = 'CONSERVED' and is_over then 1 end)
-            over (partition by {{ id }} order by place rows between unbounded preceding and 1 preceding) > 0 as was_over
+        count(case when not is_finding then 1 end) {{ in_order }} rows between unbounded preceding and 1 preceding)
+            as run,
+        {{ workaudit.any_row('is_finding', in_order ~ ' rows between unbounded preceding and current row)') }}
+            as has_been_found,
+        count(case when verdict = 'CONSERVED' and is_over then 1 end) over (
+            partition by {{ id }} order by place rows between unbounded preceding and 1 preceding
+        ) > 0 as was_over
     from verdicts
 ),
 
@@ -82,7 +88,8 @@ opened as (
         max(case when not runs.is_finding then runs.cutoff_at end) over (
             partition by runs.source_number, runs.namespace, runs.work_id, runs.is_recorded, runs.run
         ) as closes_at,
-        case when runs.run = 0 and runs.is_recorded and stored.verdict <> 'CONSERVED' then stored.confirmed_at end as stored_confirmed_at
+        case when runs.run = 0 and runs.is_recorded and stored.verdict <> 'CONSERVED' then stored.confirmed_at end
+            as stored_confirmed_at
     from runs
     left join stored on {{ workaudit.same_id('runs', 'stored') }}
 ),
@@ -92,7 +99,11 @@ confirmed as (
     select
         *,
         coalesce(stored_confirmed_at, min(case
-            when is_finding and (verdict = 'UNVERIFIABLE' or max_skew_seconds = 0 or {{ between('opened_at', 'cutoff_at') }} > max_skew_seconds)
+            when
+                is_finding and (
+                    verdict = 'UNVERIFIABLE' or max_skew_seconds = 0
+                    or {{ between('opened_at', 'cutoff_at') }} > max_skew_seconds
+                )
                 then cutoff_at
         end) {{ of_run }} order by place rows between unbounded preceding and current row)) as confirmed_at
     from opened
@@ -101,8 +112,8 @@ confirmed as (
 states as (
     select
         {% for column in [
-            'source_number', 'namespace', 'work_id', 'place', 'revision', 'part', 'is_log', 'is_finding', 'is_recorded', 'heard_at',
-            'has_state', 'has_ending', 'was_over', 'first_place',
+            'source_number', 'namespace', 'work_id', 'place', 'revision', 'part', 'is_log', 'is_finding',
+            'is_recorded', 'heard_at', 'has_state', 'has_ending', 'was_over', 'first_place',
         ] %}
             judged.{{ column }},
         {% endfor %}
@@ -111,31 +122,45 @@ states as (
         {% set resolution %}
             case
                 when judged.is_finding or judged.opened_at is null then null
-                when judged.has_new_rules and judged.run = 0 and coalesce(judged.last_happened_at <= judged.base_cutoff_at, judged.verdict is null)
+                when
+                    judged.has_new_rules and judged.run = 0
+                    and coalesce(judged.last_happened_at <= judged.base_cutoff_at, judged.verdict is null)
                     then 'rules_changed'
-                when judged.last_accepted_at > judged.opened_at and judged.earlier_accepted_at is not null then 'redriven'
+                when judged.last_accepted_at > judged.opened_at and judged.earlier_accepted_at is not null
+                    then 'redriven'
                 when judged.bucket = 'terminal' then 'ended'
                 when judged.bucket is not null then 'returned'
                 else 'cleared'
             end
         {% endset %}
+        {% set attention %}
+            case
+                when judged.is_finding or judged.verdict is null then null
+                when judged.attention is not null then judged.attention
+                when judged.has_ended and judged.outcome in ({{ workaudit.outcomes_that_are('needs_attention') }})
+                    then judged.outcome
+            end
+        {% endset %}
         {% set detail %}
             case
                 when not judged.is_finding or judged.reason in ('wiped', 'gap_in_log') then null
-                when judged.verdict = 'DUPLICATE_STATE' and judged.own_outcome is null and not judged.is_silent and judged.had_completed
+                when
+                    judged.verdict = 'DUPLICATE_STATE' and judged.own_outcome is null
+                    and not judged.is_silent and judged.had_completed
                     then 'an earlier snapshot showed it finished'
-                when judged.verdict = 'DUPLICATE_STATE' and judged.reason is distinct from judged.seen_as then 'it ran again after it had completed'
+                when judged.verdict = 'DUPLICATE_STATE' and coalesce(judged.reason <> judged.seen_as, true)
+                    then 'it ran again after it had completed'
                 when judged.reason = judged.last_seen_as and judged.detail is not null then judged.detail
-                when judged.is_silent and not judged.is_listed and judged.reason not in ('vanished', 'left_the_evidence')
+                when
+                    judged.is_silent and not judged.is_listed
+                    and judged.reason not in ('vanished', 'left_the_evidence')
                     then 'no longer in the evidence'
             end
         {% endset %}
         {{ workaudit.select_list(state, {
             'is_owed': "coalesce(not (judged.verdict = 'CONSERVED' and judged.is_over) and judged.verdict is not null
                 and coalesce(judged.cutoff_at <= resolutions.resolved_through, true), false)",
-            'attention': "case when judged.verdict = 'CONSERVED' then coalesce(
-                judged.attention, case when judged.has_ended and judged.outcome in (" ~ workaudit.outcomes_that_are('needs_attention') ~ ") then judged.outcome end
-            ) end",
+            'attention': attention,
             'detail': detail,
             'last_seen_as': "case when judged.has_ended then 'terminal' else judged.last_seen_as end",
             'last_seen_at': 'case when judged.is_silent then judged.anchor_seen_at end',
@@ -173,7 +198,9 @@ previous as (
     select {{ id }}, place + 1 as place, {{ state | join(', ') }}, heard_at from states
     where is_recorded
     union all
-    select {{ 'stored.' ~ id | replace(', ', ', stored.') }}, timeline.place, {{ 'stored.' ~ state | join(', stored.') }}, stored.heard_at
+    select
+        stored.source_number, stored.namespace, stored.work_id, timeline.place,
+        {{ 'stored.' ~ state | join(', stored.') }}, stored.heard_at
     from stored
     inner join {{ ref('workaudit', 'int_workaudit__timeline') }} as timeline
         on stored.source_number = timeline.source_number and timeline.place = timeline.first_place
@@ -193,6 +220,8 @@ compared as (
 select
     *,
     -- Work that is over needs only its ending, once the state that it had is closed.
-    is_recorded and differs and (is_owed or is_finding or was_owed or (not is_settled and accepted_at is not null)) as is_new_state,
-    is_settled and case when is_recorded then not has_same_ending else not has_ending and not was_over end as is_new_ending
+    is_recorded and differs
+    and (is_owed or is_finding or was_owed or (not is_settled and accepted_at is not null)) as is_new_state,
+    is_settled and case when is_recorded then not has_same_ending else not has_ending and not was_over end
+        as is_new_ending
 from compared

@@ -76,7 +76,8 @@ lasts as (
 unstored as (
     select reads.source, min(reads.first_new_row_at) as first_row_at
     from {{ workaudit.stored('reads') }} as reads
-    left join (select source, max(read_revision) as revision from audited group by source) as stored on reads.source = stored.source
+    left join (select source, max(read_revision) as revision from audited group by source) as stored
+        on reads.source = stored.source
     where reads.revision > coalesce(stored.revision, 0)
     group by reads.source
 ),
@@ -85,22 +86,25 @@ unstored as (
 measured as (
     select
         sources.*,
-        coalesce(contents.row_count, 0) + case when sources.is_partial then coalesce(lasts.row_count, 0) else 0 end as row_count,
+        coalesce(contents.row_count, 0) + case when sources.is_partial then coalesce(lasts.row_count, 0) else 0 end
+            as row_count,
         coalesce(case when sources.is_partial then lasts.first_row_at end, contents.first_row_at) as first_row_at,
         {{ workaudit.greatest('contents.newest_row_at', 'case when sources.is_partial then lasts.newest_row_at end') }}
             as newest_row_at,
         {% for habit in ['has_acceptances', 'has_queue_entries'] %}
             coalesce(contents.{{ habit }} or (lasts.{{ habit }} and lasts.rules = sources.rules), false) as {{ habit }},
         {% endfor %}
-        coalesce(contents.completion_word, case when lasts.completions = sources.completions then lasts.completion_word end)
-            as completion_word,
+        coalesce(
+            contents.completion_word, case when lasts.completions = sources.completions then lasts.completion_word end
+        ) as completion_word,
         contents.first_new_row_at,
         contents.last_promise_at,
         sources.is_live or coalesce(contents.is_synced, false) as is_growing,
         lasts.cutoff_at as last_audited_at,
         coalesce(not sources.is_partial and contents.row_count < lasts.row_count, false) as has_lost_rows,
         case
-            when coalesce(contents.first_new_row_at > unstored.first_row_at, true) and coalesce(lasts.reading = sources.reading, true)
+            when coalesce(contents.first_new_row_at > unstored.first_row_at, true)
+                and coalesce(lasts.reading = sources.reading, true)
                 then unstored.first_row_at
         end as gap_from
     from {{ ref('workaudit', 'stg_workaudit__sources') }} as sources
@@ -113,7 +117,8 @@ completed as (
     select
         *,
         case
-            when is_log and {{ between('first_row_at', 'newest_row_at') }} > late then {{ after('newest_row_at', '-late') }}
+            when is_log and {{ between('first_row_at', 'newest_row_at') }} > late
+                then {{ after('newest_row_at', '-late') }}
             else newest_row_at
         end as complete_at
     from measured
@@ -168,15 +173,18 @@ cutoffs as (
         group by source
     ) as pruned on past.source = pruned.source
     left join audited on past.source = audited.source and past.cutoff_at = audited.cutoff_at
-    where past.cutoff_at >= past.first_row_at and audited.source is null and coalesce(past.cutoff_at > pruned.cutoff_at, true)
+    where past.cutoff_at >= past.first_row_at and audited.source is null
+        and coalesce(past.cutoff_at > pruned.cutoff_at, true)
 ),
 
 readings as (
     select
         {% for column in [
             'source_number', 'source', 'is_log', 'is_growing', 'is_cutoff_typed', 'has_promises', 'has_acceptances',
-            'has_queue_entries', 'completion_word', 'late', 'lease', 'start_within', 'clock_skew', 'retention', 'reuse_after',
-            'job', 'note', 'max_age_seconds', 'row_count', 'first_row_at', 'newest_row_at', 'rules', 'reading', 'completions',
+            'has_queue_entries', 'completion_word', 'late', 'lease', 'start_within', 'clock_skew',
+            'retention', 'reuse_after',
+            'job', 'note', 'max_age_seconds', 'row_count', 'first_row_at', 'newest_row_at',
+            'rules', 'reading', 'completions',
         ] %}
             cut.{{ column }},
         {% endfor %}
@@ -185,17 +193,21 @@ readings as (
         coalesce(cutoffs.cutoff_at = cut.last_cutoff_at, true) as is_last,
         cut.blind_spot,
         coalesce(
-            not cut.is_cutoff_typed and {{ between('cut.last_cutoff_at', 'cut.last_promise_at') }} > greatest(cut.late, 3600), false
+            not cut.is_cutoff_typed
+            and {{ between('cut.last_cutoff_at', 'cut.last_promise_at') }} > greatest(cut.late, 3600),
+            false
         ) as are_jobs_behind,
         -- Rows after a typed cutoff are not stored, so they must be read again.
         {% for column in ['bookmark', 'first_new_row_at', 'gap_from'] %}
-            case when cutoffs.cutoff_at = cut.last_cutoff_at and not cut.is_cutoff_typed then cut.{{ column }} end as {{ column }},
+            case when cutoffs.cutoff_at = cut.last_cutoff_at and not cut.is_cutoff_typed then cut.{{ column }} end
+                as {{ column }},
         {% endfor %}
         case
             when cut.row_count = 0 and cut.blind_spot is null and (cut.is_log or not cut.is_live) then 'no_rows'
             when cutoffs.cutoff_at is null and cut.newest_row_at is not null then 'cut_short'
             -- A recorder's first rows may rightly be a moment newer than its cutoff.
-            when cutoffs.cutoff_at < cut.first_row_at and (cut.is_cutoff_typed or {{ between('current_timestamp', 'cut.first_row_at') }} > 300)
+            when cutoffs.cutoff_at < cut.first_row_at
+                and (cut.is_cutoff_typed or {{ between('current_timestamp', 'cut.first_row_at') }} > 300)
                 then 'all_after_cutoff'
         end as flaw
     from cut
@@ -204,5 +216,7 @@ readings as (
 
 select
     *,
-    source || '@' || coalesce({{ workaudit.as_text('cast(floor(' ~ between(epoch, 'cutoff_at') ~ ') as bigint)') }}, 'none') as snapshot_id
+    source || '@'
+    || coalesce({{ workaudit.as_text('cast(floor(' ~ between(epoch, 'cutoff_at') ~ ') as bigint)') }}, 'none')
+        as snapshot_id
 from readings

@@ -4,9 +4,10 @@
     'ended_worker_id': 'worker_id',
 } %}
 {% set of_ended_work = {
-    'is_owed': 'false', 'verdict': "'CONSERVED'", 'reason': 'endings.outcome', 'bucket': "'terminal'", 'last_seen_as': "'terminal'",
-    'is_promised': 'true', 'last_seen_at': 'endings.stored_at', 'accepted_at': 'endings.accepted_at', 'task': 'endings.task',
-    'labels': 'endings.labels', 'due_at': 'endings.due_at', 'reopened_at': 'endings.reopened_at', 'attention': 'endings.attention',
+    'is_owed': 'false', 'verdict': "'CONSERVED'", 'reason': 'endings.outcome', 'bucket': "'terminal'",
+    'last_seen_as': "'terminal'", 'is_promised': 'true', 'last_seen_at': 'endings.stored_at',
+    'accepted_at': 'endings.accepted_at', 'task': 'endings.task', 'labels': 'endings.labels',
+    'due_at': 'endings.due_at', 'reopened_at': 'endings.reopened_at', 'attention': 'endings.attention',
 } %}
 {% set is_unsettled = "(owed.is_owed or owed.verdict <> 'CONSERVED' or endings.revision is null)" %}
 
@@ -33,8 +34,10 @@ select
     {% endfor %}
     {% for column in workaudit.state_columns() %}
         {% if column in of_ending %}
-            case when {{ is_unsettled }} and coalesce(owed.revision >= endings.revision, true) then owed.{{ column }}
-                else endings.{{ of_ending[column] }} end as {{ column }},
+            case
+                when {{ is_unsettled }} and coalesce(owed.revision >= endings.revision, true) then owed.{{ column }}
+                else endings.{{ of_ending[column] }}
+            end as {{ column }},
         {% elif column in of_ended_work %}
             case when {{ is_unsettled }} then owed.{{ column }} else {{ of_ended_work[column] }} end as {{ column }},
         {% else %}

@@ -38,7 +38,8 @@ continued as (
     from live
     left join read_now on live.source = read_now.source
     left join held on live.source = held.source
-    left join cuts on live.source = cuts.source and live.snapshot_id = cuts.snapshot_id and live.cutoff_at = cuts.cutoff_at
+    left join cuts
+        on live.source = cuts.source and live.snapshot_id = cuts.snapshot_id and live.cutoff_at = cuts.cutoff_at
     where
         coalesce(read_now.source, held.source) is not null
         and not coalesce(cuts.is_correction or live.cutoff_at >= read_now.withdraws_from, false)

@@ -1,15 +1,20 @@
--- What each snapshot shows of each followed id, in one word, `seen_as`. It is null where no row says where the id is.
--- Most of these ids simply wait or run, with nothing known against them. They are `plain`, and the rule is spared them.
+-- What each snapshot shows of each followed id, in one word, `seen_as`. It is null if no row says where the id is.
+-- Most of these ids simply wait or run, with nothing known against them. They are `plain`, and skip the rule.
 {% set between, any_row = workaudit.seconds_between, workaudit.any_row %}
 {% set no_claims = {
-    'unrecognised_outcome': 'unrecognised_outcome', 'unstarted_entry': 'never_started', 'unrecorded_entry': 'events_dropped',
-    'stranded_entry': 'stranded', 'absent_entry': 'queue_is_empty', 'unanswered_call': 'unanswered',
-    'abandoned_outcome': 'abandoned', 'expired_lease': 'lease_expired', 'unauthorized_outcome': 'unauthorized_cancellation',
-    'reopened_outcome': 'reopened_not_requeued',
+    'unrecognised_outcome': 'unrecognised_outcome', 'unstarted_entry': 'never_started',
+    'unrecorded_entry': 'events_dropped', 'stranded_entry': 'stranded', 'absent_entry': 'queue_is_empty',
+    'unanswered_call': 'unanswered', 'abandoned_outcome': 'abandoned', 'expired_lease': 'lease_expired',
+    'unauthorized_outcome': 'unauthorized_cancellation', 'reopened_outcome': 'reopened_not_requeued',
 } %}
 {% set flaws = ['wiped', 'gap_in_log', 'incomplete_row'] %}
 {% set entries = ['queue_entry', 'paused_entry', 'assumed_entry'] %}
 {% set kept = ['task', 'queue', 'parent_id', 'labels', 'retention_seconds', 'runs_unseen', 'stated_due_at'] %}
+{% set of_rows = [
+    'is_promised', 'accepted_at', 'last_accepted_at', 'later_accepted_at', 'has_later_rows', 'outcome', 'completed_at',
+    'ended_at', 'ended_attempt_id', 'ended_worker_id', 'is_time_stated', 'reopened_at', 'has_lease', 'leased_at',
+    'lease_expires_at', 'heard_at', 'last_happened_at',
+] %}
 {% set shown = ['seen_as', 'since', 'available_at', 'attempt_id', 'worker_id', 'release', 'attention'] %}
 
 with
@@ -48,7 +53,11 @@ ids as (
         min(case when counted_as = 'later_acceptance' then happened_at end) as later_accepted_at,
         {{ any_row("counted_as = 'after_cutoff'") }} as has_later_rows,
 
-        min(case counted_as {% for kind in entries %} when '{{ kind }}' then {{ loop.index }}{% endfor %} end) as entry_number,
+        min(case counted_as
+            {% for kind in entries %}
+                when '{{ kind }}' then {{ loop.index }}
+            {% endfor %}
+        end) as entry_number,
         {{ any_row("counted_as = 'valid_lease'") }} as in_leased,
         -- Of the rows that are no claim, the one that says most.
         min(case
@@ -58,19 +67,24 @@ ids as (
             {% endfor %}
         end) as no_claim_number,
         -- What tells two claims apart. A value that a row does not state differs from nothing, except for attempt_id.
-        min(case when is_claim then coalesce(attempt_id, '') end) <> max(case when is_claim then coalesce(attempt_id, '') end)
+        min(case when is_claim then coalesce(attempt_id, '') end)
+        <> max(case when is_claim then coalesce(attempt_id, '') end)
         or min(case when is_claim then worker_id end) <> max(case when is_claim then worker_id end)
-        or min(case when is_entry or is_outcome then happened_at end) <> max(case when is_entry or is_outcome then happened_at end)
+        or min(case when is_entry or is_outcome then happened_at end)
+        <> max(case when is_entry or is_outcome then happened_at end)
             as has_two_claims,
-        min(case when is_outcome then counted_as end) <> max(case when is_outcome then counted_as end) as has_two_outcomes,
+        min(case when is_outcome then counted_as end) <> max(case when is_outcome then counted_as end)
+            as has_two_outcomes,
 
-        coalesce(max(case when is_completion then counted_as end), max(case when is_outcome then counted_as end)) as outcome,
+        coalesce(max(case when is_completion then counted_as end), max(case when is_outcome then counted_as end))
+            as outcome,
         min(case when is_completion then happened_at end) as completed_at,
         max(case when is_outcome then happened_at end) as ended_at,
         max(case when is_outcome then attempt_id end) as ended_attempt_id,
         max(case when is_outcome then worker_id end) as ended_worker_id,
         {{ any_row('is_outcome and is_time_stated') }} as is_time_stated,
-        max(case when counted_as = 'reopened_outcome' then {{ workaudit.greatest('reopened_at', 'happened_at') }} end) as reopened_at,
+        max(case when counted_as = 'reopened_outcome' then {{ workaudit.greatest('reopened_at', 'happened_at') }} end)
+            as reopened_at,
         {{ any_row('is_lease') }} as has_lease,
         max(case when is_lease then happened_at end) as leased_at,
         max(case when is_lease then lease_expires_at end) as lease_expires_at,
@@ -80,13 +94,14 @@ ids as (
             when {{ any_row('is_claim') }} then min(case when is_claim then happened_at end)
             else max(case when ledger <> 'accepted' and counted_as <> 'after_cutoff' then happened_at end)
         end as since,
-        min(case when counted_as = 'queue_entry' then {{ workaudit.greatest('happened_at', 'available_at') }} end) as runnable_at,
+        min(case when counted_as = 'queue_entry' then {{ workaudit.greatest('happened_at', 'available_at') }} end)
+            as runnable_at,
         max(available_at) as available_at,
         max(attempt_id) as attempt_id,
         max(worker_id) as worker_id,
         max(release) as release,
         max(attention) as attention,
-        max(case when not is_outcome and counted_as in ('unrecognised_outcome', 'abandoned_outcome', 'stranded_entry') then outcome end)
+        max(case when counted_as in ('unrecognised_outcome', 'abandoned_outcome', 'stranded_entry') then outcome end)
             as detail,
         max(heard_at) as heard_at,
         max(happened_at) as last_happened_at,
@@ -110,11 +125,14 @@ worded as (
             {% for kind in flaws %}
                 when ids.no_claim_number = {{ loop.index }} then '{{ kind }}'
             {% endfor %}
-            when ids.outcome is not null and ids.entry_number is not null and ids.in_leased then 'queued_leased_and_terminal'
+            when ids.outcome is not null and ids.entry_number is not null and ids.in_leased
+                then 'queued_leased_and_terminal'
             when ids.outcome is not null and ids.entry_number is not null then 'queued_and_terminal'
-            when ids.outcome is not null and (ids.in_leased or ids.leased_at > ids.completed_at) then 'leased_and_terminal'
+            when ids.outcome is not null and (ids.in_leased or ids.leased_at > ids.completed_at)
+                then 'leased_and_terminal'
             when ids.has_two_outcomes then 'two_outcomes'
-            when ids.outcome is not null then case when ids.has_two_claims then 'finished_twice' else 'terminal' end
+            when ids.outcome is not null
+                then case when ids.has_two_claims then 'finished_twice' else 'terminal' end
             when ids.entry_number is not null and ids.in_leased then 'queued_and_leased'
             when ids.in_leased then case when ids.has_two_claims then 'two_leases' else 'leased' end
             when ids.has_two_claims then 'two_queue_entries'
@@ -126,11 +144,12 @@ worded as (
             {% endfor %}
         end as seen_as
     from ids
-    where source_number in (select timeline.source_number from timeline)
+    where ids.source_number in (select timeline.source_number from timeline)
 ),
 
 recalled as (
-    select {{ workaudit.small('timeline') }} recalled.*, timeline.place, timeline.part = 'restated' as is_restated
+    select {{ workaudit.small('timeline') }}
+        recalled.*, timeline.place, timeline.part = 'restated' as is_restated
     from {{ ref('workaudit', 'int_workaudit__recalled') }} as recalled
     inner join timeline on recalled.source_number = timeline.source_number and timeline.place = timeline.first_place
 ),
@@ -141,20 +160,20 @@ joined as (
         {% for column in ['source_number', 'namespace', 'work_id', 'place'] %}
             coalesce(worded.{{ column }}, recalled.{{ column }}) as {{ column }},
         {% endfor %}
-        coalesce(worded.seen_as, case when recalled.is_restated and recalled.last_seen_at is null then recalled.last_seen_as end)
-            as seen_as,
-        coalesce(case when recalled.is_restated then recalled.is_listed end, coalesce(worded.accepted_at, worded.later_accepted_at) is not null)
-            as is_listed,
+        coalesce(
+            worded.seen_as,
+            case when recalled.is_restated and recalled.last_seen_at is null then recalled.last_seen_as end
+        ) as seen_as,
+        coalesce(
+            case when recalled.is_restated then recalled.is_listed end,
+            coalesce(worded.accepted_at, worded.later_accepted_at) is not null
+        ) as is_listed,
         {% for column in ['since', 'available_at', 'attempt_id', 'worker_id', 'release', 'detail'] %}
             case when recalled.is_restated then recalled.{{ column }} else worded.{{ column }} end as {{ column }},
         {% endfor %}
         case when recalled.is_restated then recalled.attention else worded.attention end as stated_attention,
         case when recalled.is_restated then recalled.rows_seen end as rows_seen_before,
-        {% for column in [
-            'is_promised', 'accepted_at', 'last_accepted_at', 'later_accepted_at', 'has_later_rows', 'outcome', 'completed_at',
-            'ended_at', 'ended_attempt_id', 'ended_worker_id', 'is_time_stated', 'reopened_at', 'has_lease', 'leased_at',
-            'lease_expires_at', 'runnable_at', 'heard_at', 'last_happened_at', 'row_count',
-        ] %}
+        {% for column in of_rows + ['runnable_at', 'row_count'] %}
             worded.{{ column }},
         {% endfor %}
         {% for column in kept %}
@@ -163,7 +182,10 @@ joined as (
         coalesce(recalled.first_available_at, worded.available_at) as first_available_at,
         coalesce(recalled.verdict, 'CONSERVED') = 'CONSERVED' and recalled.outcome is null
         and coalesce(worded.reopened_at, recalled.reopened_at) is null as has_no_past,
-        recalled.is_owed and not {{ workaudit.differ('worded', 'recalled', ['accepted_at', 'since', 'available_at', 'attempt_id', 'worker_id']) }}
+        recalled.is_owed
+        and not {{ workaudit.differ('worded', 'recalled', [
+            'accepted_at', 'since', 'available_at', 'attempt_id', 'worker_id'
+        ]) }}
         and worded.seen_as = recalled.last_seen_as and recalled.last_seen_at is null and recalled.is_promised
         {% for column in kept %}
             and (worded.{{ column }} is null or coalesce(worded.{{ column }} = recalled.{{ column }}, false))
@@ -182,8 +204,9 @@ dated as (
         joined.*,
         timeline.cutoff_at,
         timeline.part = 'read' and timeline.last_place = 1 as is_only_snapshot,
-        {{ workaudit.due_at('timeline.source', 'joined.task', 'joined.stated_due_at', 'joined.accepted_at', 'joined.first_available_at') }}
-            as due_at
+        {{ workaudit.due_at(
+            'timeline.source', 'joined.task', 'joined.stated_due_at', 'joined.accepted_at', 'joined.first_available_at'
+        ) }} as due_at
     from joined
     inner join timeline on joined.source_number = timeline.source_number and joined.place = timeline.place
 ),
@@ -193,9 +216,13 @@ attended as (
         *,
         case
             when stated_attention is not null or due_at is not null then stated_attention
-            when seen_as = 'queued' and {{ between('runnable_at', 'cutoff_at') }} > {{ workaudit.seconds_setting('starved_after_seconds') }}
+            when
+                seen_as = 'queued'
+                and {{ between('runnable_at', 'cutoff_at') }} > {{ workaudit.seconds_setting('starved_after_seconds') }}
                 then 'starved'
-            when seen_as = 'leased' and {{ between('since', 'cutoff_at') }} > {{ workaudit.seconds_setting('overdue_after_seconds') }}
+            when
+                seen_as = 'leased'
+                and {{ between('since', 'cutoff_at') }} > {{ workaudit.seconds_setting('overdue_after_seconds') }}
                 then 'overdue'
         end as attention,
         coalesce(
@@ -207,20 +234,18 @@ attended as (
 )
 
 select
-    {% for column in ['source_number', 'namespace', 'work_id', 'place', 'is_listed', 'detail', 'first_available_at', 'due_at'] + shown + kept + [
-        'is_promised', 'accepted_at', 'last_accepted_at', 'later_accepted_at', 'has_later_rows', 'outcome', 'completed_at', 'ended_at',
-        'ended_attempt_id', 'ended_worker_id', 'is_time_stated', 'reopened_at', 'has_lease', 'leased_at', 'lease_expires_at',
-        'heard_at', 'last_happened_at', 'has_state', 'had_incident',
-    ] %}
+    source_number, namespace, work_id, place, is_listed, detail, first_available_at, due_at, has_state, had_incident,
+    {% for column in shown + kept + of_rows %}
         {{ column }},
     {% endfor %}
     is_plain,
-    coalesce(is_as_stored, false) and attention is not distinct from stored_attention and due_at is not distinct from stored_due_at
-        as is_as_stored,
+    coalesce(is_as_stored, false)
+    and not (attention is distinct from stored_attention or due_at is distinct from stored_due_at) as is_as_stored,
     -- A finding's rows are stored again when this changes.
     case
         when not is_plain and row_count > 0 then {{ workaudit.spelt_out(
-            'row_count', 'attempt_id', 'worker_id', workaudit.seconds_between(workaudit.epoch(), 'last_happened_at'),
+            'row_count', 'attempt_id', 'worker_id',
+            workaudit.seconds_between(workaudit.epoch(), 'last_happened_at'),
             workaudit.seconds_between(workaudit.epoch(), "case when seen_as <> 'leased' then lease_expires_at end"),
         ) }}
         else rows_seen_before

@@ -45,7 +45,8 @@ dated as (
         incidents.*,
         coalesce(ids.task, '') as task,
         {{ workaudit.day_of(workaudit.dated('ids.accepted_at')) }} as accepted_on,
-        {{ workaudit.seconds_between(workaudit.dated('incidents.accepted_at'), 'incidents.detected_at') }} as seconds_to_detect,
+        {{ workaudit.seconds_between(workaudit.dated('incidents.accepted_at'), 'incidents.detected_at') }}
+            as seconds_to_detect,
         {{ workaudit.seconds_between('incidents.detected_at', 'incidents.closed_at') }} as seconds_to_resolve
     from {{ workaudit.remembered_ids() }} as ids
     inner join incidents on {{ workaudit.same_id('ids', 'incidents', 'source') }}
@@ -75,7 +76,10 @@ select
     count(case when dated.was_late then 1 end) as missed_deadline,
     max(days.due) as due,
     max(days.on_time) as on_time,
-    cast(cast(max(days.seconds_to_end) as {{ workaudit.sql_type('fraction') }}) / nullif(max(days.timed), 0) as {{ seconds }})
+    cast(
+        cast(max(days.seconds_to_end) as {{ workaudit.sql_type('fraction') }}) / nullif(max(days.timed), 0)
+        as {{ seconds }}
+    )
         as mean_seconds_to_end,
     cast(max(days.max_seconds_to_end) as {{ seconds }}) as max_seconds_to_end
 from days

@@ -4,7 +4,9 @@ snapshots as (
     select revisions.source, revisions.revision, revisions.snapshot_id, revisions.cutoff_at
     from {{ workaudit.live() }} as revisions
     inner join {{ workaudit.standing() }} as standing
-        on revisions.source = standing.source and revisions.snapshot_id = standing.snapshot_id and revisions.cutoff_at = standing.cutoff_at
+        on
+            revisions.source = standing.source and revisions.snapshot_id = standing.snapshot_id
+            and revisions.cutoff_at = standing.cutoff_at
 )
 
 select {{ workaudit.small('snapshots') }}

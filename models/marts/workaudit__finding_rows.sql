@@ -1,5 +1,7 @@
 {% set of_row = {} %}
-{% for name, kind in workaudit.history_columns('rows').items() if name != 'revision' %}{% do of_row.update({name: kind}) %}{% endfor %}
+{% for name, kind in workaudit.history_columns('rows').items() if name != 'revision' %}
+    {% do of_row.update({name: kind}) %}
+{% endfor %}
 
 with
 
@@ -13,12 +15,19 @@ findings as (
 
 select findings.source, findings.snapshot_id, findings.cutoff_at, {{ workaudit.select_list(of_row, alias='kept') }}
 from findings
-inner join kept on findings.rows_revision = kept.revision and findings.namespace = kept.namespace and findings.work_id = kept.work_id
+inner join kept
+    on
+        findings.rows_revision = kept.revision and findings.namespace = kept.namespace
+        and findings.work_id = kept.work_id
 
 -- Healthy work has no rows stored. If it vanishes, its last state says what they were.
 {% set key = {'namespace': 'namespace', 'work_id': 'work_id'} %}
 union all
-select source, snapshot_id, cutoff_at, {{ workaudit.select_list(of_row, dict(key, ledger="'accepted'", counted_as="'acceptance'", happened_at='accepted_at')) }}
+select
+    source, snapshot_id, cutoff_at,
+    {{ workaudit.select_list(of_row, dict(
+        key, ledger="'accepted'", counted_as="'acceptance'", happened_at='accepted_at'
+    )) }}
 from findings
 where rows_revision is null and accepted_at is not null
 

@@ -28,16 +28,19 @@ last_coherent as (
 
 ids as (
     select {{ workaudit.small('last_coherent') }}
-        last_coherent.source, last_coherent.snapshot_id, ids.verdict, ids.reason, ids.is_confirmed, ids.detail, ids.work_id
+        last_coherent.source, last_coherent.snapshot_id, ids.verdict, ids.reason, ids.is_confirmed,
+        ids.detail, ids.work_id
     from (
         select
-            source_number, place, verdict, coalesce(attention, reason) as reason, is_finding and confirmed_at is not null as is_confirmed,
+            source_number, place, verdict, coalesce(attention, reason) as reason,
+            is_finding and confirmed_at is not null as is_confirmed,
             detail, work_id
         from {{ ref('workaudit', 'int_workaudit__judged') }}
-        where case
-            when is_finding then not is_acknowledged
-            else attention is not null and (is_owed or case when is_log then is_new_ending else has_rows end)
-        end
+        where
+            case
+                when is_finding then not is_acknowledged
+                else attention is not null and (is_owed or case when is_log then is_new_ending else has_rows end)
+            end
         union all
         select source_number, place, 'CONSERVED', attention, false, {{ no_text }}, work_id
         from {{ ref('workaudit', 'int_workaudit__sightings') }}
@@ -81,9 +84,14 @@ raised as (
 
     -- However the models were selected, a failing source fails the run.
     union all
-    select statuses.source, statuses.snapshot_id, statuses.verdict, statuses.reason, null, statuses.open_incidents, true, null
+    select
+        statuses.source, statuses.snapshot_id, statuses.verdict, statuses.reason,
+        null, statuses.open_incidents, true, null
     from statuses
-    where statuses.open_incidents > 0 and statuses.source not in (select ids.source from ids where ids.is_confirmed)
+    where statuses.open_incidents > 0 and statuses.source not in (
+        select ids.source from ids
+        where ids.is_confirmed
+    )
 ),
 
 -- A source that this run did not commit, or a run with nothing to audit, is no pass.
@@ -93,7 +101,10 @@ of_the_run as (
     union all
     select {{ no_text }}, {{ no_text }}, 'no_snapshot'
     from {{ workaudit.one_row() }}
-    where not exists (select 1 from last_run where last_run.snapshot_id is not null)
+    where not exists (
+        select 1 from last_run
+        where last_run.snapshot_id is not null
+    )
 ),
 
 gate as (

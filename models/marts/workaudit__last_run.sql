@@ -1,10 +1,17 @@
 with
 
+last_begun as (
+    select max(audit_id) as audit_id from {{ ref('workaudit', 'hist_workaudit__steps') }}
+    where step = 'begun'
+),
+
 reads as (
-    select * from {{ ref('workaudit', 'hist_workaudit__reads') }}
-    where
-        audit_id = (select max(audit_id) from {{ ref('workaudit', 'hist_workaudit__steps') }} where step = 'begun')
-        {% if workaudit.plants() %}and not {{ workaudit.is_planted('source') }}{% endif %}
+    select
+        reads.*,
+        count(reads.snapshot_id) over (partition by reads.source) as snapshots_of_source
+    from {{ ref('workaudit', 'hist_workaudit__reads') }} as reads
+    inner join last_begun on reads.audit_id = last_begun.audit_id
+    {{ ('where not ' ~ workaudit.is_planted('reads.source')) if workaudit.plants() }}
 )
 
 select
@@ -16,4 +23,4 @@ select
     coalesce(committed.left_out_count, 0) as left_out_count
 from reads
 left join {{ ref('workaudit', 'hist_workaudit__snapshots') }} as committed on reads.revision = committed.revision
-where reads.snapshot_id is not null or reads.source not in (select reads.source from reads where reads.snapshot_id is not null)
+where reads.snapshot_id is not null or reads.snapshots_of_source = 0

@@ -6,7 +6,8 @@ newest as (
     from (
         select
             source, snapshot_id, cutoff_at, read_revision, is_coherent, reason,
-            row_number() over (partition by source order by is_coherent asc, is_newest desc, revision desc) as precedence
+            row_number() over (partition by source order by is_coherent asc, is_newest desc, revision desc)
+                as precedence
         from {{ workaudit.standing() }} as standing
         where decides
     ) as deciding

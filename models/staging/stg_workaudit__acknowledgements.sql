@@ -2,7 +2,8 @@
 {% set named = workaudit.named_relation('acknowledgements') %}
 {% set inputs = {
     'by_command': workaudit.loaded('acknowledgements', required),
-    'by_relation': workaudit.described(named, 'workaudit_acknowledgements', required) if named else workaudit.no_input(),
+    'by_relation': workaudit.described(named, 'workaudit_acknowledgements', required) if named
+        else workaudit.no_input(),
 } %}
 
 with

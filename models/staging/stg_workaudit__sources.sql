@@ -1,9 +1,11 @@
 {{ config(enabled=workaudit.has_sources()) }}
 {% set seconds = workaudit.sql_type('seconds') %}
 {% set sources = workaudit.sources() %}
-{% set run = workaudit.loaded('sources', ['source']) if sources | selectattr('is_loaded') | list else workaudit.no_input() %}
+{% set run = workaudit.loaded('sources', ['source']) if sources | selectattr('is_loaded') | list
+    else workaudit.no_input() %}
 {% set cutoff = workaudit.setting('cutoff') %}
-{% set cutoff = workaudit.as_instant(workaudit.literal(cutoff | string), 'text') if cutoff else workaudit.null_as('instant') %}
+{% set cutoff = workaudit.as_instant(workaudit.literal(cutoff | string), 'text') if cutoff
+    else workaudit.null_as('instant') %}
 
 with
 
@@ -20,7 +22,9 @@ mapped as (
             {% endfor %}
             '{{ workaudit.rules_digest(source) }}' as rules,
             '{{ workaudit.completions_digest(source) }}' as completions,
-            '{{ local_md5(tojson([source.table.columns, source.table.zone, (source.accepted or {}).get('columns')], sort_keys=true)) }}'
+            '{{ local_md5(tojson(
+                [source.table.columns, source.table.zone, (source.accepted or {}).get('columns')], sort_keys=true
+            )) }}'
                 as reading
         {{ 'union all' if not loop.last }}
     {% endfor %}
@@ -68,7 +72,9 @@ select
         case when coalesce(loaded.cutoff_at, {{ cutoff }}) is not null then -1 end,
         mapped.max_age
     ) as max_age_seconds,
-    coalesce(loaded.backfill_seconds, {{ workaudit.duration('workaudit_backfill', workaudit.setting('backfill')) or 0 }})
+    coalesce(
+        loaded.backfill_seconds, {{ workaudit.duration('workaudit_backfill', workaudit.setting('backfill')) or 0 }}
+    )
         as backfill,
     coalesce(
         nullif(loaded.backfill_every_seconds, 0),

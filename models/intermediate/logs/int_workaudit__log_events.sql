@@ -1,9 +1,12 @@
 -- The events of each followed id of a log: its new rows, those that were kept, and the completion that is remembered.
 {{ config(enabled=workaudit.has_sources('events')) }}
 {% set described = ['release', 'lease_expires_at', 'available_at', 'authorized_by'] + workaudit.descriptions() %}
-{% set columns = ['source_number', 'namespace', 'work_id', 'word', 'event', 'may_be_vague', 'occurred_at', 'attempt_id', 'worker_id'] + described %}
+{% set columns = [
+    'source_number', 'namespace', 'work_id', 'word', 'event', 'may_be_vague', 'occurred_at', 'attempt_id', 'worker_id'
+] + described %}
 {% set of_id = 'over (partition by source_number, namespace, work_id)' %}
-{% set final, no_text, no_time = workaudit.outcomes_that_are('final'), workaudit.null_as('text'), workaudit.null_as('instant') %}
+{% set final = workaudit.outcomes_that_are('final') %}
+{% set no_text, no_time = workaudit.null_as('text'), workaudit.null_as('instant') %}
 
 with
 
@@ -39,7 +42,8 @@ gathered as (
     ] %}
         union all
         select
-            source_number, namespace, work_id, {{ no_text }}, {{ event }}, false, {{ time }}, {{ attempt }}, {{ worker }},
+            source_number, namespace, work_id, {{ no_text }}, {{ event }}, false,
+            {{ time }}, {{ attempt }}, {{ worker }},
             {% for column in described %}{{ no_time if column.endswith('_at') else no_text }}, {% endfor %}
             case when has_new_reading then 'outdated' when has_new_completions then 'doubted' else 'remembered' end
         from recalled

@@ -37,14 +37,16 @@ stories as (
 events as (
     select
         *,
-        case when has_completed_twice and occurred_at > last_cutoff_at then last_cutoff_at else occurred_at end as known_from
+        case when has_completed_twice and occurred_at > last_cutoff_at then last_cutoff_at else occurred_at end
+            as known_from
     from stories
     -- A producer that uses an id again and again says so each time, the first included.
     where not coalesce(event = 'reopened' and occurred_at <= accepted_at, false)
 ),
 
 news as (
-    select distinct events.source_number, events.namespace, events.work_id, readings.cutoff_at, readings.clock_skew, readings.lease
+    select distinct
+        events.source_number, events.namespace, events.work_id, readings.cutoff_at, readings.clock_skew, readings.lease
     from events
     inner join readings
         on
@@ -63,7 +65,8 @@ known as (
         max(case when events.event = 'reopened' then events.occurred_at end) {{ of_cutoff }} as reopened_at,
         min(case when events.event in ({{ endings }}) then events.occurred_at end) {{ of_cutoff }} as first_ended_at,
         max(case when events.event = 'abandoned' then events.occurred_at end) {{ of_cutoff }} as abandoned_at,
-        max(case when events.event in ('enqueued', 'retried', 'started') then events.occurred_at end) {{ of_cutoff }} as tried_at
+        max(case when events.event in ('enqueued', 'retried', 'started') then events.occurred_at end) {{ of_cutoff }}
+            as tried_at
     from events
     inner join news on {{ workaudit.same_id('events', 'news') }} and coalesce(events.known_from <= news.cutoff_at, true)
 ),
@@ -78,7 +81,8 @@ cast_in_roles as (
             when event in ('accepted', 'heartbeat', 'paused', 'absent', 'events_dropped') then event
             when event not in ({{ endings }}) then 'unknown'
             -- `finished` after a lost worker, with no new try, only closes the record.
-            when may_be_vague and occurred_at >= abandoned_at and coalesce(tried_at <= abandoned_at, true) then 'closing'
+            when may_be_vague and occurred_at >= abandoned_at and coalesce(tried_at <= abandoned_at, true)
+                then 'closing'
             -- Only what has ended can be reopened, whatever the clocks say.
             when
                 occurred_at <= reopened_at
@@ -105,7 +109,8 @@ select
     row_number() over (
         partition by {{ id }}, known_at, role
         order by
-            case when {{ between('occurred_at', 'last_in_role_at') }} <= clock_skew then attempt_number end desc nulls last,
+            case when {{ between('occurred_at', 'last_in_role_at') }} <= clock_skew then attempt_number end
+                desc nulls last,
             occurred_at desc nulls last,
             event asc nulls last,
             attempt_id desc nulls last,

@@ -33,7 +33,8 @@ states as (
         states.queue is not null and states.source_number in (select queues.source_number from queues)
         and coalesce(served.served_until <= readings.cutoff_at, true) as has_no_worker,
         -- Any event of an id that is older than a recorder's drop may be among those dropped.
-        states.first_at <= max(states.events_dropped_at) over (partition by states.source_number, readings.place) as may_lack_events,
+        states.first_at <= max(states.events_dropped_at) over (partition by states.source_number, readings.place)
+            as may_lack_events,
         -- Its acceptance may be older than the log, or still on its way.
         {{ between('readings.first_row_at', 'states.first_at') }} <= greatest(readings.start_within, readings.lease)
             as began_before_log,
@@ -56,11 +57,13 @@ timed as (
             when accepted_at is not null or began_before_log or may_lack_events then first_at
         end as owed_since,
         -- A heartbeat says that a waiting id was seen in its queue.
-        {{ between(workaudit.greatest('entry_at', 'available_at', 'heartbeat_at', 'first_at'), 'cutoff_at') }} as seconds_unseen,
+        {{ between(workaudit.greatest('entry_at', 'available_at', 'heartbeat_at', 'first_at'), 'cutoff_at') }}
+            as seconds_unseen,
         {{ between(workaudit.greatest('entry_at', 'available_at', 'first_at'), 'cutoff_at') }} as seconds_waited,
         completion_at is null and absent_at > {{ workaudit.greatest('entry_at', 'heartbeat_at') }} as is_absent,
         coalesce(
-            state = 'leased' and completion_at is null and runs - endings - retries - pauses >= {{ crash_loop_runs }}, false
+            state = 'leased' and completion_at is null and runs - endings - retries - pauses >= {{ crash_loop_runs }},
+            false
         ) as is_crash_loop
     from states
     where accepted_at is not null or not coalesce(is_too_new and not began_before_log, false) or is_flawed
@@ -83,9 +86,11 @@ union all
     end
 {% endset %}
 {{ row(
-    'queued', counted_as, happened_at="case when state = 'paused' then paused_at else coalesce(entry_at, owed_since) end",
+    'queued', counted_as,
+    happened_at="case when state = 'paused' then paused_at else coalesce(entry_at, owed_since) end",
     attempt_id='entry_attempt_id', available_at='available_at',
-    attention="case when state <> 'paused' and has_no_worker and seconds_waited > " ~ unserved_after_seconds ~ " then 'unserved' end",
+    attention="case when state <> 'paused' and has_no_worker and seconds_waited > " ~ unserved_after_seconds
+        ~ " then 'unserved' end",
 ) }} from timed
 where
     state in ('queued', 'paused')
@@ -108,8 +113,10 @@ where is_crash_loop
 -- Work that ran again after it completed is a duplicate, whatever became of that run.
 union all
 {{ row(
-    'leased', "case when completion_at is not null or held_until > cutoff_at then 'valid_lease' else 'expired_lease' end",
-    happened_at='coalesce(run_at, first_at)', attempt_id='run_attempt_id', worker_id='run_worker_id', release='run_release',
+    'leased',
+    "case when completion_at is not null or held_until > cutoff_at then 'valid_lease' else 'expired_lease' end",
+    happened_at='coalesce(run_at, first_at)', attempt_id='run_attempt_id', worker_id='run_worker_id',
+    release='run_release',
     available_at='available_at', lease_expires_at='case when completion_at is null then held_until end',
 ) }} from timed
 where
@@ -118,7 +125,8 @@ where
 
 union all
 {{ row(
-    'terminal', 'completion_event', happened_at='completion_at', outcome='completion_event', attempt_id='completion_attempt_id',
+    'terminal', 'completion_event', happened_at='completion_at', outcome='completion_event',
+    attempt_id='completion_attempt_id',
     worker_id='completion_worker_id', release='run_release', is_time_stated='true',
     attention="case when has_stalled then 'may_have_run_twice' end",
 ) }} from timed
@@ -133,7 +141,8 @@ where other_completion_event is not null
 
 {% for which in ['first', 'last'] %}
     union all
-    {{ row('terminal', 'withdrawn_completion', happened_at=which ~ '_withdrawn_at', outcome='withdrawn_completion') }} from timed
+    {{ row('terminal', 'withdrawn_completion', happened_at=which ~ '_withdrawn_at', outcome='withdrawn_completion') }}
+    from timed
     where has_withdrawn_twice
 {% endfor %}
 
@@ -152,7 +161,9 @@ union all
 where state = 'ended_again' or (state = 'ended' and completion_at is null)
 
 union all
-{{ row('terminal', "'reopened_outcome'", happened_at='withdrawn_at', outcome='withdrawn_event', reopened_at='reopened_at') }}
+{{ row(
+    'terminal', "'reopened_outcome'", happened_at='withdrawn_at', outcome='withdrawn_event', reopened_at='reopened_at'
+) }}
 from timed
 where withdrawn_at is not null
 

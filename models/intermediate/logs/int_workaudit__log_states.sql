@@ -23,7 +23,8 @@ with
 roles as (
     select
         *,
-        max(case when role = 'run' and recency = 1 then occurred_at end) over (partition by {{ id }}, known_at) as run_at,
+        max(case when role = 'run' and recency = 1 then occurred_at end) over (partition by {{ id }}, known_at)
+            as run_at,
         max(case when role = 'entry' then occurred_at end) over (partition by {{ id }}, known_at) as entry_at
     from {{ ref('workaudit', 'int_workaudit__log_roles') }}
 ),
@@ -36,7 +37,8 @@ ids as (
             max({{ column }}) as {{ column }},
         {% endfor %}
         {% for role, columns in lasts.items() %}
-            max(case when role = '{{ role }}' and recency = 1 then occurred_at end) as {{ 'last_' if role == 'accepted' }}{{ role }}_at,
+            max(case when role = '{{ role }}' and recency = 1 then occurred_at end)
+                as {{ 'last_' if role == 'accepted' }}{{ role }}_at,
             {% for column in columns %}
                 max(case when role = '{{ role }}' and recency = 1 then {{ column }} end) as {{ role }}_{{ column }},
             {% endfor %}
@@ -64,7 +66,8 @@ ids as (
         count(case when role in ('ending', 'completion', 'withdrawn') then 1 end) as endings,
         count(case when role = 'run' and recency = 1 and has_attempt_ended then 1 end) > 0 as has_run_ended,
         max(case
-            when role in ('entry', 'accepted') and coalesce({{ between('occurred_at', 'entry_at') }} <= clock_skew, true)
+            when role in ('entry', 'accepted')
+                and coalesce({{ between('occurred_at', 'entry_at') }} <= clock_skew, true)
                 then available_at
         end) as available_at,
         max(case
@@ -79,7 +82,8 @@ measured as (
     select
         *,
         -- One retry may be written as both `retried` and `enqueued`.
-        greatest(enqueues + case when enqueued_at <= run_at and entry_at > run_at then 1 else 0 end, retries + 1) as entries,
+        greatest(enqueues + case when enqueued_at <= run_at and entry_at > run_at then 1 else 0 end, retries + 1)
+            as entries,
         -- A completion that is only remembered had a run too.
         case when first_withdrawn_at < first_run_at then runs + 1 when runs > 0 then runs else endings end as answers,
         {{ between('coalesce(run_at, completion_at, ending_at, withdrawn_at)', 'entry_at') }} as entry_after_run,
@@ -140,7 +144,9 @@ decided as (
     select
         *,
         case
-            when completion_at is null and paused_at >= {{ workaudit.greatest('paused_at', 'entry_at', 'run_at', 'ending_at') }} then 'paused'
+            when completion_at is null
+                and paused_at >= {{ workaudit.greatest('paused_at', 'entry_at', 'run_at', 'ending_at') }}
+                then 'paused'
             when is_entry_unanswered and entry_outlives_ending and entry_outlives_completion then 'queued'
             when run_at is not null and run_outlives_ending and run_outlives_completion then 'leased'
             when completion_at is not null and run_at is not null and run_outlives_completion then 'ended_again'

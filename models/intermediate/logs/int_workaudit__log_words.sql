@@ -22,7 +22,8 @@ counted as (
         events.word,
         count(*) as row_count,
         min(events.occurred_at) as first_row_at,
-        min(case when coalesce(events.occurred_at > logs.newest_row_at, true) then events.occurred_at end) as first_new_row_at,
+        min(case when coalesce(events.occurred_at > logs.newest_row_at, true) then events.occurred_at end)
+            as first_new_row_at,
         max(events.occurred_at) as newest_row_at,
         max(events.loaded_at) as loaded_at
     from {{ ref('workaudit', 'stg_workaudit__events') }} as events
@@ -62,7 +63,8 @@ meant as (
         end as meaning,
         case source_number
             {% for source in workaudit.sources('events') %}
-                when {{ source.number }} then plain_word in ({{ workaudit.literals(workaudit.vague_words(source) or ['']) }})
+                when {{ source.number }}
+                    then plain_word in ({{ workaudit.literals(workaudit.vague_words(source) or ['']) }})
             {% endfor %}
         end as may_be_vague
     from words

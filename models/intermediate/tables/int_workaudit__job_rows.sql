@@ -13,7 +13,8 @@ versions as (
             readings.{{ column }},
         {% endfor %}
         coalesce(jobs.accepted_at, jobs.started_at, jobs.ended_at, jobs.updated_at) as created_at,
-        {{ workaudit.greatest('jobs.updated_at', 'jobs.heartbeat_at', 'jobs.started_at', 'jobs.accepted_at') }} as heard_at,
+        {{ workaudit.greatest('jobs.updated_at', 'jobs.heartbeat_at', 'jobs.started_at', 'jobs.accepted_at') }}
+            as heard_at,
         case
             when not jobs.is_deleted or jobs.status not in ({{ open }}) then jobs.status
             when jobs.role = 'job' then coalesce(jobs.status_if_deleted, 'gone')
@@ -35,9 +36,11 @@ dated as (
         min(case when role = 'promise' then created_at end) {{ of_id }} as promised_at,
         {{ workaudit.any_row("role = 'job'", of_id) }} as has_job,
         max(case when role = 'job' then coalesce(started_at, created_at) end) {{ of_id }} as last_attempt_at,
-        min(case when role = 'job' and last_status in ({{ final }}) then coalesce(ended_at, heard_at) end) {{ of_id }} as completed_at,
+        min(case when role = 'job' and last_status in ({{ final }}) then coalesce(ended_at, heard_at) end) {{ of_id }}
+            as completed_at,
         min(case when role = 'ending' then ended_at end) {{ of_id }} as ended_elsewhere_at,
-        min(case when role = 'ending' and last_status in ({{ final }}) then ended_at end) {{ of_id }} as completed_elsewhere_at,
+        min(case when role = 'ending' and last_status in ({{ final }}) then ended_at end) {{ of_id }}
+            as completed_elsewhere_at,
         {{ workaudit.any_row("last_status = 'ignored'", of_id) }} as is_ignored
     from versions
 ),
@@ -58,11 +61,13 @@ placed as (
     select
         *,
         case
-            when role = 'ending' then case when ended_at = ends_elsewhere_at and (is_promised or has_job) then 'ended' end
+            when role = 'ending'
+                then case when ended_at = ends_elsewhere_at and (is_promised or has_job) then 'ended' end
             when ends_elsewhere_at is not null then null
             when role = 'promise'
                 then case
-                        when not has_job and not is_deleted and {{ between('created_at', 'cutoff_at') }} <= late then 'alive'
+                        when not has_job and not is_deleted and {{ between('created_at', 'cutoff_at') }} <= late
+                            then 'alive'
                     end
             when created_at > cutoff_at or changed_at > cutoff_at then 'alive'
             when last_status in ({{ open }}, 'gone') then last_status
@@ -83,7 +88,8 @@ placed as (
 
 {{ workaudit.ledger_row(
     'accepted',
-    "case when created_at is null then 'incomplete_row' when role = 'promise' and is_deleted then 'submission' else 'acceptance' end",
+    "case when created_at is null then 'incomplete_row'
+        when role = 'promise' and is_deleted then 'submission' else 'acceptance' end",
     happened_at='created_at',
 ) }}
 from placed
@@ -123,7 +129,8 @@ union all
     end
 {% endset %}
 {{ workaudit.ledger_row(
-    'terminal', counted_as, happened_at='changed_at', outcome='last_status', attempt_id='attempt_id', worker_id='worker_id',
+    'terminal', counted_as, happened_at='changed_at', outcome='last_status', attempt_id='attempt_id',
+    worker_id='worker_id',
     release='release', authorized_by='authorized_by', is_time_stated="role = 'job' and ended_at is not null",
 ) }}
 from placed

@@ -15,11 +15,11 @@ from workaudit.config.fields import MistakeAt
 from workaudit.errors import WorkauditError
 from workaudit.evidence.blame import stand_ins_to_retire
 from workaudit.evidence.load import Loaded, Read, load_roots
-from workaudit.evidence.mapped.load import When, load_source, state_the_run
+from workaudit.evidence.mapped.load import load_source, state_the_run
 from workaudit.evidence.mapped.origins import files_of
 from workaudit.evidence.mapped.parts import Parts, stored_bookmark
 from workaudit.evidence.roots import Root
-from workaudit.evidence.snapshots import StatedCut, undated
+from workaudit.evidence.snapshots import StatedCut, When, undated
 from workaudit.evidence.walk import has_entries
 from workaudit.warehouse import Location, Warehouse
 

@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from workaudit.audit import runner
 from workaudit.errors import EvidenceError
 from workaudit.evidence.calls import files
@@ -83,6 +81,8 @@ def settings_of(folder: Path, variables: Mapping[str, Any]) -> CallSettings:
 
 def _vars_of_the_users_project() -> Mapping[str, Any]:
     """That which dbt would find from here. A fault in it is for dbt to report."""
+    import yaml
+
     start = Path(os.environ.get("DBT_PROJECT_DIR", "")).resolve()
     for path in (folder / "dbt_project.yml" for folder in (start, *start.parents)):
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, yaml.YAMLError):

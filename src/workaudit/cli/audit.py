@@ -77,7 +77,7 @@ def audit(
     """
     from workaudit.cli.progress import progress
     from workaudit.cli.targets import audit_of, config_at, notifying
-    from workaudit.evidence.mapped.load import When
+    from workaudit.evidence.snapshots import When
     from workaudit.views.summary import show
     from workaudit.views.summary.read import read_summary
 

@@ -22,8 +22,8 @@ def demo(live: bool, listen: str | None) -> int:
 
 
 def _live(listen: str) -> int:
-    from workaudit.cli.targets import config_to_watch
     from workaudit.cli.watch import in_the_foreground
+    from workaudit.cli.watched import config_to_watch
     from workaudit.warehouse import Location
     from workaudit.watch.demo import SOURCE, Story, log
     from workaudit.watch.loop import Watch

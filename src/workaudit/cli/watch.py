@@ -62,7 +62,8 @@ def watch(
     """
     from pydantic import SecretStr
 
-    from workaudit.cli.targets import config_to_watch, notify_urls
+    from workaudit.cli.targets import notify_urls
+    from workaudit.cli.watched import config_to_watch
     from workaudit.watch.access import TOKEN_VARIABLE
     from workaudit.watch.loop import Watch
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 
 from workaudit.errors import EvidenceError
-from workaudit.evidence import headings, tables, text_files, text_headers, text_lines
+from workaudit.evidence import headings, tables, text_headers, text_lines
 from workaudit.evidence.schema import Relation
 from workaudit.evidence.streams import file_format
 from workaudit.text import sql_name
@@ -76,6 +76,8 @@ def find_cell(
 
 
 def _delimited_cells(_: object, relation: Relation, path: Path, column: str) -> Iterator[tuple[int, str]]:
+    from workaudit.evidence import text_files
+
     header = text_headers.find_header(path, relation)
     as_written = {heading.strip(): at for at, heading in enumerate(header.cells)}
     at = (as_written | dict(headings.known(relation, header.cells))).get(column)

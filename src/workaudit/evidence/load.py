@@ -1,12 +1,11 @@
 """Fill the raw tables from an evidence directory. A folder is loaded whole or not at all."""
 
+import sys
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-
-import pyarrow as pa
 
 from workaudit.errors import EvidenceError, WorkauditError
 from workaudit.evidence import diagnose, snapshots
@@ -103,7 +102,8 @@ def load_roots(
                 problems.append(fault)
                 wanted.pop(folder, None)
         else:
-            pa.default_memory_pool().release_unused()  # The audit needs the room that text was streamed through.
+            if arrow := sys.modules.get("pyarrow"):  # The audit needs the room that text was streamed through.
+                arrow.default_memory_pool().release_unused()
             read, count = _account(found, wanted, skipped, ledgers), sum(map(len, wanted.values()))
             blamed = problems + named if doubted else []
             return Loaded(count, len(skipped), problems + named, read=read, walk=found, unread=blamed)

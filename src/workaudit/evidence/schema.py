@@ -36,12 +36,13 @@ class Relation:
     is_live: bool = False
 
     def with_labels(self, labels: Iterable[str]) -> "Relation":
-        """With these further columns, which are passed through as text."""
-        own = {column.name.replace("_", ""): column for column in self.columns}
+        """As it is read: with the columns that no collector writes, and these, which are passed through as text."""
+        own = {column.name.replace("_", ""): column for column in (*self.columns, *_ONLY_READ.get(self.name, ()))}
         further = {name.lower().replace("_", ""): Column(name.lower()) for name in labels}
         return Relation(self.name, tuple((own | further | own).values()))
 
 
+_ONLY_READ = {"accepted": (Column("due_at", "instant"), Column("parent_id")), "leased": (Column("release"),)}
 # A ledger's file may leave snapshot_id out where its folder has one snapshot.
 _KEY = (Column("snapshot_id"), Column("namespace"), Column("work_id", required=True))
 # About the id, so any one of its rows may say it.

@@ -38,6 +38,15 @@ class StatedCut:
     source: str | None = None
 
 
+@dataclass(frozen=True)
+class When:
+    """The cutoffs that the user asks for. With none, a source's own rows decide."""
+
+    cutoff: datetime | None = None
+    backfill_seconds: float | None = None
+    backfill_every_seconds: float | None = None
+
+
 def declared(
     db: duckdb.DuckDBPyConnection, folders: Mapping[Folder, StatedCut]
 ) -> tuple[Declared, list[EvidenceError]]:

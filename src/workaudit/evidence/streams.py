@@ -3,11 +3,12 @@
 import codecs
 import re
 from pathlib import Path
-from typing import Literal
-
-import pyarrow as pa
+from typing import TYPE_CHECKING, Literal
 
 from workaudit.errors import EvidenceError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 MAX_LINE_BYTES = 8 * 2**20
 COMPRESSED = r"\.(?:gz|zstd?|bz2|lz4)"
@@ -22,8 +23,10 @@ def codec_of(path: Path) -> str | None:
     return next((codec for magic, codec in _CODECS.items() if start.startswith(magic)), None)
 
 
-def open_bytes(path: Path, size: int | None = None) -> pa.NativeFile:
+def open_bytes(path: Path, size: int | None = None) -> "pa.NativeFile":
     """With `size`, only that much of a plain file, however it has grown since."""
+    import pyarrow as pa  # Only where text is read: the import takes as long as a small audit's SQL.
+
     codec, file = codec_of(path), pa.OSFile(bytes(path))
     return pa.CompressedInputStream(file, codec) if codec else file if size is None else file.get_stream(0, size)
 

@@ -11,9 +11,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import duckdb
-import pyarrow as pa
 
-from workaudit.evidence import text_files, text_headers, text_lines, unfinished
+from workaudit.evidence import text_headers, text_lines, unfinished
 from workaudit.evidence.bases import BASE, replaced_in
 from workaudit.evidence.headings import Header, plain
 from workaudit.evidence.schema import Relation
@@ -132,6 +131,8 @@ def _bases(db: duckdb.DuckDBPyConnection, files: Files, _: Relation) -> Iterator
 
 
 def _delimited(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> Iterator[Table]:
+    from workaudit.evidence import text_files
+
     alike: dict[tuple[str, ...], dict[int, text_headers.TextHeader]] = defaultdict(dict)
     seen: list[str] = []
     for number, path in files.items():
@@ -144,7 +145,7 @@ def _delimited(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) 
             headers[number] = replace(header, size=unfinished.whole_size(header.path, is_whole, left_out))
         names = [f"cell_{at}" for at in range(len(cells))]
         read = partial(text_files.delimited_rows, headers, expected, left_out)
-        rows = partial(lambda view, _: view, _register(db, expected, min(headers), [*names, "line"], read))
+        rows = partial(lambda view, _: view, text_files.register(db, expected, min(headers), [*names, "line"], read))
         columns = {plain(heading): ("VARCHAR", name) for heading, name in zip(cells, names, strict=True)}
         line = f"coalesce(line, concat_ws({', '.join([sql_string(separator), *names])}))"
         log = TextLog(db, files, expected, line, separator) if expected.is_log else None
@@ -160,6 +161,8 @@ def _doubtful_number(header: text_headers.TextHeader) -> str | None:
 
 
 def _lines(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> tuple[str, Counter[str], TextLog | None]:
+    from workaudit.evidence import text_files
+
     left_out, is_whole = Counter[str](), partial(unfinished.is_whole_line, expected)
     # A JSON document is read whole, or refused.
     growing = {n: path for n, path in files.items() if expected.is_log and not text_lines.is_document(path, expected)}
@@ -170,7 +173,9 @@ def _lines(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> t
         for number, path in growing.items()
         if not is_rotated(path)
     }
-    view = _register(db, expected, min(files), ["line"], partial(text_files.line_rows, files, expected, sizes))
+    view = text_files.register(
+        db, expected, min(files), ["line"], partial(text_files.line_rows, files, expected, sizes)
+    )
     return f"(from {view} where strlen(line) > 0)", left_out, TextLog(db, files, expected) if expected.is_log else None
 
 
@@ -223,27 +228,3 @@ def _json(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> It
     headers = [Header(files[number], [min(spellings[h]) for h in found]) for found, number in alike.items()]
     columns = {heading: ("VARCHAR", cell) for heading, cell in cells.items()}
     yield Table(headers, columns, rows, left_out=left_out, log=log)
-
-
-@dataclass
-class _Stream:
-    """Text files as one Arrow stream, which starts again each time DuckDB asks for it."""
-
-    schema: pa.Schema
-    read: Callable[[], text_files.Batches]
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        batches = (pa.RecordBatch.from_arrays(columns, schema=self.schema) for columns in self.read())
-        return pa.RecordBatchReader.from_batches(self.schema, batches).__arrow_c_stream__(requested_schema)
-
-
-def _register(
-    db: duckdb.DuckDBPyConnection,
-    expected: Relation,
-    number: int,
-    names: list[str],
-    read: Callable[[], text_files.Batches],
-) -> str:
-    schema = pa.schema([*((name, pa.string()) for name in names), ("file_number", pa.int32())])
-    db.register(view := f"text_of_{plain(expected.name)}_{number}", _Stream(schema, read))
-    return view

@@ -9,11 +9,13 @@ import json
 import re
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
@@ -183,3 +185,27 @@ def _matching(columns: list[pa.Array], patterns: list[str]) -> pa.Array:
         if every.true_count:
             every = pc.and_(every, pc.match_substring_regex(column, f"^({pattern})$"))
     return every
+
+
+@dataclass
+class _Stream:
+    """Text files as one Arrow stream, which starts again each time DuckDB asks for it."""
+
+    schema: pa.Schema
+    read: Callable[[], Batches]
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        batches = (pa.RecordBatch.from_arrays(columns, schema=self.schema) for columns in self.read())
+        return pa.RecordBatchReader.from_batches(self.schema, batches).__arrow_c_stream__(requested_schema)
+
+
+def register(
+    db: duckdb.DuckDBPyConnection,
+    expected: Relation,
+    number: int,
+    names: list[str],
+    read: Callable[[], Batches],
+) -> str:
+    schema = pa.schema([*((name, pa.string()) for name in names), ("file_number", pa.int32())])
+    db.register(view := f"text_of_{headings.plain(expected.name)}_{number}", _Stream(schema, read))
+    return view

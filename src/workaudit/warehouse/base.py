@@ -131,7 +131,7 @@ class Warehouse(ABC):
 
         Looking for repeats among unique ids takes a quarter of a large audit, and saves little.
         """
-        skipped = "fsst" if is_kept else "fsst,dictionary,rle"
+        skipped = "" if is_kept else "fsst,dictionary,rle"
         with suppress(duckdb.Error):  # If DuckDB has failed, the next write says why.
             self.workbench.execute(f"set disabled_compression_methods = '{skipped}'")
 

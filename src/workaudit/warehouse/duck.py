@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import duckdb
-import filelock
 
 from workaudit.errors import WorkauditError
 from workaudit.text import sql_name, sql_string
@@ -136,6 +135,8 @@ def scratch_duckdb(folder: Path) -> Iterator[Warehouse]:
 @contextmanager
 def watching(path: Path) -> Iterator[None]:
     """Tell other processes that the file is locked only in turns, so that they wait for theirs."""
+    import filelock
+
     with ExitStack() as stack:
         with suppress(filelock.Timeout):  # Another watch tells them.
             stack.enter_context(filelock.FileLock(_sign_of_a_watch(path)).acquire(timeout=1))
@@ -151,6 +152,8 @@ def _sign_of_a_watch(path: Path) -> Path:
 def _is_watched_elsewhere(path: Path) -> bool:
     if path.resolve() in _WATCHED_HERE or not _sign_of_a_watch(path).exists():
         return False
+    import filelock
+
     try:
         with filelock.FileLock(_sign_of_a_watch(path), blocking=False):
             return False

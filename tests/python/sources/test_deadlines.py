@@ -48,7 +48,9 @@ def check_the_week(site):
     ]
     assert site.rows("select doubt from {workaudit__source_status}") == [("jobs_behind",)]
     figures = "missed_deadline, due - on_time as late, max_seconds_to_end"
-    assert site.rows(f"select {figures} from {{workaudit__daily}} where accepted_on = '2026-07-27'") == [(3, 3, 60 * HOUR)]
+    assert site.rows(f"select {figures} from {{workaudit__daily}} where accepted_on = '2026-07-27'") == [
+        (3, 3, 60 * HOUR)
+    ]
 
 
 def test_the_example_is_what_the_docs_show():

@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry
 import local_servers
 from harness import ROOT, workaudit
 from webhook import TOKEN
-from workaudit.cli.targets import config_to_watch
+from workaudit.cli.watched import config_to_watch
 from workaudit.watch import server
 from workaudit.watch.access import Access
 from workaudit.watch.settings import Address

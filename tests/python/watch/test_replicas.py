@@ -14,7 +14,7 @@ import yaml
 from harness import CASES, workaudit, write_snapshot
 from live_queues.base import wait_for
 from watcher import PATIENCE_SECONDS, watcher
-from workaudit.cli.targets import config_to_watch
+from workaudit.cli.watched import config_to_watch
 from workaudit.errors import WorkauditError
 from workaudit.warehouse import Location
 from workaudit.watch import loop, shared

@@ -9,7 +9,7 @@ from rq.job import Job
 from harness import at, cut, workaudit, write_evidence
 from live_queues.on_rq import LiveRQ
 from workaudit.audit import forgetting
-from workaudit.cli.targets import config_to_watch
+from workaudit.cli.watched import config_to_watch
 from workaudit.warehouse import open_warehouse
 from workaudit.watch import retention
 from workaudit.watch.loop import Watch

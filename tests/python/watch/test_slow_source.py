@@ -3,7 +3,7 @@
 import threading
 
 from live_queues.base import wait_for
-from workaudit.cli.targets import config_to_watch
+from workaudit.cli.watched import config_to_watch
 from workaudit.watch import readers
 
 

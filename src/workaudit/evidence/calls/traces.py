@@ -4,14 +4,13 @@ import codecs
 import gzip
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.resources import files
 from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
 import duckdb
-import pyarrow as pa
 
 from workaudit.errors import EvidenceError
 from workaudit.evidence.calls import conventions, requests, shapes, transcripts
@@ -37,8 +36,9 @@ _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError
 _SPACE = re.compile(r"\s*")
 _VALUE_END = re.compile(r"\n[]}]")
 _NOT_JSON = "is not valid JSON. Is the file cut short, or still being written?"
-_DOCUMENTS = pa.schema([("line", pa.int64()), ("document", pa.binary())])
-_CONVERTED = pa.schema([("span_number", pa.int64()), ("arguments", pa.string())])
+_DOCUMENTS = {"line": "int64", "document": "binary"}
+_PAIRS = {"request": "string", "execution": "string"}
+_CONVERTED = {"span_number": "int64", "arguments": "string"}
 
 
 def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
@@ -117,7 +117,7 @@ def pair(db: duckdb.DuckDBPyConnection) -> list[requests.Request]:
         for execution in [step.call_id for step in request.executions] or [""]
     ]
     if rows:
-        db.from_arrow(pa.table(list(zip(*rows, strict=True)), ["request", "execution"])).insert_into("pairs")
+        db.from_arrow(_stream([rows], _PAIRS)).insert_into("pairs")
     return paired
 
 
@@ -128,7 +128,7 @@ def forget(db: duckdb.DuckDBPyConnection) -> None:
 
 
 def _run_on(db: duckdb.DuckDBPyConnection, path: Path, calls: transcripts.Calls, sql: str) -> list[tuple[Any, ...]]:
-    db.register("otlp_documents", pa.RecordBatchReader.from_batches(_DOCUMENTS, _batches(path, calls)))
+    db.register("otlp_documents", _stream(_batches(path, calls), _DOCUMENTS))
     try:
         return db.execute(sql).fetchall()
     finally:
@@ -209,17 +209,25 @@ def _parsed(path: Path, line: int, data: bytes) -> Iterator[tuple[int, object]]:
         yield line, value
 
 
-def _batches(path: Path, calls: transcripts.Calls) -> Iterator[pa.RecordBatch]:
+def _stream(batches: Iterable[Sequence[tuple[Any, ...]]], types: Mapping[str, str]) -> Any:
+    import pyarrow as pa
+
+    schema = pa.schema(types.items())
+    columns = (pa.record_batch(list(zip(*rows, strict=True)), schema) for rows in batches)
+    return pa.RecordBatchReader.from_batches(schema, columns)
+
+
+def _batches(path: Path, calls: transcripts.Calls) -> Iterator[list[tuple[int, bytes]]]:
     rows: list[tuple[int, bytes]] = []
     size = 0
     for row in _documents(path, calls):
         rows.append(row)
         size += len(row[1])
         if size >= _BATCH_BYTES:
-            yield pa.record_batch(list(zip(*rows, strict=True)), _DOCUMENTS)
+            yield rows
             rows, size = [], 0
     if rows:
-        yield pa.record_batch(list(zip(*rows, strict=True)), _DOCUMENTS)
+        yield rows
 
 
 def _diagnose(db: duckdb.DuckDBPyConnection, path: Path) -> EvidenceError:
@@ -248,8 +256,8 @@ def _convert_structured_arguments(db: duckdb.DuckDBPyConnection) -> None:
     for start in range(first, last + 1, step) if first is not None else ():
         where = f"structured is not null and rowid >= {start} and rowid < {start + step}"
         if rows := db.execute(f"select rowid, structured from spans where {where}").fetchall():
-            columns = [[number for number, _ in rows], [_as_json(text) for _, text in rows]]
-            db.from_arrow(pa.table(columns, _CONVERTED)).insert_into("converted_arguments")
+            converted = [(number, _as_json(text)) for number, text in rows]
+            db.from_arrow(_stream([converted], _CONVERTED)).insert_into("converted_arguments")
 
 
 def _as_json(key_values: str) -> str:

@@ -5,7 +5,6 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,7 @@ from workaudit.evidence.load import Read
 from workaudit.evidence.mapped.columns import checker, mapped
 from workaudit.evidence.mapped.origins import Opened, Origins, files_of
 from workaudit.evidence.mapped.parts import Parts
+from workaudit.evidence.snapshots import When
 from workaudit.evidence.streams import file_format
 from workaudit.text import sql_name
 from workaudit.warehouse import Warehouse, raw_name
@@ -32,15 +32,6 @@ _RUN_COLUMNS = {
         ("max_age_seconds", "late_seconds", "backfill_seconds", "backfill_every_seconds"), cells.SQL_TYPES["seconds"]
     ),
 }
-
-
-@dataclass(frozen=True)
-class When:
-    """The cutoffs that the user asks for. With none, a source's own rows decide."""
-
-    cutoff: datetime | None = None
-    backfill_seconds: float | None = None
-    backfill_every_seconds: float | None = None
 
 
 @dataclass(frozen=True)

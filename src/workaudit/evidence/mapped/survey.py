@@ -7,7 +7,6 @@ from functools import partial
 from typing import Literal
 
 import duckdb
-from pyarrow.compute import match_substring_regex
 
 from workaudit.config import Mapped, Rows, presets, spellings
 from workaudit.errors import WorkauditError
@@ -17,7 +16,6 @@ from workaudit.evidence.headings import plain
 from workaudit.evidence.mapped.columns import Matched, match, select
 from workaudit.evidence.mapped.origins import Opened, Origins, expected_of, files_of
 from workaudit.evidence.streams import file_format
-from workaudit.evidence.text_files import split
 from workaudit.evidence.text_lines import blocks
 
 Kind = Literal["events", "jobs"]
@@ -77,6 +75,10 @@ def _preset_by_lines(log: Rows) -> str | None:
     texts = [path for path in files_of(log) if file_format(path) != "parquet" and path.suffix != ".xlsx"]
     patterns = {name: presets.data(name).get("lines", {}).get("pattern") for name in presets.names()}
     for path in texts[:3]:
+        from pyarrow.compute import match_substring_regex
+
+        from workaudit.evidence.text_files import split
+
         with suppress(*READ_ERRORS):  # The reading proper will say what is wrong.
             start = split(next(blocks(path, replace(expected_of(log), patterns=("",))), b""))
             found = [
