@@ -78,8 +78,10 @@ class Database:
         def match(pattern):
             return re.fullmatch(pattern, bare, re.I | re.S)
 
-        if found := match(r"create (?:or replace )?(table|view) `(.+?)`.*?\bas\s(.*)"):
-            kind, name, query = found.groups()
+        if found := match(r"create (?:or replace )?(table|view)( if not exists)? `(.+?)`.*?\bas\s(.*)"):
+            kind, may_exist, name, query = found.groups()
+            if name in self.tables and may_exist:
+                return Table({})
             if name in self.tables and not bare.startswith("create or replace"):
                 raise NotImplementedError(f"Already exists: {name}")
             if kind == "view":
