@@ -54,6 +54,16 @@
 {%- endmacro %}
 
 
+{# A query: each row of a relation once for each label, with that `label` and its `value`. #}
+{% macro by_label(relation) -%}
+    {%- for label in workaudit.labels() %}
+        select *, {{ workaudit.as_text(workaudit.literal(label)) }} as label, {{ workaudit.json_text('labels', label) }} as value
+        from {{ relation }}
+        {{ 'union all' if not loop.last }}
+    {%- endfor %}
+{%- endmacro %}
+
+
 {# What a row with this outcome counts as: the policy's name for it, or else why it is no claim. #}
 {% macro outcome_counts_as(outcome, authorized_by) -%}
     {%- set policy = workaudit.terminal_policy() -%}

@@ -45,3 +45,8 @@
 {% macro duckdb__is_proven() %}
     {{ return(true) }}
 {% endmacro %}
+
+
+{% macro duckdb__json_text(json, key) -%}
+    (cast({{ json }} as json) ->> {{ workaudit.literal(key) }})
+{%- endmacro %}

@@ -65,3 +65,8 @@
 {% macro postgres__is_proven() %}
     {{ return(target.type == 'postgres') }}
 {% endmacro %}
+
+
+{% macro postgres__json_text(json, key) -%}
+    (cast({{ json }} as json) ->> {{ workaudit.literal(key) }})
+{%- endmacro %}

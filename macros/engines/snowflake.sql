@@ -52,3 +52,8 @@
 {% macro snowflake__unmatched() %}
     {{ return(workaudit.unmatched_by_join(*varargs)) }}
 {% endmacro %}
+
+
+{% macro snowflake__json_text(json, key) -%}
+    json_extract_path_text({{ json }}, {{ workaudit.literal('"' ~ key ~ '"') }})
+{%- endmacro %}

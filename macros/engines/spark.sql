@@ -92,3 +92,8 @@
 {% macro spark__is_proven() %}
     {{ return(target.type == 'spark') }}
 {% endmacro %}
+
+
+{% macro spark__json_text(json, key) -%}
+    get_json_object({{ json }}, {{ workaudit.literal('$.' ~ key) }})
+{%- endmacro %}

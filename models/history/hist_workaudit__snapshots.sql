@@ -9,7 +9,7 @@ timeline as (
     select * from {{ ref('workaudit', 'int_workaudit__timeline') }}
     where
         audit_id = (select max(audit_id) from {{ ref('workaudit', 'hist_workaudit__steps') }})
-        {{ ('and not ' ~ workaudit.is_planted('source')) if workaudit.plants() }}
+        and not {{ workaudit.is_planted('source') if workaudit.plants() else 'false' }}
 ),
 
 counts as (

@@ -79,8 +79,7 @@ select
     cast(
         cast(max(days.seconds_to_end) as {{ workaudit.sql_type('fraction') }}) / nullif(max(days.timed), 0)
         as {{ seconds }}
-    )
-        as mean_seconds_to_end,
+    ) as mean_seconds_to_end,
     cast(max(days.max_seconds_to_end) as {{ seconds }}) as max_seconds_to_end
 from days
 left join dated

@@ -88,10 +88,11 @@ raised as (
         statuses.source, statuses.snapshot_id, statuses.verdict, statuses.reason,
         null, statuses.open_incidents, true, null
     from statuses
-    where statuses.open_incidents > 0 and statuses.source not in (
-        select ids.source from ids
-        where ids.is_confirmed
-    )
+    where
+        statuses.open_incidents > 0 and statuses.source not in (
+            select ids.source from ids
+            where ids.is_confirmed
+        )
 ),
 
 -- A source that this run did not commit, or a run with nothing to audit, is no pass.
@@ -101,10 +102,7 @@ of_the_run as (
     union all
     select {{ no_text }}, {{ no_text }}, 'no_snapshot'
     from {{ workaudit.one_row() }}
-    where not exists (
-        select 1 from last_run
-        where last_run.snapshot_id is not null
-    )
+    where (select count(last_run.snapshot_id) from last_run) = 0
 ),
 
 gate as (

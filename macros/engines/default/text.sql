@@ -96,3 +96,14 @@
 {% macro default__json_of(pairs) -%}
     {{ workaudit.as_text('json_object(' ~ pairs ~ ')') }}
 {%- endmacro %}
+
+
+{# The text under a key of an object that `json_of` wrote. #}
+{% macro json_text(json, key) %}
+    {{ return(adapter.dispatch('json_text', 'workaudit')(json, key)) }}
+{% endmacro %}
+
+
+{% macro default__json_text(json, key) -%}
+    json_value({{ json }}, {{ workaudit.literal('$."' ~ key ~ '"') }})
+{%- endmacro %}

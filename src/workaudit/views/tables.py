@@ -33,7 +33,8 @@ OF_EFFECTS = DUPLICATE_EFFECTS, UNSTABLE_KEYS, TOOLS, EFFECTS_GATE, EFFECT_INCID
     "workaudit__effect_incidents",
 )
 OF_DELIVERABLES = CHECKS, FAULTS = "workaudit__deliverable_checks", "workaudit__deliverable_faults"
-PUBLIC = (*OF_AUDIT, *OF_EFFECTS, *OF_DELIVERABLES)
+OF_LABELS = ("workaudit__incident_labels", "workaudit__daily_labels")
+PUBLIC = (*OF_AUDIT, *OF_LABELS, *OF_EFFECTS, *OF_DELIVERABLES)
 
 
 def statement(warehouse: Warehouse, package: str, name: str, **parts: object) -> str:
