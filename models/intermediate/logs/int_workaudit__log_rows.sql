@@ -49,6 +49,23 @@ states as (
     left join queues as served on states.source_number = served.source_number and states.queue = served.queue
 ),
 
+-- A loss is in doubt if events may have been dropped before it was found. An outage says when it began.
+doubted as (
+    select distinct states.source_number, states.namespace, states.work_id, states.place
+    from states
+    inner join {{ ref('workaudit', 'int_workaudit__log_events') }} as drops
+        on states.source_number = drops.source_number and drops.event = 'events_dropped'
+    where
+        states.may_lack_events and drops.occurred_at between states.first_at and states.cutoff_at
+        and coalesce(case when states.state = 'leased' then states.held_until else states.absent_at end >= drops.available_at, true)
+),
+
+weighed as (
+    select states.*, doubted.place is not null as is_loss_in_doubt
+    from states
+    left join doubted on {{ workaudit.same_id('states', 'doubted') }} and states.place = doubted.place
+),
+
 timed as (
     select
         *,
@@ -65,7 +82,7 @@ timed as (
             state = 'leased' and completion_at is null and runs - endings - retries - pauses >= {{ crash_loop_runs }},
             false
         ) as is_crash_loop
-    from states
+    from weighed
     where accepted_at is not null or not coalesce(is_too_new and not began_before_log, false) or is_flawed
 )
 
@@ -80,7 +97,7 @@ union all
 {% set counted_as %}
     case
         when state = 'paused' then 'paused_entry'
-        when is_absent then case when may_lack_events then 'unrecorded_entry' else 'absent_entry' end
+        when is_absent then case when is_loss_in_doubt then 'unrecorded_entry' else 'absent_entry' end
         when seconds_unseen > start_within and completion_at is null then 'unstarted_entry'
         else 'queue_entry'
     end
@@ -101,7 +118,7 @@ where
 
 union all
 {{ row('queued', "'unrecorded_entry'") }} from timed
-where may_lack_events and (state = 'accepted' or (state = 'leased' and held_until <= cutoff_at))
+where is_loss_in_doubt and (state = 'accepted' or (state = 'leased' and held_until <= cutoff_at))
 
 union all
 {{ row(
