@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from workaudit.audit import project, run
-from workaudit.audit.fetching import Fetched, recordings_of, trims_due
+from workaudit.audit.fetching import Fetched, Recording, recordings_of, trims_due
 from workaudit.audit.plan import release
 from workaudit.config import Collector, Config, Evidence, Mapped
 from workaudit.config.fields import MistakeAt
@@ -90,11 +90,16 @@ def _load(
         try:
             if name in unread:
                 continue
-            if name in fetched:
-                entries[name], more = fetched[name].load(warehouse, labels)
+            if isinstance(rows := fetched.get(name), Recording):
+                known = _known(warehouse, name, rows.source, when, variables)
+                entries[name], more = rows.load(warehouse, labels, *known)
+                read += more
+            elif rows:
+                entries[name], more = rows.load(warehouse, labels)
                 read += more
             elif isinstance(source, Mapped):
-                parts = _parts(warehouse, name, source, when, variables)
+                files = files_of(source) if source.kind == "events" else None
+                parts = Parts(files, *_known(warehouse, name, source, when, variables)) if files else None
                 entries[name], more = load_source(warehouse, name, source, labels, may_link=True, parts=parts)
                 read += more
             else:
@@ -124,14 +129,14 @@ def _load(
     return replace(loaded, read=loaded.read + read), variables
 
 
-def _parts(warehouse: Warehouse, name: str, source: Mapped, when: When, variables: Mapping[str, Any]) -> Parts | None:
-    """Other settings may judge old rows otherwise, and other cutoffs need them."""
-    if source.kind != "events" or not (files := files_of(source)):
-        return None
+def _known(
+    warehouse: Warehouse, name: str, source: Mapped, when: When, variables: Mapping[str, Any]
+) -> tuple[str, str | None]:
+    """A salt, since other settings may judge old rows otherwise; and the bookmark, unless other cutoffs need them."""
     rules = {name: value for name, value in variables.items() if name not in _OF_ONE_RUN}
     salt = json.dumps([source.model_dump(exclude={"origin", "max_age"}), rules, release()], default=str)
     needs_all = when != When() or run.again_since(variables)
-    return Parts(files, salt, None if needs_all else stored_bookmark(warehouse, name))
+    return salt, None if needs_all else stored_bookmark(warehouse, name)
 
 
 def _folder(config: Config, name: str, source: Evidence | Collector) -> Path:

@@ -1,6 +1,8 @@
 """A recorder's store through the command."""
 
 import json
+import re
+import shutil
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -10,6 +12,7 @@ from redis import Redis
 
 from harness import workaudit
 from workaudit import Recorder
+from workaudit.record.event import Event, as_lines, outage
 from workaudit.record.stores import store_at
 from workaudit.record.stores.redis import STREAM
 
@@ -83,3 +86,58 @@ def test_an_incident_has_the_labels_that_were_recorded(tmp_path):
     with duckdb.connect(warehouse) as db:
         ((labels,),) = db.sql("select labels from workaudit__incidents").fetchall()
     assert json.loads(labels) == {"order_id": "12"}
+
+
+@pytest.mark.slow
+def test_each_audit_is_given_what_is_new_and_a_lost_cursor_changes_no_finding(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    store = store_at(tmp_path / "events")
+    (tmp_path / "workaudit.yml").write_text("sources:\n  shop:\n    events: events\n")
+
+    def write(work_id, events, minutes_ago):
+        at = datetime.now(UTC) - timedelta(minutes=minutes_ago)
+        times = (at + timedelta(milliseconds=place) for place in range(9))
+        store.append(
+            as_lines([Event(one, next(times), work_id, attempt_id=f"run {minutes_ago}") for one in events.split()])
+        )
+
+    def audit(warehouse="audit.duckdb"):
+        result = workaudit("audit", tmp_path / "workaudit.yml", "--warehouse", tmp_path / warehouse)
+        with duckdb.connect(tmp_path / warehouse) as db:
+            found = db.sql("select work_id, verdict from workaudit__incidents where closed_at is null").fetchall()
+        return dict(found), int(re.search(r"([\d,]+) rows?\.", result.out)[1])
+
+    for number in range(50):
+        write(f"job {number}", "accepted enqueued started completed", 60 - number / 10)
+    write("dies", "accepted enqueued", 3)
+    assert audit() == ({}, 202)
+    assert audit() == ({}, 0)
+    write("job 7", "started completed", 20)
+    write("dies", "started abandoned", 1)
+    found = {"job 7": "DUPLICATE_STATE", "dies": "MISSING"}
+    assert audit() == (found, 5)
+    assert audit() == (found, 0)
+    assert audit("other.duckdb") == (found, 206)
+    assert audit() == (found, 0)
+    shutil.rmtree(tmp_path / "cache" / "workaudit" / "stores")
+    assert audit() == (found, 206)
+
+
+@pytest.mark.slow
+def test_an_outage_puts_in_doubt_only_what_was_found_after_it_began(duck, tmp_path):
+    def ago(minutes):
+        return datetime.now(UTC) - timedelta(minutes=minutes)
+
+    events = [outage(ago(20), ago(18))]
+    for when, minutes in {"before": 25, "in it": 19}.items():
+        for work_id in (f"killed {when}", f"purged {when}"):
+            events += [Event(event, ago(30), work_id) for event in ("accepted", "enqueued")]
+        events.append(Event("started", ago(29), f"killed {when}", worker_id=when, lease_expires_at=ago(minutes)))
+        events.append(Event("absent", ago(minutes), f"purged {when}"))
+    store_at(tmp_path / "events").append(as_lines(events))
+    duck.audit(tmp_path / "events", expect=1)
+    assert dict(duck.rows("select work_id, verdict from {workaudit__incidents}")) == {
+        "killed before": "EXPIRED_LEASE",
+        "purged before": "MISSING",
+        **dict.fromkeys(("killed in it", "purged in it", events[0].work_id), "UNVERIFIABLE"),
+    }
