@@ -14,14 +14,14 @@
 {# What to do next: by reason where one is listed, else by verdict. None repairs or deletes anything. #}
 {% macro next_step(verdict, reason) -%}
     {%- set by_verdict = {
-        'MISSING': 'Rule out skew, then look at the step from acceptance to enqueue and at any outbox. '
+        'MISSING': 'Look at the step that turns an accepted request into work, such as an outbox or a sync. '
             ~ 'Keep the evidence: creating the work again can repeat an effect.',
-        'DUPLICATE_STATE': 'Put the id on a hold that you can lift. Check the terminal record against '
+        'DUPLICATE_STATE': 'Put the id on a hold that you can lift. Check its recorded ending against '
             ~ 'effect receipts before you treat either copy as stale.',
         'PHANTOM': 'Check the namespace, the ingestion and where this ledger came from. '
             ~ 'Do not delete the record to balance the totals.',
-        'EXPIRED_LEASE': 'Ask the broker whether the work is visible again. Lease it anew only when the old holder '
-            ~ 'is fenced or proven dead: a worker that is shutting down may finish it without a heartbeat.',
+        'EXPIRED_LEASE': 'Find out whether whatever took the work still has it. Hand it out again only when that holder '
+            ~ 'is stopped or proven dead: one that is shutting down may yet finish it.',
         'MISSED_DEADLINE': 'Find out what it waits for, or what holds it. The incident closes when the work ends.',
     } -%}
     {%- set by_reason = {

@@ -4,19 +4,20 @@ import json
 import sys
 from pathlib import Path
 
-from bench.evidence import ONE_FAULT_IN, expected_counts
+from bench.evidence import ONE_FAULT_IN, expected_counts, write_snapshot
 from bench.measure import WORKAUDIT, Timing, timed
 
 PEERS = (sys.executable, str(Path(__file__).with_name("peers.py")))
 BARE = "bare DuckDB group-by"
 
 
-def audit(evidence: Path, ids: int, shape: str = "healthy") -> Timing:
-    """Into a new warehouse. A quick wrong answer is no result, so the counts are checked."""
+def audit(evidence: Path, ids: int, shape: str = "healthy", *, keep: bool = False) -> Timing:
+    """A quick wrong answer is no result, so the counts are checked. Unless it is kept, the warehouse is removed."""
     warehouse = evidence.with_suffix(".duckdb")
     command = (WORKAUDIT, "audit", evidence, "--warehouse", warehouse, "--json", "--max-age=off")
     timing = timed(*command, exit_code=int(ids >= ONE_FAULT_IN))
-    warehouse.unlink()
+    if not keep:
+        warehouse.unlink()
     check_counts(timing.output, ids, shape)
     return timing
 
@@ -35,6 +36,7 @@ def bare(evidence: Path) -> Timing:
     return timing
 
 
-def warm_up(folder: Path) -> None:
-    """The first audit on a machine also parses the dbt project."""
-    timed(WORKAUDIT, "demo", cwd=folder)
+def warm_up(folder: Path) -> Timing:
+    """The first audit of a kind also compiles the models."""
+    write_snapshot(folder / "warm", ONE_FAULT_IN)
+    return audit(folder / "warm", ONE_FAULT_IN)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -11,7 +12,7 @@ import local_servers
 from bench.evidence import CUTOFF, expected_counts, write_snapshot
 from bench.measure import Comparison, Timing
 from bench.peers import bare_query
-from workaudit.audit import project
+from workaudit.audit import runner
 from workaudit.evidence.load import load
 from workaudit.evidence.snapshots import StatedCut
 from workaudit.warehouse import Location, open_warehouse, raw_name
@@ -26,6 +27,10 @@ def run(folder: Path, large: bool) -> Iterator[Comparison]:
     spark = local_servers.spark_target(folder, 3072, **{"spark.sql.shuffle.partitions": "16"})
     yield from _compare(folder, f"Spark, {label} ids", ids, spark, "using parquet", turns=2)
     SparkSession.builder.getOrCreate().stop()  # Or the local cluster fills the terminal with errors at exit.
+
+
+def _note(steps: dict[str, float], step: str) -> None:
+    steps[step] = time.perf_counter()
 
 
 def _compare(
@@ -47,8 +52,9 @@ def _compare(
             started = time.perf_counter()
             warehouse.fetch(f"create table {warehouse.table(f'bare_{turn}')} {storage} as {query}")
             bare = Timing(time.perf_counter() - started)
-            results = project.build(warehouse, {})
-        models = Timing(sum(result.execution_time for result in results if result.node.resource_type == "model"))
+            steps: dict[str, float] = {}
+            runner.audit(warehouse, {}, partial(_note, steps), {"hist_workaudit__steps": "begun"})
+            models = Timing(time.perf_counter() - steps["begun"])
 
         expected = expected_counts(ids)
         found = warehouse.query(f"select {', '.join(expected)} from {warehouse.table('workaudit__snapshots')}")

@@ -64,7 +64,7 @@ def _on_duckdb(folder: Path, parts: dict[str, tuple[int, int]], label: str) -> I
     log = folder / "log"
     (folder / "workaudit.yml").write_text(yaml.safe_dump({"sources": {"log": {"events": "log/*.parquet"}}}))
     write_part(log, 0, 10)
-    timed(WORKAUDIT, "audit", "--warehouse", "warm.duckdb", exit_code=3, cwd=folder)  # It parses the dbt project.
+    timed(WORKAUDIT, "audit", "--warehouse", "warm.duckdb", exit_code=3, cwd=folder)  # It compiles the models.
 
     def grown(first: int, last: int) -> Timing:
         write_part(log, first, last)
@@ -76,7 +76,8 @@ def _on_duckdb(folder: Path, parts: dict[str, tuple[int, int]], label: str) -> I
         bare = grown(first, last)
         ours = timed(WORKAUDIT, "audit", "--json", exit_code=1, cwd=folder)
         check(json.loads(ours.output)["snapshots"][0]["expired_lease_count"], last)
-        yield Comparison(f"event log, {name}, {label} jobs", ours, "bare DuckDB group-by", bare)
+        size = f"{(folder / 'workaudit.duckdb').stat().st_size / 1e6:.0f} MB"
+        yield Comparison(f"event log, {name}, {label} jobs ({size})", ours, "bare DuckDB group-by", bare)
 
     _audit_in_this_process(folder, last)
     bare = grown(last, 2 * last - first)

@@ -63,9 +63,10 @@ def _on_long_history(folder: Path, snapshots: int) -> Iterator[Comparison]:
             insert into hist_workaudit__snapshots
             select stored.* replace (
                 n::text as snapshot_id, cutoff_at + to_seconds(30 * n) as cutoff_at,
-                slot + n as slot, rows_slot + n as rows_slot
+                revision + n as revision, read_revision + n as read_revision, false as holds_rows
             )
-            from hist_workaudit__snapshots as stored, range(1, {snapshots}) as later (n)""")
+            from hist_workaudit__snapshots as stored, range(1, {snapshots}) as later (n);
+            update hist_workaudit__namespaces set revision = revision + {snapshots - 1}""")
     for command, first in zip(commands, firsts, strict=True):
         yield Comparison(f"{command[0]}, after {snapshots:,} snapshots", _ours(warehouse, *command), "after one", first)
 

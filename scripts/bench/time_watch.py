@@ -32,7 +32,10 @@ def _on_a_queue(folder: Path) -> Iterator[Comparison]:
         ids = [queue.submit() for _ in range(1000)]
         with watcher(folder, "--every=10s", "--notify", hook.url) as watch:
             watch.wait_for_cycles(1)
+            watch.wait_for_cycles(1)
+            before = watch.metric("process_cpu_seconds_total") or 0
             cycles = [_next_cycle(watch) for _ in range(3)]
+            cpu = Timing(((watch.metric("process_cpu_seconds_total") or 0) - before) / len(cycles))
             # Just after a cycle, which is nearly the worst moment.
             began = time.perf_counter()
             queue.redis.ltrim(queue.queue.key, 20, -1)
@@ -43,6 +46,7 @@ def _on_a_queue(folder: Path) -> Iterator[Comparison]:
         once = timed(WORKAUDIT, "audit", exit_code=1, cwd=folder)
     usual = Timing(statistics.median(cycle.seconds for cycle in cycles), cycles[-1].peak_bytes)
     yield Comparison("watch, a cycle on 1,000 RQ jobs", usual, "`workaudit audit` of the same", once)
+    yield Comparison("watch, the CPU time of that cycle", cpu)
     yield Comparison("watch --every 10s, from a loss to its message", told)
 
 
