@@ -58,6 +58,8 @@ def test_a_wait_is_well_a_kill_is_named_and_a_resumed_run_closes_it(duck, tmp_pa
     assert duck.rows("select parent_id from {workaudit__incidents} where task = 'refund' order by 1") == duck.rows(
         parents
     )
+    [(call, run), *_] = duck.rows("select work_id, parent_id from {workaudit__incidents} where task = 'refund'")
+    assert run in duck.run("explain", call).out
 
     for name in FRAMEWORKS:
         play(name, tmp_path / name, ["refund"], resumes=True)

@@ -252,7 +252,8 @@ def test_effects_without_any_snapshot(duck, open_report, reader, tmp_path):
     assert duck.run("effects", calls, "--tool=send_invoice=customer_id,invoice_id", "--tool=<i>idle=a").code == 1
     page = open_report(duck)
     assert page.inner_text("h1") == "1 confirmed duplicate effect"
-    assert "receipts in_001, in_002" in page.inner_text("#effects")
+    assert "receipts in_001, in_002" in page.inner_text("#incidents")
+    assert "in_001" not in page.inner_text("#effects"), "a finding is shown once"
     assert "tool_never_called <i>idle" in page.inner_text("#effects")
     assert "requested_at timestamp" in page.inner_text("#keys")
     assert reader.greens(page) == []

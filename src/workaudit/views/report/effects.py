@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from workaudit.audit import effect_fields
 from workaudit.views import tables
-from workaudit.views.summary.read_effects import with_values
 from workaudit.warehouse import Warehouse
 from workaudit.warehouse.base import Row
 
@@ -17,6 +17,14 @@ class EffectsPart:
     tools: list[Row]
     # None where calls were loaded and their audit did not finish.
     gate: list[Row] | None
+    values: dict[effect_fields.Finding, str]
+
+    def notes(self, incident: Row) -> list[str]:
+        """Which action an incident is about, as far as that is stored."""
+        key = incident["source"], incident["namespace"], incident["work_id"]
+        finding = next((row for row in self.duplicates if effect_fields.finding_of(row) == key), {})
+        named = {"scope": finding.get("scope"), "receipts": finding.get("receipt_ids")}
+        return list(filter(None, [self.values.get(key), *(f"{name} {text}" for name, text in named.items() if text)]))
 
     @property
     def judged_count(self) -> int:
@@ -40,6 +48,5 @@ def read_effects(warehouse: Warehouse) -> EffectsPart | None:
         return None
     gate = tables.whole(warehouse, tables.EFFECTS_GATE) if warehouse.has(tables.EFFECTS_GATE) else None
     tools = tables.whole(warehouse, tables.TOOLS)
-    return EffectsPart(
-        with_values(warehouse, first(tables.DUPLICATE_EFFECTS)), first(tables.UNSTABLE_KEYS), tools, gate
-    )
+    duplicates, keys = first(tables.DUPLICATE_EFFECTS), first(tables.UNSTABLE_KEYS)
+    return EffectsPart(duplicates, keys, tools, gate, effect_fields.stored(warehouse))

@@ -44,7 +44,7 @@ def read_effects(warehouse: Warehouse, limit: int) -> Effects:
     )
     return Effects(
         {verdict: counts.get(verdict, 0) for verdict in EFFECT_VERDICTS},
-        with_values(warehouse, latest("workaudit__duplicate_effects", "reason")),
+        _with_values(warehouse, latest("workaudit__duplicate_effects", "reason")),
         latest("workaudit__unstable_keys", "field_name"),
         warehouse.query(warehouse.fill("select * from {workaudit__tools} order by call_count desc, tool_name")),
         warehouse.query(warehouse.fill("select * from {workaudit__effects_gate} order by 1, 2, 3, 4, 5")),
@@ -53,7 +53,7 @@ def read_effects(warehouse: Warehouse, limit: int) -> Effects:
     )
 
 
-def with_values(warehouse: Warehouse, findings: list[Row]) -> list[Row]:
+def _with_values(warehouse: Warehouse, findings: list[Row]) -> list[Row]:
     values = effect_fields.stored(warehouse)
     return [row | {"identifying_values": values.get(effect_fields.finding_of(row))} for row in findings]
 
