@@ -67,13 +67,17 @@ def test_a_wait_is_well_a_kill_is_named_and_a_resumed_run_closes_it(duck, tmp_pa
     assert open_incidents(duck) == {}
 
 
-def test_a_cancelled_helper_and_a_dropped_call_are_missing(duck, tmp_path):
+def test_a_cancelled_helper_a_dropped_call_and_a_second_resume_are_named(duck, tmp_path):
     expected = {}
     for name in FRAMEWORKS:
         for ask, tasks in {"impatient": ["helper", "look"], "dropped": ["dropped"]}.items():
             play(name, tmp_path / f"{name}-{ask}", [ask])
             expected[f"{name}-{ask}"] = [f"{task} MISSING" for task in (["a2a"] if name == "a2a" else tasks)]
     expected["pydantic_ai-dropped"].insert(0, "boss MISSING")  # Its caller left the run too.
+    for name in ("openai_agents", "pydantic_ai"):
+        for resumes in (False, True, True):
+            play(name, tmp_path / name, ["refund"], resumes=resumes)
+        expected[name] = ["boss DUPLICATE_STATE", "refund DUPLICATE_STATE"]
     assert audit_stores(duck, tmp_path, expected) == 1
     assert open_incidents(duck) == expected
 
