@@ -58,7 +58,7 @@ limit 10
 -- In the shape of incidents, so that they are grouped and told in the same way.
 select
     source, work_id, attention as verdict, queue as task, 'open' as state, coalesce(since, current_timestamp) as opened_at,
-    since as confirmed_at, nullif(since, since) as closed_at, nullif(source, source) as labels
+    since as confirmed_at, nullif(since, since) as closed_at, nullif(source, source) as labels, parent_id
 from {workaudit__open_work}
 where attention is not null and {in_run}
 
