@@ -7,6 +7,7 @@ import json
 import pytest
 
 import record_traces
+from guard.scripted import langchain_run
 from harness import CASES, ROOT, process
 from workaudit import Guard
 
@@ -213,6 +214,18 @@ def test_the_guards_refusal_in_a_transcript_is_no_effect(load, tmp_path):
     chat = [message for answer in answers for message in (request_for("call_0"), answer_to("call_0", answer))]
     (tmp_path / "chat.json").write_text(json.dumps(chat))
     assert story(load(tmp_path / "chat.json", tools=TOOLS)[0]) == ["completed no_effect no_effect"]
+
+
+def test_the_guards_replay_in_a_transcript_is_no_second_effect(load, tmp_path):
+    from langchain_core.tools import tool
+
+    send = tool("send_invoice", description="Send.")(lambda invoice: "in_1")
+    told = langchain_run(
+        send, [{"invoice": "a"}] * 2, middleware=[Guard.in_memory().langchain({send.name: ["invoice"]})]
+    )
+    chat = [message for answer in told for message in (request_for("call_0"), answer_to("call_0", answer.content))]
+    (tmp_path / "chat.json").write_text(json.dumps(chat))
+    assert story(load(tmp_path / "chat.json", tools=TOOLS)[0]) == ["completed replayed"]
 
 
 def test_what_gave_no_call_is_named(duck, tmp_path):

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 import local_servers
+from harness import process as run_program
 
 pytestmark = pytest.mark.slow
 
@@ -209,6 +210,16 @@ def test_a_kill_before_or_after_the_effect_repeats_nothing(scene, victim, wait_u
         wait_until(lambda: "before" in scene.ledger())
     done = sorted(order for order in scene.ledger() if not order.startswith("unsent"))
     assert done == (["after", "before", "done"] if victim == "proxy" else ["after", "done"])
+
+
+def test_a_proxy_that_is_stopped_says_at_once_that_its_call_is_unknown(scene, capfd):
+    host = scene.host(*REFUND, "--lease", "3600")
+    request = host.start_refund("a", "stall after")
+    scene.stalled_server()
+    os.kill(host.proxy, signal.SIGTERM)
+    assert text(host.answer(request)) == "Connection closed"
+    assert "Traceback" not in capfd.readouterr().err
+    assert run_program("workaudit", "guard", "list", scene.store).code == 1
 
 
 def test_two_accounts_on_one_store_never_get_each_others_results(scene):

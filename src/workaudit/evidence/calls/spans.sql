@@ -174,6 +174,7 @@ select
             )
         -- A guard's on_refusal returns its refusals as the tool's result.
         when result ^@ 'Outcome unknown: ' then 'unknown'
+        when regexp_matches(result, 'Replay: \S+ was not run again\. This is the result of the same action') then 'replayed'
         when
             result ^@ (tool_name || ' was not run')
             or (result ^@ (tool_name || ' ') and regexp_matches(result, ' \(key [0-9a-f]{64}\)\.$'))

@@ -1,8 +1,9 @@
 """Start the proxy."""
 
 import asyncio
+import signal
 from collections.abc import Coroutine, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any, TypeVar
 
 import httpx2
@@ -25,7 +26,18 @@ def serve(
     # A store that cannot be used stops the start, which a host shows, and not the first refund.
     named.store.read("now", {})
     with guard.scope(*scope) if scope else nullcontext():
-        _run(Relay(upstream, named, harmless).run())
+        _run(_until_stopped(Relay(upstream, named, harmless)))
+
+
+async def _until_stopped(relay: Relay) -> None:
+    """A host stops its servers with SIGTERM. The calls in flight then become unknown, and the server is stopped."""
+    task, loop = asyncio.create_task(relay.run()), asyncio.get_running_loop()
+    before = signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(task.cancel))
+    try:
+        with suppress(asyncio.CancelledError):
+            await task
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def suggest(upstream: Upstream) -> list[str]:
