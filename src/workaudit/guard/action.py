@@ -48,7 +48,7 @@ class Action:
 
     def other_context(self, before: str | None) -> list[str]:
         """Where its context is not known to be that of an earlier attempt. Older formats kept none."""
-        if before is None or self._tool.scope is not None:
+        if before is None or (before == "{}" and not self._marks) or self._tool.scope is not None:
             return []
         return differences(self._marks, before, self._store.salt)
 

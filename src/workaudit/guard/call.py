@@ -230,7 +230,7 @@ class Call:
             return Step.LOOK_AGAIN
         if not definition.is_agreed:
             definition.agree_with(store)
-        warn_if_unstable(self._tool.name, action.spelling.keyed, stacklevel=7)
+        warn_if_unstable(self._tool.name, action.spelling.keyed, stacklevel=6)
         # With the first action's key, the destination and the audit would take this one for a repeat.
         expired = store.read("last_expired", {"key": self.key}) if self._tool.expires_after else None
         self.sent_as = sha256(f"{self.key} {expired[0][0]}".encode()).hexdigest() if expired else None

@@ -48,7 +48,8 @@ def wrap(setting: Setting, tool: Tool, scope: Callable[[], Scope]) -> Callable[.
         except CallRefused as refusal:
             return _tell(tool, refusal, args, kwargs)
         finally:
-            _replayed.set(call is not None and call.is_replay)
+            if (is_replay := call is not None and call.is_replay) != _replayed.get():
+                _replayed.set(is_replay)
 
     async def guarded_async(*args: Any, **kwargs: Any) -> Any:
         call = None
@@ -61,7 +62,8 @@ def wrap(setting: Setting, tool: Tool, scope: Callable[[], Scope]) -> Callable[.
         except CallRefused as refusal:
             return _tell(tool, refusal, args, kwargs)
         finally:
-            _replayed.set(call is not None and call.is_replay)
+            if (is_replay := call is not None and call.is_replay) != _replayed.get():
+                _replayed.set(is_replay)
 
     return functools.wraps(tool.function)(guarded_async if tool.is_async else guarded)
 
@@ -91,9 +93,11 @@ def _becomes_refusal(tool: Tool, state: str, error: BaseException) -> bool:
 
 
 def _drive(call: Call, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if (step := call.look()) is Step.REPLAY:
+        return _replay(call, tool, args, kwargs)
     token = _call.set(call)
     try:
-        while (step := call.advance()) is not Step.RUN:
+        while (step := step or call.act()) is not Step.RUN:
             if step is Step.REPLAY:
                 return _replay(call, tool, args, kwargs)
             if step is Step.WAIT:
@@ -104,6 +108,7 @@ def _drive(call: Call, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]
                 except Exception as error:
                     raise call.outcome_unknown(error) from error
                 call.reconciled(answer)
+            step = call.look()
         assert call.run
         try:
             result = tool.function(*args, **kwargs)

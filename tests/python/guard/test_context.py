@@ -12,6 +12,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Annotated
 
+import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -191,6 +192,17 @@ def test_what_cannot_be_read_is_the_same_only_as_itself(guard):
         gc.collect(0)
         with closing(sqlite3.connect(":memory:")) as other, pytest.raises(ContextMismatch, match="in connection"):
             tool(other)(1)
+
+
+def test_an_object_that_is_handed_to_another_tenant_is_not_what_it_was(local_guard):
+    class Client(pydantic.BaseModel):
+        _key: str = "acme"
+
+    billing = Billing(lambda client: client._key, Client())
+    send = guarded(local_guard, Billing.send, "self")
+    assert send(billing, "7") == send(billing, "7") == "acme"
+    billing.tenant._key = "globex"
+    assert "may differ in self.tenant." in send(billing, "7")
 
 
 def test_equal_context_replays_in_another_process(tmp_path):

@@ -108,6 +108,8 @@ def _names_a_secret(name: str) -> bool:
 
 def warn_if_unstable(tool: str, fields: Mapping[str, str], stacklevel: int) -> None:
     for name, text in fields.items():
+        if len(text) < len("1700000000") and not name.endswith(_NEW_ON_EACH_TRY):
+            continue
         for path, what in _unstable_parts(name, text):
             warnings.warn(
                 f"The key of {tool} includes {path!r}, which holds {what}. A retry would get another key "

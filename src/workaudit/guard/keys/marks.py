@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from hashlib import blake2s
 from typing import Any
+from uuid import UUID
 
 from workaudit.guard.keys.values import digest
 
@@ -78,7 +79,11 @@ def mark(value: Any) -> tuple[str, str]:
         equal = blake2s(_text(value, (), itertools.count()).encode(errors="backslashreplace")).hexdigest()
     except Exception:  # Part of it is hidden, as in a connection, or it is too large.
         equal = ""
-    return equal, "" if type(value) in _SCALARS else _token(value)
+    if type(value) in _SCALARS:
+        return equal, ""
+    # A shared client that has been handed another tenant's key is no longer what it was.
+    texts = [(name, part) for name, part in (_attributes(value) or {}).items() if type(part) in (str, UUID)]
+    return equal, f"{_token(value)} {texts!r}"
 
 
 def marks_by_field(name: str, value: Any) -> Marks:
@@ -98,17 +103,19 @@ def _attributes(value: Any) -> dict[str, Any] | None:
         return None
     state: Any = object.__getstate__(value)
     plain, in_slots = state if isinstance(state, tuple) else (state, {})
-    return {name: part for name, part in ((plain or {}) | in_slots).items() if name != "__pydantic_fields_set__"}
+    fields = (plain or {}) | in_slots
+    fields.pop("__pydantic_fields_set__", None)
+    for more in ("__pydantic_private__", "__pydantic_extra__"):
+        fields |= fields.pop(more, None) or {}
+    return fields
 
 
 def stored(marks: Marks, salt: bytes) -> dict[str, list[str]]:
-    return {path: [equal and digest(equal, salt), same] for path, (equal, same) in marks.items()}
+    return {path: [text and digest(text, salt) for text in texts] for path, texts in marks.items()}
 
 
 def differences(marks: Marks, text: str, salt: bytes) -> list[str]:
     """The paths at which these marks are not known to agree with stored ones."""
-    if not marks and text == "{}":
-        return []
     ours, theirs = stored(marks, salt), json.loads(text)
     return [
         path

@@ -12,6 +12,7 @@ from msgspec.json import Encoder
 from workaudit.guard.keys.values import MAX_NESTING, canonical_text
 
 _PLAIN = frozenset((dict, list, str, int, float, bool, type(None)))
+_CONTAINERS = (list, dict)
 _MOST_ITEMS = 100_000
 _MOST_CHARACTERS = 1_000_000
 _write = Encoder().encode
@@ -28,7 +29,7 @@ def plain_json(value: object) -> str | None:
 
 def quick_canonical_text(value: Any) -> str:
     """As canonical_text. Keys are never made this way: they must not depend on a library's spelling."""
-    if type(value) in (list, dict) and (leaves := _leaves(value)) and _are_usual(leaves[int], leaves[float]):
+    if type(value) in _CONTAINERS and (leaves := _leaves(value)) and _are_usual(leaves[int], leaves[float]):
         written = _write_sorted(value).decode()
         if not any(map(float.is_integer, leaves[float])):
             return written

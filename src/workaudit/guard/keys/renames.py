@@ -49,12 +49,9 @@ class Traits:
 
     def refuse_if_anothers(self, ran_as: str | None, salt: bytes) -> None:
         """mail.send may run in one process and sms.send in another. A function that only moved or changed is itself."""
-        if (
-            ran_as
-            and (ours := self.signature(salt))
-            and ran_as != ours
-            and set(ours.split()).isdisjoint(ran_as.split())
-        ):
+        if ran_as is None or ran_as == self._signature:
+            return
+        if (ours := self.signature(salt)) and set(ours.split()).isdisjoint(ran_as.split()):
             raise KeyChanged.of(
                 self._tool,
                 f"this key was used by a function of that name with another place and body than {self._home}",

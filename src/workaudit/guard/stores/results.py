@@ -20,6 +20,8 @@ from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
+import msgspec
+
 from workaudit.errors import WorkauditError
 from workaudit.guard.keys.plain import plain_json
 from workaudit.guard.keys.values import MAX_NESTING, fields_of, is_text_like
@@ -30,7 +32,13 @@ Convert = Callable[[Any], Any]
 
 _SCALARS = frozenset((str, int, float, bool, type(None)))
 _write_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-_read_json = json.JSONDecoder().raw_decode
+
+
+def _read_json(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError:  # NaN and half a surrogate pair are not JSON, and are results all the same.
+        return json.loads(text)
 
 
 def _write_datetime(value: datetime) -> list[Any]:
@@ -155,11 +163,23 @@ _BUILDERS: dict[str, tuple[Callable[[type], bool], Callable[[Any, Any], Any]]] =
 }
 
 
+def _is_small_and_flat(value: Any) -> bool:
+    """As most results are. Such a dict is its own JSON."""
+    return (
+        type(value) is dict
+        and "$" not in value
+        and _SCALARS.issuperset(map(type, parts := value.values()))
+        and {str}.issuperset(map(type, value))
+        and sum(map(len, value)) + sum([len(part) for part in parts if type(part) is str]) < 100_000
+    )
+
+
 def encode(value: object, classes: dict[str, type]) -> str:
     """Raise UnstorableError if the value could not be given back as it is. Adds the classes that it meets."""
     try:
-        is_flat = type(value) in _SCALARS or (type(value) is dict and _SCALARS.issuperset(map(type, value.values())))
-        text = (None if is_flat else plain_json(value)) or _write_json(_Writer(classes).plain(value))
+        if _is_small_and_flat(value):
+            return _write_json(value)
+        text = (None if type(value) in _SCALARS else plain_json(value)) or _write_json(_Writer(classes).plain(value))
     except UnstorableError:
         raise
     except Exception as error:
@@ -198,7 +218,7 @@ class Results:
 
     def decode(self, text: str) -> Any:
         try:
-            return self._read_tagged(text) if '{"$":' in text else _read_json(text)[0]
+            return self._read_tagged(text) if '{"$":' in text else _read_json(text)
         except UnstorableError:
             raise
         except Exception as error:

@@ -51,7 +51,7 @@ class SqliteStore(Store):
     def read(self, statement: str, parameters: Parameters) -> list[Row]:
         # The writer's connection has the pages in its cache. The other is for when it is busy with a commit.
         line = self._writer
-        if not line.lock.acquire(blocking=False):
+        if not line.lock.acquire(False):
             line = self._reader
             line.lock.acquire()
         try:

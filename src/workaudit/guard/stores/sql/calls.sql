@@ -4,7 +4,7 @@
 -- name: find
 -- A result that arrived after its attempt had been released still answers for the key.
 select
-    case when state = 'running' and lease_expires_at <= now_us() then 'unknown' else state end,
+    case when state = 'running' and lease_expires_at <= now_us() then 'unknown' else state end as state,
     must_match, result, attempt_id, sends, error, ran_as, context, ended_at, sent_as
 from workaudit_guard_attempts
 where key = :key and (seat = '' or state = 'completed') and expired_at is null;

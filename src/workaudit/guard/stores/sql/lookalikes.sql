@@ -4,7 +4,7 @@
 
 -- name: alike
 from workaudit_guard_attempts
-where (likeness in (:unscoped, :opened) or likeness between :low and :high or left_as = :unscoped)
+where (likeness = :unscoped or likeness = :opened or likeness between :low and :high or left_as = :unscoped)
     and key <> :key and expired_at is null
 
 -- name: nothing_new_is_alike
