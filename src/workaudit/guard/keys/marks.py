@@ -103,7 +103,7 @@ def _attributes(value: Any) -> dict[str, Any] | None:
         return None
     state: Any = object.__getstate__(value)
     plain, in_slots = state if isinstance(state, tuple) else (state, {})
-    fields = (plain or {}) | in_slots
+    fields: dict[str, Any] = (plain or {}) | in_slots
     fields.pop("__pydantic_fields_set__", None)
     for more in ("__pydantic_private__", "__pydantic_extra__"):
         fields |= fields.pop(more, None) or {}
