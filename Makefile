@@ -51,6 +51,7 @@ $(BIN)/uv:
 	$(INSTALL) --requirement requirements-arq.txt --target .venv/arq
 	$(INSTALL) --no-deps --group oldest --target .venv/oldest
 	$(INSTALL) --no-deps --group others --target .venv/others
+	$(INSTALL) --no-deps --group newest --target .venv/newest
 	@touch $@
 
 .venv/node-installed: | $(BIN)/uv

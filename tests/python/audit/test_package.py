@@ -1,8 +1,11 @@
 """workaudit as a package in someone else's dbt project."""
 
 import json
+import os
 import re
 import shutil
+import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -252,3 +255,18 @@ def test_a_project_wide_materialization_cannot_erase_history(duck, consumer):
     built = duck.dbt("build", project=project)
     assert built.code == 1
     assert "would erase its history" in built.out
+
+
+@pytest.mark.slow
+def test_the_newest_dbt_builds_it_without_a_warning(pg, consumer):
+    project = consumer(pg, example="replicated_jobs")
+    tables, planted = replicated_jobs(faulty=True)
+    put(pg, **tables)
+    command = [sys.executable, "-c", "from dbt.cli.main import cli; cli()", "build", "--profiles-dir", pg.folder]
+    environment = os.environ | {"PYTHONPATH": str(ROOT / ".venv" / "newest"), "DO_NOT_TRACK": "1"}
+    said = subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True).stdout
+
+    assert "dbt=1.12" in said
+    assert f"WARN=0 ERROR={len(planted)} SKIP=0" in said, said
+    assert "eprecat" not in said
+    assert found(pg) == planted
