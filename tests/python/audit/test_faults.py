@@ -124,7 +124,7 @@ def test_an_outage_on_postgres_is_summarised_without_a_loop_over_its_findings(pg
     plans, fetch = [], PostgresWarehouse.fetch
 
     def explaining(warehouse, sql):
-        if "workaudit__findings" in sql:
+        if "workaudit__findings" in sql and "create " not in sql:
             plans.append(str(fetch(warehouse, f"explain {sql}")))
         return fetch(warehouse, sql)
 

@@ -9,10 +9,10 @@ from harness import ROOT, write_snapshot
 
 SELF_CHECK = ["--select", "+workaudit__self_check", "--vars", "workaudit_self_check: true"]
 UNPROVEN = "{% macro duckdb__is_proven() %}{{ return(false) }}{% endmacro %}"
-# As if the engine's subtraction of times gave whole seconds, and it knew no letter case.
+# As if the engine's subtraction of times gave whole seconds, and it lost a letter's case.
 WRONG = """
 {% macro duckdb__seconds_between(earlier, later) %}date_sub('second', {{ earlier }}, {{ later }}){% endmacro %}
-{% macro duckdb__literal(text) %}{{ return("'" ~ text | lower | replace("'", "''") ~ "'") }}{% endmacro %}
+{% macro duckdb__literal(text) %}{{ return("'" ~ text | replace('W', 'w') | replace("'", "''") ~ "'") }}{% endmacro %}
 """
 
 

@@ -27,6 +27,10 @@ def as_parquet(sql):
     return [sql]
 
 
+def stored(spark, kind, schema):
+    return [name for _, name, is_temporary in spark.sql(f"show {kind} in {schema}").collect() if not is_temporary]
+
+
 class Session:
     """The connection and the cursor of Databricks' client."""
 
@@ -52,11 +56,10 @@ class Session:
         return self.execute(f"show schemas like '{schema or '*'}'")
 
     def tables(self, _catalog, schema):
-        names = self.spark.catalog.listTables(schema) if self.spark.catalog.databaseExists(schema) else []
-        self.description = [("TABLE_NAME", "string"), ("TABLE_TYPE", "string")]
-        self.rows = [
-            (table.name, "VIEW" if table.tableType == "VIEW" else "TABLE") for table in names if not table.isTemporary
-        ]
+        self.description, self.rows = [("TABLE_NAME", "string"), ("TABLE_TYPE", "string")], []
+        if self.spark.catalog.databaseExists(schema):
+            views = stored(self.spark, "views", schema)
+            self.rows = [(name, "VIEW" if name in views else "TABLE") for name in stored(self.spark, "tables", schema)]
         return self
 
     def fetchall(self):
@@ -102,10 +105,5 @@ class Engine:
         return [row.asDict() for row in self.spark.sql(sql).collect()]
 
     def tables(self):
-        schemas = [schema.name for schema in self.spark.catalog.listDatabases()]
-        return sorted(
-            f"{schema}.{table.name}"
-            for schema in schemas
-            for table in self.spark.catalog.listTables(schema)
-            if not table.isTemporary
-        )
+        schemas = [row[0] for row in self.spark.sql("show schemas").collect()]
+        return sorted(f"{schema}.{name}" for schema in schemas for name in stored(self.spark, "tables", schema))
