@@ -188,6 +188,20 @@ def test_everything_answers_while_an_audit_has_the_warehouse(live, duck, tmp_pat
     assert "CONSERVED  ok" in ask(live, "/explain?id=ok")[1]
 
 
+def test_many_incidents_are_copied_again_only_when_a_count_changes(live, own_story, edit, monkeypatch):
+    def copy():
+        live.show(own_story)
+        return live.page._report.incidents
+
+    monkeypatch.setattr("workaudit.views.report.live.MAX_COPY_AGE_SECONDS", 3600)
+    first, second = copy(), copy()
+    assert second is not first, "a few are cheap to copy"
+    monkeypatch.setattr("workaudit.views.report.read.MANY_INCIDENTS", 10)
+    assert copy() is second
+    edit("workaudit__source_status", "update {} set open_incidents = 27 where source = 'web'")
+    assert copy() is not second
+
+
 def test_a_source_that_was_never_read_has_a_since(live, own_story, edit):
     edit("workaudit__source_status", "update {} set since = null")
     live.show(own_story)

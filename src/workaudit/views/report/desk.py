@@ -16,7 +16,7 @@ from workaudit.views.incidents import ORDER, Filter, IncidentCopy
 from workaudit.views.report import answers, page
 
 MAX_OPEN_FORMS = 32
-MAX_SHOWN = 20
+MAX_SHOWN = 6
 SPANS = {"1 hour": 1, "4 hours": 4, "1 day": 24, "3 days": 72, "7 days": 168, "30 days": 720}
 # Takes a subquery of incidents, the decision, and whether all or none must be decided. Also says if the page shows it.
 Record = Callable[[str, Decision, bool], tuple[Decided, bool]]

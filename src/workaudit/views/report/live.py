@@ -33,6 +33,7 @@ from workaudit.warehouse.base import Row
 SHARE_OF_TIME_FOR_LOSSES = 0.02
 LOOK_UP_WAIT_SECONDS, DECISION_WAIT_SECONDS, AUDIT_WAIT_SECONDS = 1, 60, 15
 MAX_INCIDENTS_OF_AN_ID = 50
+MAX_COPY_AGE_SECONDS = 60
 _DOWNLOADS = {
     "/incidents.csv": (IncidentCopy.write_csv, "text/csv"),
     "/incidents.txt": (IncidentCopy.write_ids, "text/plain"),
@@ -56,13 +57,16 @@ class LivePage:
         self._report: Report | None = None
         self._problems: tuple[str, ...] = ()
         self._losses: list[Row] = []
-        self._losses_due = time.monotonic()
+        self._losses_due = self._copy_due = time.monotonic()
 
     def refresh(self, warehouse: Warehouse) -> None:
         if (start := time.monotonic()) >= self._losses_due:
             self._losses = read_losses(warehouse)
             self._losses_due = start + (time.monotonic() - start) / SHARE_OF_TIME_FOR_LOSSES
-        report = read_report(warehouse, self._losses)
+        recent = self._report if start < self._copy_due else None
+        report = read_report(warehouse, self._losses, recent)
+        if not recent or recent.incidents is not report.incidents:
+            self._copy_due = start + MAX_COPY_AGE_SECONDS
         # A source that was never read has no cutoff to date it by.
         known = {row["source"]: row["since"] for row in self._report.sources} if self._report else {}
         for row in report.sources:
@@ -164,6 +168,7 @@ class LivePage:
     def _record(self, chosen: str, decision: decisions.Decision, all_or_none: bool) -> tuple[decisions.Decided, bool]:
         with self._warehouse(DECISION_WAIT_SECONDS, read_only=False) as warehouse:
             decided, before = decisions.record(warehouse, chosen, decision, all_or_none=all_or_none), self._report
+            self._copy_due = time.monotonic()
         self.wants_audit.set()
         with self._refreshed:
             return decided, self._refreshed.wait_for(lambda: self._report is not before, AUDIT_WAIT_SECONDS)

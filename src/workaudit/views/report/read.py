@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
+from operator import itemgetter
 
 from workaudit.views import tables, words
 from workaudit.views.incidents import Filter, IncidentCopy
@@ -17,6 +18,8 @@ MAX_CHARTED_SOURCES = 50
 MAX_BARS = 60
 MAX_NAMESPACES = 25
 MAX_NAMED_IDS = 50
+# More than these are not copied anew at every cycle while no count changes.
+MANY_INCIDENTS = 10_000
 
 
 @dataclass
@@ -40,8 +43,8 @@ class Report:
         return read_kinds(self.incidents, Filter(), self.sources) if self.incidents else []
 
 
-def read_report(warehouse: Warehouse, losses: list[Row] | None = None) -> Report:
-    """`losses` is what read_losses gave, for a caller that would not pay for it each time."""
+def read_report(warehouse: Warehouse, losses: list[Row] | None = None, recent: Report | None = None) -> Report:
+    """For a caller that would not pay each time: what read_losses gave, and a report whose incidents may still do."""
     report = Report(effects=read_effects(warehouse), gate=tables.whole(warehouse, "workaudit__gate"))
     if report.effects is None or warehouse.has("workaudit__snapshots"):
         warehouse.require(tables.STATUS)
@@ -51,9 +54,20 @@ def read_report(warehouse: Warehouse, losses: list[Row] | None = None) -> Report
             report.checks = _query(warehouse, "checks")
             kind = ("source", "fault", "expectation", "column_name", "description")
             report.fault_groups = list(tables.grouped(_query(warehouse, "faults", limit=MAX_NAMED_IDS), *kind).values())
-    if report.sources or warehouse.has(tables.EFFECT_INCIDENTS):
+    is_large = sum(row["open_incidents"] + row["acknowledged_incidents"] for row in report.sources) > MANY_INCIDENTS
+    if recent and is_large and report.effects is None and _counts(recent) == _counts(report):
+        report.incidents = recent.incidents
+    elif report.sources or warehouse.has(tables.EFFECT_INCIDENTS):
         report.incidents = IncidentCopy(warehouse)
     return report
+
+
+def _counts(report: Report) -> set[tuple[object, ...]]:
+    of_source = itemgetter("source", "open_incidents", "pending_incidents", "acknowledged_incidents")
+    return {
+        *map(of_source, report.sources),
+        *map(itemgetter("source", "reason", "occurrences", "first_ids"), report.gate),
+    }
 
 
 def read_losses(warehouse: Warehouse) -> list[Row]:
