@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
-.PHONY: demo test test-all test-cloud lint lint-python lint-sql benchmark pins
+.PHONY: demo test test-all test-cloud test-superset lint lint-python lint-sql benchmark pins
 
 demo: .venv/core-installed
 	@$(BIN)/workaudit demo
@@ -15,6 +15,9 @@ test-all: test .venv/cloud-installed .venv/node-installed .venv/mcp-node-install
 
 test-cloud: .venv/dev-installed .venv/cloud-installed
 	$(BIN)/pytest --numprocesses 2 tests/python/engines/scenarios.py
+
+test-superset: .venv/dev-installed .venv/superset-installed
+	$(BIN)/pytest tests/python/views/superset_dashboard.py
 
 lint: .venv/dev-installed
 	@$(MAKE) --no-print-directory --jobs=2 lint-python lint-sql
@@ -65,6 +68,12 @@ $(BIN)/uv:
 	npm install --silent --prefix .venv/mcp-node --no-save --no-package-lock --ignore-scripts \
 		@modelcontextprotocol/client@2.6.0 @modelcontextprotocol/server@2.6.0 @modelcontextprotocol/node@2.1.2 \
 		hono@4.13.28 typescript@5.9.3 zod@4.6.7
+	@touch $@
+
+.venv/superset-installed: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/superset
+	$(BIN)/uv pip install --quiet --python .venv/superset/bin/python \
+		"apache-superset==6.1.*" rich cachetools "flask-caching<2.4" psycopg2-binary
 	@touch $@
 
 .venv/cloud-installed: requirements-cloud.txt | $(BIN)/uv
