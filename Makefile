@@ -30,7 +30,7 @@ lint-python:
 
 lint-sql:
 	$(BIN)/sqlfluff lint models tests/data
-	LINT_TARGET=other $(BIN)/sqlfluff lint --config tests/lint/sources.cfg models/staging models/intermediate/logs models/intermediate/tables tests/data
+	LINT_TARGET=other $(BIN)/sqlfluff lint --config tests/lint/sources.cfg models/staging models/intermediate/events models/intermediate/tables tests/data
 
 benchmark: .venv/dev-installed
 	$(BIN)/python scripts/benchmark.py
