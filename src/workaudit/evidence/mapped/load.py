@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from workaudit.config import Mapped, Rows, spellings
@@ -15,10 +16,12 @@ from workaudit.config.models import Ended
 from workaudit.errors import WorkauditError
 from workaudit.evidence import cells
 from workaudit.evidence import load as ledgers
+from workaudit.evidence.diagnose import READ_ERRORS
 from workaudit.evidence.load import Read
 from workaudit.evidence.mapped.columns import checker, mapped
-from workaudit.evidence.mapped.origins import Opened, Origins, files_of
+from workaudit.evidence.mapped.origins import Opened, Origins, expected_of, files_of
 from workaudit.evidence.mapped.parts import Parts
+from workaudit.evidence.mapped.tails import Tails
 from workaudit.evidence.snapshots import When
 from workaudit.evidence.streams import file_format
 from workaudit.text import sql_name
@@ -52,7 +55,7 @@ def load_source(
 ) -> tuple[dict[str, Any], Read]:
     """Return the source's entry in the var workaudit_sources, with its `facts` for workaudit_raw__sources.
 
-    `may_link` says that its files outlast the audit. With `parts`, only a log's new files are read.
+    `may_link` says that its files outlast the audit. With `parts`, only what is new in a log is read.
     """
     cells.prepare(warehouse.workbench)
     entry = {key: value for key in source.SETTINGS if (value := getattr(source, key)) is not None}
@@ -72,17 +75,11 @@ def load_source(
             else:
                 entry["accepted"] = {"from": stored.table}
 
-        files, new = parts.files if parts else files_of(source), None
-        if parts and parts.unread != files:
-            # New files that are empty, or do not fit by themselves, are judged among the rest.
-            with suppress(MistakeAt, WorkauditError):
-                new = store(name, source, parts.unread or files[-1:], only_columns=not parts.unread)
-        stored = new or store(name, source, files)
-    facts |= {
-        "blind_spot": stored.read.doubt,
-        "is_partial": bool(new),
-        "bookmark": parts and parts.bookmark(stored.doubted),
-    }
+        if parts:
+            stored, facts["is_partial"], facts["bookmark"] = _what_is_new(partial(store, name, source), source, parts)
+        else:
+            stored, facts["is_partial"] = store(name, source, files_of(source)), False
+    facts["blind_spot"] = stored.read.doubt
     return {
         source.kind: stored.table,
         "loaded": True,
@@ -90,6 +87,22 @@ def load_source(
         "facts": facts,
         **entry,
     }, read + stored.read
+
+
+def _what_is_new(store: Callable[..., _Stored], log: Mapped, parts: Parts) -> tuple[_Stored, bool, str]:
+    """What was stored, whether that is only a part of the log, and the bookmark that follows it."""
+    new = None
+    with TemporaryDirectory(prefix="workaudit-") as folder:
+        tails = Tails(expected_of(log), parts.salt, parts.marks, Path(folder))
+        # New rows that are empty, or do not fit by themselves, are judged among the rest.
+        with suppress(MistakeAt, WorkauditError, *READ_ERRORS):
+            unread = [tail for path in parts.unread if (tail := tails.of(path))]
+            if unread != parts.files:
+                new = store(unread or parts.files[-1:], only_columns=not unread)
+    if new and not set(new.doubted) <= set(parts.files):  # Its message would name a copy.
+        new = None
+    stored = new or store(parts.files)
+    return stored, bool(new), parts.bookmark(stored.doubted, tails.marks(stored.doubted))
 
 
 def _reading(source: Mapped) -> str:

@@ -4,6 +4,7 @@ To read a file again does no harm, so any doubt has that answer.
 """
 
 import hashlib
+import re
 import time
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
@@ -22,7 +23,7 @@ class Parts:
     def __init__(self, files: Sequence[Path], salt: str, bookmark: str | None) -> None:
         # Taken before any is read, so that a file which changes meanwhile counts as changed.
         stats, settled_by = {path: path.stat() for path in files}, time.time() - SETTLED_AFTER_SECONDS
-        self.files = files
+        self.files, self.salt = files, salt
         # No program can set a file's ctime back, as it can its mtime.
         self._fingerprints = {
             path: _digest([str(path.absolute()), f"{stat.st_ino} {stat.st_size} {stat.st_ctime_ns}", salt])
@@ -30,16 +31,17 @@ class Parts:
             if max(stat.st_mtime, stat.st_ctime) < settled_by
         }
         count, older, *named = (bookmark or "0 none").split()
+        self.marks = [word for word in named if re.fullmatch(r"\d+:\w+", word)]
         fingerprints = list(self._fingerprints.values())
         oldest = fingerprints[: int(count)] if count.isdigit() else []
         known = {*named, *(oldest if _digest(oldest) == older else ())}
         self.unread = [path for path in files if self._fingerprints.get(path) not in known]
 
-    def bookmark(self, doubted: Collection[Path]) -> str:
+    def bookmark(self, doubted: Collection[Path], marks: Sequence[str]) -> str:
         """A file that is in doubt is read again, so that the doubt lasts."""
         fingerprints = [one for path, one in self._fingerprints.items() if path not in doubted]
         older, named = fingerprints[:-NAMED_ONE_BY_ONE], fingerprints[-NAMED_ONE_BY_ONE:]
-        return " ".join([str(len(older)), _digest(older), *named])
+        return " ".join([str(len(older)), _digest(older), *named, *marks])
 
 
 def stored_bookmark(warehouse: Warehouse, source: str) -> str | None:

@@ -1,0 +1,51 @@
+"""Only the new end of a growing log is read, and the verdicts are those of the whole."""
+
+import json
+import shutil
+
+import pytest
+
+from harness import at
+from sources.tables import open_findings
+from workaudit.evidence.mapped import tails
+
+FORMS = {
+    "log.csv": ("Job events\nwork_id,event,occurred_at\n", lambda row: ",".join(row.values())),
+    "log.jsonl": ("", json.dumps),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_through_a_torn_line_a_rotation_and_an_edit(duck, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(tails, "FROM_BYTES", 0)
+    (header, written), log = FORMS[name], tmp_path / name
+    (config := tmp_path / "workaudit.yml").write_text(f"sources: {{log: {{events: {name}}}}}")
+
+    def lines(*rows):
+        rows = [row.split() for row in rows]
+        return "".join(f"{written({'work_id': i, 'event': e, 'occurred_at': str(at(int(t)))})}\n" for i, e, t in rows)
+
+    def audit(more):
+        with log.open("a") as file:
+            file.write(more)
+        read = json.loads(duck.run("audit", config, "--json", "--max-age=off").out)["read"]
+        return read["rows"] - sum(read["left_out"].values())
+
+    assert audit(header + lines("a started 0", "a completed 1", "b started 2", "c enqueued 900")) == 4
+    assert audit("") == 0
+    torn = lines("c started 901", "c completed 902")
+    assert audit(torn[:-9]) == 1
+    assert audit(torn[-9:] + lines("d enqueued 9000")) == 2
+    assert open_findings(duck, "log") == {"b": ("EXPIRED_LEASE", "lease_expired")}
+
+    audit(lines("d started 9001"))
+    with log.open("a") as file:
+        file.write(lines("b completed 9002", "d completed 9003"))
+    shutil.copy(log, tmp_path / f"{name}.1")
+    log.write_text(header)
+    assert audit(lines("e enqueued 9900")) == 3
+    assert open_findings(duck, "log") == {}
+
+    log.write_text(header + lines("a completed 9100"))
+    assert audit(lines("e started 9901")) == 2
+    assert open_findings(duck, "log") == {"a": ("DUPLICATE_STATE", "finished_twice")}
