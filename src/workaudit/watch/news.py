@@ -26,7 +26,6 @@ _ADDRESS = re.compile(
     r"://[^\s/]*|\bmailto:|(?<![\w@.-])(www\.[\w.-]+|([\w-]+\.)+([a-z]{2,}(?=(:\d+)?[/?])|(com|net|org)\b(?!\.\w)))",
     re.IGNORECASE,
 )
-_ENDINGS = {"returned": "back in the queue or running", "rules_changed": "ended by a change of the rules"}
 
 
 @dataclass(frozen=True)
@@ -224,7 +223,7 @@ def _group_is_over(state: State, incidents: Incidents, told: Told) -> Message:
 def _ending(row: Row) -> str:
     if row["resolved_by"]:
         return f"resolved by {as_text(row['resolved_by'], 40)} ({as_text(row['resolved_why'])})"
-    return _ENDINGS.get(row["resolution"], words.plain(str(row["resolution"])))
+    return words.closing(row)
 
 
 def _warning(group: Group, incidents: Incidents, page: str | None) -> Concern:

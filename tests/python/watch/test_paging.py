@@ -7,13 +7,16 @@ import pytest
 import yaml
 from prometheus_client import generate_latest
 
-from harness import at, cut, write_csv, write_evidence
+from harness import at, cut, write_csv, write_evidence, write_snapshot
+from workaudit.cli.watched import config_to_watch
 from workaudit.warehouse import open_warehouse
-from workaudit.watch import metrics, news
+from workaudit.watch import metrics, news, state
 from workaudit.watch.health import Health
 from workaudit.watch.home import Folder
+from workaudit.watch.loop import Watch
 from workaudit.watch.news import Problem
 from workaudit.watch.notifier import Notifier
+from workaudit.watch.settings import Settings
 from workaudit.watch.state import MANY_TASKS, MOST_TASKS, Group, Incidents, Kept, Key, State
 
 PAGE = "https://ops.example.com/"
@@ -31,10 +34,10 @@ def state_of(*groups, status="failing", doubt=None, source="shop"):
     return State([row], standing, [], Kept([]), [], [])
 
 
-def tell(url, folder, state):
+def tell(url, folder, current):
     """As a new process would."""
     notifier = Notifier([url], Folder(folder), PAGE)
-    notifier.audited(state, NoDetails())
+    notifier.audited(current, NoDetails())
     notifier.flush()
     assert not notifier.problems
 
@@ -68,9 +71,9 @@ def test_no_page_is_left_behind_when_tasks_become_too_many_to_list(pager, tmp_pa
 
 
 def test_a_source_that_returns_with_ids_in_doubt_gets_no_all_clear(pager, hook, tmp_path):
-    def after(state):
+    def after(current):
         for url in (pager.url, hook.url):
-            tell(url, tmp_path, state)
+            tell(url, tmp_path, current)
         return [(message["title"], message["type"]) for message in hook.take()]
 
     down = "shop cannot be verified (untrusted_server)"
@@ -167,15 +170,15 @@ def test_a_message_names_the_worker_and_the_release_that_most_ids_share(duck):
             select {columns}, if(n < 8, 'web-1:71', null) as worker_id, 'r' || n % 2 as release from ({ids})""",
     )
     group = Group(Key("shop", "MISSING", ""), 10, 0, at(0), at(0))
-    state = State([], Kept([group]), [], Kept([]), [], [])
+    current = State([], Kept([group]), [], Kept([]), [], [])
     with open_warehouse(duck.location) as warehouse:
-        [concern] = news.of_audit(state, Incidents(warehouse, has_calls=False), None, (), ())[0].concerns
+        [concern] = news.of_audit(current, Incidents(warehouse, has_calls=False), None, (), ())[0].concerns
         text = concern.describe(None)
         assert "\nWorker: web-1:71, for 8 of 10\n" in text
         assert "Release" not in text
         assert r"j0 (order=\x40here)" in text
         warehouse.fetch("update workaudit__incidents set release = 'r1' where work_id = 'j0'")
-        [concern] = news.of_audit(state, Incidents(warehouse, has_calls=False), None, (), ())[0].concerns
+        [concern] = news.of_audit(current, Incidents(warehouse, has_calls=False), None, (), ())[0].concerns
         assert "\nRelease: r1, for 6 of 10\n" in concern.describe(None)
 
 
@@ -206,3 +209,25 @@ def test_a_missed_deadline_pages_until_the_work_ends_and_an_unserved_queue_warns
     assert sorted(page.text.splitlines()[1] for page in pager.pages[1:]) == ["Ids: idle", "Ids: odd"]
     audit(7200, 0, event="completed", work_id="hung")
     assert (len(pager.pages), pager.open_titles) == (3, warnings)
+
+
+@pytest.mark.slow
+def test_standing_incidents_are_read_again_only_when_a_count_moves_or_it_is_time(duck, tmp_path, monkeypatch):
+    monkeypatch.setattr(state, "SHARE_OF_TIME", 1e-9)
+    monkeypatch.setattr(state, "LONGEST_REUSE_SECONDS", 1e6)
+    write_snapshot(tmp_path / "e", "s0", missing=["a"])
+    watch = Watch(duck.location, config_to_watch([str(tmp_path / "e")], None), Settings(600, None), {})
+
+    def reading():
+        watch.cycle()
+        return watch.health.state.standing
+
+    with watch.started():
+        first = reading()
+        write_snapshot(tmp_path / "e", "s1", 10, missing=["a"])
+        assert reading() is first
+        write_snapshot(tmp_path / "e", "s2", 20, fine=["ok", "a"], missing=["b"])
+        monkeypatch.setattr(state, "LONGEST_REUSE_SECONDS", 0)
+        assert (second := reading()) is not first
+        assert reading() is not second
+    assert watch.health.state.groups[0].newest == at(20)
