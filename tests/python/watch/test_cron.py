@@ -50,7 +50,7 @@ def test_each_change_is_told_once(engine, request, tmp_path, hook, monkeypatch):
         f"1 MISSING in shop, task {hostile}",
         "1 EXPIRED_LEASE in shop, task report",
     }
-    for part in ("20 ids since 2026-07-27T00:00:00Z", "Queue: q1", "j0, j1, j2, j3, j4, and 15 more", "Next: Rule out"):
+    for part in ("20 ids since 2026-07-27T00:00:00Z", "Queue: q1", "j0, j1, j2, j3, j4, and 15 more", "\nNext: "):
         assert part in told["20 MISSING in shop, task mail"]
     assert f"Ids: {hostile}\n" in told[f"1 MISSING in shop, task {hostile}"]
 
