@@ -20,7 +20,7 @@ from workaudit.evidence.diagnose import READ_ERRORS
 from workaudit.evidence.load import Read
 from workaudit.evidence.mapped.columns import checker, mapped
 from workaudit.evidence.mapped.origins import Opened, Origins, expected_of, files_of
-from workaudit.evidence.mapped.parts import Parts
+from workaudit.evidence.mapped.parts import NewRows, Parts
 from workaudit.evidence.mapped.tails import Tails
 from workaudit.evidence.snapshots import When
 from workaudit.evidence.streams import file_format
@@ -51,7 +51,7 @@ def load_source(
     labels: Sequence[str],
     *,
     may_link: bool,
-    parts: Parts | None = None,
+    parts: Parts | NewRows | None = None,
 ) -> tuple[dict[str, Any], Read]:
     """Return the source's entry in the var workaudit_sources, with its `facts` for workaudit_raw__sources.
 
@@ -75,10 +75,11 @@ def load_source(
             else:
                 entry["accepted"] = {"from": stored.table}
 
-        if parts:
+        if isinstance(parts, Parts):
             stored, facts["is_partial"], facts["bookmark"] = _what_is_new(partial(store, name, source), source, parts)
         else:
-            stored, facts["is_partial"] = store(name, source, files_of(source)), False
+            stored = store(name, source, files_of(source), new=parts)
+            facts |= {"is_partial": bool(parts and parts.is_partial), "bookmark": parts and parts.bookmark}
     facts["blind_spot"] = stored.read.doubt
     return {
         source.kind: stored.table,
@@ -132,6 +133,7 @@ def _store(
     labels: Sequence[str],
     may_link: bool,
     only_columns: bool = False,
+    new: NewRows | None = None,
 ) -> _Stored:
     check = checker(warehouse.workbench, rows, labels)
     is_parquet = all(file_format(path) == "parquet" for path in files)
@@ -154,7 +156,7 @@ def _store(
         read = Read(len(files), count + left_out.total(), dict(left_out), doubt=min(doubts.values(), default=None))
         return _Stored(table, read, doubts.keys())
 
-    return origins.read(rows, store, check, files)
+    return origins.read(rows, store, check, files, new)
 
 
 def _digest(*facts: object) -> str:

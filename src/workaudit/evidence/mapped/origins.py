@@ -15,6 +15,7 @@ from workaudit.config import Rows, presets, spellings
 from workaudit.errors import EvidenceError, WorkauditError
 from workaudit.evidence import diagnose
 from workaudit.evidence.mapped import strays
+from workaudit.evidence.mapped.parts import NewRows
 from workaudit.evidence.schema import Column, Relation
 from workaudit.evidence.tables import Table, has_no_bytes, scan
 from workaudit.evidence.walk import files_at, with_rotated_parts
@@ -51,10 +52,11 @@ class Origins(ExitStack):
         use: Callable[[Opened], T],
         check: Callable[[Opened], object] | None = None,
         only: Sequence[Path] = (),
+        new: NewRows | None = None,
     ) -> T:
         """Give the rows to `use`. If that fails on a file, `check` is run on fewer and fewer to find which."""
         if not isinstance(rows.origin, Path):
-            table = self._database(rows.origin.get_secret_value())(rows.table)
+            table = self._database(rows.origin.get_secret_value())(rows.table, new)
             try:
                 return use(Opened([table], []))
             except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
@@ -81,7 +83,7 @@ class Origins(ExitStack):
                 self.db.execute(f"drop table if exists {strays.TABLE}")
         raise EvidenceError(rows.origin, "is empty, as an export that failed leaves it")
 
-    def _connect(self, url: str) -> Callable[[str | None], Table]:
+    def _connect(self, url: str) -> Callable[[str | None, NewRows | None], Table]:
         if not (find_spec("psycopg") and find_spec("psycopg2")):
             raise WorkauditError("a Postgres URL needs workaudit installed with its `postgres` extra")
         from workaudit.evidence.mapped.postgres import database

@@ -7,6 +7,7 @@ import hashlib
 import re
 import time
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from workaudit.warehouse import Warehouse
@@ -42,6 +43,21 @@ class Parts:
         fingerprints = [one for path, one in self._fingerprints.items() if path not in doubted]
         older, named = fingerprints[:-NAMED_ONE_BY_ONE], fingerprints[-NAMED_ONE_BY_ONE:]
         return " ".join([str(len(older)), _digest(older), *named, *marks])
+
+
+@dataclass
+class NewRows:
+    """The same for a log in a Postgres table: its new rows are those of transactions that had not ended then."""
+
+    salt: str
+    bookmark: str | None
+    is_partial: bool = False
+
+    def advance(self, history: str, first_open: int) -> int | None:
+        """Return the first transaction to read, if it is known. Numbers count only within one `history`."""
+        digest, stored = _digest([self.salt, history]), (self.bookmark or "").split()
+        self.bookmark, self.is_partial = f"{first_open} {digest}", stored[1:] == [digest]
+        return int(stored[0]) if self.is_partial else None
 
 
 def stored_bookmark(warehouse: Warehouse, source: str) -> str | None:

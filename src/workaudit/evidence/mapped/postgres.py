@@ -12,6 +12,7 @@ import psycopg2
 
 from workaudit.config.fields import QUESTION, likely
 from workaudit.errors import EvidenceError, WorkauditError
+from workaudit.evidence.mapped.parts import NewRows
 from workaudit.evidence.tables import Table, typed_table
 from workaudit.postgres_url import parse_url
 from workaudit.text import printable, sql_name
@@ -32,12 +33,19 @@ _ESTIMATE = """
     select coalesce(sum(reltuples), 0) from pg_class
     where relkind in ('r', 'm')
         and (oid = %(name)s::regclass or oid in (select relid from pg_partition_tree(%(name)s)))"""
+# A restart or a promotion may use transactions' numbers again. Views and foreign tables have none.
+_HISTORY = """
+    select concat_ws(' ', pg_postmaster_start_time(), pg_is_in_recovery(), current_database(), string_agg(oid::text, ' '
+        order by oid)), txid_snapshot_xmin(txid_current_snapshot())
+    from pg_class
+    where oid = %(name)s::regclass or oid in (select relid from pg_partition_tree(%(name)s))
+    having bool_and(relkind = 'p' or (relkind = 'r' and not relhassubclass))"""
 MAX_ROWS = 100_000_000
 _pulls = itertools.count()
 
 
 @contextmanager
-def database(db: duckdb.DuckDBPyConnection, url: str) -> Iterator[Callable[[str | None], Table]]:
+def database(db: duckdb.DuckDBPyConnection, url: str) -> Iterator[Callable[[str | None, NewRows | None], Table]]:
     """Yield a function from a table's name to its rows. All are read at one instant."""
     settings = {"connect_timeout": 10, "keepalives_idle": 30, "application_name": "workaudit"} | parse_url(url)
     server = f"{settings.get('host', 'localhost')}:{settings.get('port', 5432)}/{settings.get('dbname', '')}"
@@ -47,14 +55,15 @@ def database(db: duckdb.DuckDBPyConnection, url: str) -> Iterator[Callable[[str 
         pulled.append(name := f"pulled_{next(_pulls)}")
         return typed_table(db, Path(label), pull(connection, db, sql, name, "temporary table"))
 
-    def table(typed: str | None) -> Table:
+    def table(typed: str | None, new: NewRows | None) -> Table:
         name = _name_of(connection, server, typed)
-        _refuse_if_too_large(connection, name)
+        if not (only_new := _only_new(connection, name, new) if new else ""):
+            _refuse_if_too_large(connection, name)
         shape = pulled_as_table(name, f"select * from {name} limit 0")
 
         def rows(wanted: Sequence[str]) -> str:
             listed = ", ".join(dict.fromkeys(shape.columns[key][1] for key in wanted))
-            return pulled_as_table(name, f"select {listed} from {name}").rows(wanted)
+            return pulled_as_table(name, f"select {listed} from {name} {only_new}").rows(wanted)
 
         return replace(shape, rows=rows, stands_alone=False)
 
@@ -68,6 +77,20 @@ def database(db: duckdb.DuckDBPyConnection, url: str) -> Iterator[Callable[[str 
     finally:
         with suppress(duckdb.Error):
             db.execute("".join(f"drop table if exists temp.{sql_name(name)};" for name in pulled))
+
+
+def _only_new(connection: Any, name: str, new: NewRows) -> str:
+    with connection.cursor() as cursor:
+        cursor.execute(_HISTORY, {"name": name})
+        history, first_open = cursor.fetchone() or ("", None)
+    if first_open is None:
+        new.bookmark = None
+    elif (first := new.advance(history, first_open)) is not None:
+        # A row's number has 32 bits, and its age is right for the last 2**31 transactions.
+        if 0 <= first_open - first < 2**30:
+            return f"where age(xmin) between 0 and age('{first % 2**32}'::xid)"
+        new.is_partial = False
+    return ""
 
 
 def _refuse_if_too_large(connection: Any, name: str) -> None:

@@ -2,7 +2,9 @@
 
 import json
 import shutil
+import uuid
 
+import psycopg
 import pytest
 
 from harness import at
@@ -49,3 +51,26 @@ def test_through_a_torn_line_a_rotation_and_an_edit(duck, tmp_path, monkeypatch,
     log.write_text(header + lines("a completed 9100"))
     assert audit(lines("e started 9901")) == 2
     assert open_findings(duck, "log") == {"a": ("DUPLICATE_STATE", "finished_twice")}
+
+
+def test_a_table_with_a_transaction_that_commits_late(duck, tmp_path, postgres_port):
+    url, table = f"postgresql://postgres@127.0.0.1:{postgres_port}/postgres", f"log_{uuid.uuid4().hex}"
+    (config := tmp_path / "workaudit.yml").write_text(f"sources: {{log: {{events: '{url}', table: {table}}}}}")
+
+    def add(connection, *rows):
+        for work_id, event, second in map(str.split, rows):
+            connection.execute(f"insert into {table} values (%s, %s, %s)", [work_id, event, at(int(second))])
+
+    def audit():
+        return json.loads(duck.run("audit", config, "--json", "--max-age=off").out)["read"]["rows"]
+
+    with psycopg.connect(url, autocommit=True) as quick, psycopg.connect(url) as slow:
+        quick.execute(f"create table {table} (work_id text, event text, occurred_at timestamptz)")
+        add(quick, "a started 0", "a completed 1", "b started 2", "c enqueued 9000")
+        add(slow, "b completed 3")
+        assert [audit(), audit()] == [4, 0]
+        assert open_findings(duck, "log") == {"b": ("EXPIRED_LEASE", "lease_expired")}
+        slow.commit()
+        assert [audit(), audit()] == [1, 0]
+        assert open_findings(duck, "log") == {}
+        quick.execute(f"drop table {table}")
