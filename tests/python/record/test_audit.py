@@ -109,11 +109,11 @@ def test_each_audit_is_given_what_is_new_and_a_lost_cursor_changes_no_finding(tm
 
     for number in range(50):
         write(f"job {number}", "accepted enqueued started completed", 60 - number / 10)
-    write("dies", "accepted enqueued", 3)
+    write("dies", "accepted enqueued", 1)
     assert audit() == ({}, 202)
     assert audit() == ({}, 0)
     write("job 7", "started completed", 20)
-    write("dies", "started abandoned", 1)
+    write("dies", "started abandoned", 0.5)
     found = {"job 7": "DUPLICATE_STATE", "dies": "MISSING"}
     assert audit() == (found, 5)
     assert audit() == (found, 0)
