@@ -50,6 +50,7 @@ def rq_stories(redis, url, collect, monkeypatch):
         run(queue.pop_job_id())
 
     # Another worker's maintenance fails a job that is just being handed over, before its run or after it. It ran once.
+    # But the second is left as failed, where someone may requeue it.
     for name in ("failed-then-ran", "ran-then-failed"):
         queue.enqueue("os.getcwd", job_id=name)
         Queue.lmove(redis, queue.key, None)
@@ -64,7 +65,11 @@ def rq_stories(redis, url, collect, monkeypatch):
         if name == "failed-then-ran":
             run(name)
     collect("rq", url)
-    findings = {"popped": "MISSING stranded", "two-schedulers": "DUPLICATE_STATE finished_twice"}
+    findings = {
+        "popped": "MISSING stranded",
+        "ran-then-failed": "DUPLICATE_STATE two_outcomes",
+        "two-schedulers": "DUPLICATE_STATE finished_twice",
+    }
     return findings, {"past-due": "starved"}
 
 
