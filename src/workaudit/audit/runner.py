@@ -43,8 +43,13 @@ def audit(
         run.statements(plan.create if run.lacks_history() else ())
         for model in models[:intent]:
             run.build(model, on_step, steps)
+    # DuckDB scans a table on one thread until it is committed, and the large ones are among these.
+    stored = max((at + 1 for at, model in enumerate(models) if model.name.startswith("int_")), default=0)
+    for model in models[intent:stored]:
+        with warehouse.transaction():
+            run.build(model, on_step, steps)
     with warehouse.transaction():
-        for model in models[intent:]:
+        for model in models[max(intent, stored) :]:
             run.build(model, on_step, steps)
         run.statements(plan.sweep)
         if plan.format_version:
