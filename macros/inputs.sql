@@ -5,6 +5,16 @@
 {% endmacro %}
 
 
+{# An aggregate of a column that no ledger has would still cost its room in every group. #}
+{% macro columns_of_ledgers() %}
+    {% set names = [] %}
+    {% for ledger in workaudit.ledgers() if workaudit.has_ledgers() and model.resource_type != 'unit_test' %}
+        {% do names.extend(workaudit.input(ledger, []).columns) %}
+    {% endfor %}
+    {{ return(names if workaudit.has_warehouse() and not workaudit.plants() else ['task', 'due_at']) }}
+{% endmacro %}
+
+
 {% macro reads_ledgers() %}
     {{ return(workaudit.has_ledgers() or workaudit.plants()) }}
 {% endmacro %}

@@ -29,6 +29,7 @@ endings as (
 ),
 
 {% if has_claims %}
+    {% set stated = ['task', 'due_at'] if workaudit.has_sources('jobs') else workaudit.columns_of_ledgers() %}
     -- Memory joins the rows by `union all`, so an ending that is listed again simply agrees with itself.
     listed_rows as (
         select {{ workaudit.shuffled_by('work_id', 'namespace', 'source_number') }}
@@ -93,9 +94,9 @@ endings as (
             and coalesce(min(attempt_id) = max(attempt_id), true)
             {% if workaudit.has_sources('jobs') %}and coalesce(min(worker_id) = max(worker_id), true){% endif %}
                 as has_one_ending,
-            max(task) as task,
+            {{ 'max(task)' if 'task' in stated else no_text }} as task,
             {{ workaudit.labels_of_rows() }} as labels,
-            max(due_at) as due_at
+            {{ 'max(due_at)' if 'due_at' in stated else no_time }} as due_at
         from listed_rows
         -- The id comes first because an engine that sorts then rarely needs to compare the rest.
         group by work_id, namespace, source_number

@@ -20,7 +20,7 @@ __all__ = ["Selection", "file_format", "has_no_bytes", "select"]
 class Selection:
     # The relation's columns and `file_number`, the file's place in the list. A bad cell fails it.
     sql: str
-    # The same without those checks, if it needs only the files and so can be stored as a view.
+    # The same without those checks or absent columns, if it needs only the files and so can be a view.
     view: str | None
     unknown_headings: set[str]
     tables: list[Table]
@@ -36,10 +36,10 @@ def select(db: duckdb.DuckDBPyConnection, relation: Relation, paths: Sequence[Pa
     unknown = {name for table in tables for header in table.headers for name in headings.check(header, relation)}
     found = [{c: key for c in relation.columns if (key := headings.plain(c.name)) in t.columns} for t in tables]
 
-    def query(read: Callable[[Column, str, str], str]) -> str:
+    def query(read: Callable[[Column, str, str], str], columns: Sequence[Column]) -> str:
         parts = []
         for table, keys in zip(tables, found, strict=True):
-            values = {c: f"cast(null as {cells.SQL_TYPES[c.kind]})" for c in relation.columns}
+            values = {c: f"cast(null as {cells.SQL_TYPES[c.kind]})" for c in columns}
             values |= {c: read(c, _cell(table, c, key), table.columns[key][0]) for c, key in keys.items()}
             listed = ", ".join(f"{value} as {sql_name(column.name)}" for column, value in values.items())
             parts.append(f"select {listed}, file_number from {table.rows(list(keys.values()))}")
@@ -49,7 +49,10 @@ def select(db: duckdb.DuckDBPyConnection, relation: Relation, paths: Sequence[Pa
         table.stands_alone and all(cells.is_native(c, table.columns[key][0]) for c, key in keys.items())
         for table, keys in zip(tables, found, strict=True)
     )
-    return Selection(query(cells.checked), query(cells.typed) if stands_alone else None, unknown, tables)
+    # The models spend no memory on a column that they can see is absent.
+    present = [c for c in relation.columns if c.name == "snapshot_id" or any(c in keys for keys in found)]
+    view = query(cells.typed, present) if stands_alone and paths else None
+    return Selection(query(cells.checked, relation.columns), view, unknown, tables)
 
 
 def _cell(table: Table, column: Column, key: str) -> str:

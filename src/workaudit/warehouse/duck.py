@@ -14,8 +14,8 @@ from workaudit.text import sql_name, sql_string
 from workaudit.warehouse.base import LOCK_WAIT_SECONDS, DbtTarget, Warehouse, in_transaction
 
 IN_MEMORY = Path(":memory:")
-# DuckDB spills before it gets this far, which leaves room for dbt. The spill goes beside the file.
-DEFAULT_MEMORY_BYTES = 4_000_000_000
+# This keeps the whole process under 4 GB. Past it, DuckDB spills beside the file.
+DEFAULT_MEMORY_BYTES = 3_600_000_000
 # More rows than this spill anyway. DuckDB then overshoots its limit, and needs the lower one to stay in 4 GB.
 SPILLING_ROWS, SPILLING_MEMORY_BYTES = 25_000_000, 3_000_000_000
 # A watch lets go of the file after each cycle, however long that takes.
