@@ -71,8 +71,8 @@ def _forgotten(warehouse: Warehouse) -> set[str]:
     query = """
         select snapshots.source from {workaudit__snapshots} as snapshots
         inner join {hist_workaudit__days} as days on snapshots.source = days.source
-        where snapshots.decides and snapshots.bookmark is not null
-            and days.last_accepted_at >= snapshots.listed_since"""
+        where snapshots.decides and days.last_accepted_at >= snapshots.listed_since
+            and snapshots.source in (select source from {hist_workaudit__snapshots} where is_log)"""
     return {row["source"] for row in warehouse.query(warehouse.fill(query))}
 
 

@@ -198,7 +198,7 @@ def test_a_later_audit_of_a_log_still_owes_what_ended_earlier(duck):
     assert result.out.startswith("4 completed ids: 1 with no deliverable")
     assert duck.rows(FAULTS) == [("default", "early", "no_deliverable", None)]
 
-    duck.execute("delete from {hist_workaudit__endings} where work_id in ('gone', 'early')")
+    assert duck.run("prune", "--before", at(5000)).code == 0
     assert verify(duck, duck.folder / "results.csv", suite=[SIZE]).code == 3
 
 
