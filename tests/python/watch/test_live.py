@@ -6,6 +6,8 @@ import re
 import resource
 import signal
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import psycopg
@@ -23,6 +25,7 @@ from watcher import PATIENCE_SECONDS, watcher
 from webhook import TOKEN
 
 pytestmark = pytest.mark.slow
+TEN_MINUTES = timedelta(minutes=10)
 
 
 def soon(condition):
@@ -168,6 +171,30 @@ def test_a_purge_is_told_when_a_recorders_broker_is_named(redis_url, hook, tmp_p
     with watcher(tmp_path, "events", app.events, "--broker", redis_url, "--every=1s", "--notify", hook.url):
         soon(lambda: any(title.startswith("1 MISSING") for title in hook.titles))
     assert any(lost in message["message"] for message in hook.received)
+
+
+def test_a_hung_celery_task_pages_until_it_ends_and_a_queue_with_no_worker_warns_once(redis_url, hook, tmp_path):
+    with Application("celery", redis_url, tmp_path / "app") as app:
+        app.start_worker("--without-mingle")
+        hung = app.hold(app.publish("long"))
+        # It takes five minutes for a queue to count as unserved, so this job is written as published before that.
+        idle = {
+            "work_id": "idle",
+            "task": "other",
+            "queue": "idle",
+            "occurred_at": str(datetime.now(UTC) - TEN_MINUTES),
+        }
+        rows = (json.dumps(idle | {"event": event}) + "\n" for event in ("accepted", "enqueued"))
+        Path(app.events, "earlier.jsonl").write_text("".join(rows))
+        source = {"events": app.events, "deadline": {"default": "2s", "other": "1d"}, "start_within": "1d"}
+        (tmp_path / "workaudit.yml").write_text(yaml.safe_dump({"sources": {"shop": source}}))
+        with watcher(tmp_path, "--every=1s", "--notify", hook.url) as watch:
+            soon(lambda: any(title.startswith("1 MISSED_DEADLINE") for title in hook.titles))
+            assert any(hung in message["message"] for message in hook.received)
+            told = len(hook.received)
+            app.release(hung)
+            soon(lambda: watch.metric("workaudit_open_incidents") == 0 and len(hook.received) > told)
+    assert [title for title in hook.titles if "unserved" in title] == ["Warning: 1 unserved in shop, queue idle"]
 
 
 def test_the_live_demo_opens_and_closes_an_incident(tmp_path):
