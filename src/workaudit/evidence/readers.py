@@ -20,7 +20,7 @@ __all__ = ["Selection", "file_format", "has_no_bytes", "select"]
 class Selection:
     # The relation's columns and `file_number`, the file's place in the list. A bad cell fails it.
     sql: str
-    # The same without those checks or absent columns, if it needs only the files and so can be a view.
+    # The same without those checks, if it needs only the files and so can be stored as a view.
     view: str | None
     unknown_headings: set[str]
     tables: list[Table]
@@ -49,9 +49,9 @@ def select(db: duckdb.DuckDBPyConnection, relation: Relation, paths: Sequence[Pa
         table.stands_alone and all(cells.is_native(c, table.columns[key][0]) for c, key in keys.items())
         for table, keys in zip(tables, found, strict=True)
     )
-    # The models spend no memory on a column that they can see is absent.
-    present = [c for c in relation.columns if c.name == "snapshot_id" or any(c in keys for keys in found)]
-    view = query(cells.typed, present) if stands_alone and paths else None
+    # The pass over all ids spends no memory on these two, if it can see that they are absent.
+    present = [c for c in relation.columns if c.name not in ("task", "due_at") or any(c in keys for keys in found)]
+    view = query(cells.typed, present) if stands_alone else None
     return Selection(query(cells.checked, relation.columns), view, unknown, tables)
 
 

@@ -65,7 +65,7 @@ def test_unreadable_folders_do_not_stop_the_others(duck, tmp_path):
         assert name in result.err
     assert duck.rows("select snapshot_id, work_id, verdict from {workaudit__verdicts}") == [("good", "ok", "CONSERVED")]
     assert duck.rows("select reason, occurrences from {workaudit__gate}") == [("unreadable_evidence", 6)]
-    assert "could not read some" in duck.run("report", "--out", tmp_path / "report.html").out
+    assert "could not reach or read" in duck.run("report", "--out", tmp_path / "report.html").out
 
 
 def test_a_mistyped_year_hides_no_real_snapshot(duck, tmp_path):

@@ -115,7 +115,7 @@ def test_unreadable_evidence_turns_the_page_amber_until_it_is_mended(duck, tmp_p
     (folder / "leased.csv").write_text("work_id,lease_expires_at\nx,soon\n")
     duck.audit(folder, expect=2)
     headline, html = page(duck, tmp_path)
-    assert "could not read some" in headline
+    assert "could not reach or read" in headline
     assert "leased.csv, line 2" in html
     duck.audit(write_snapshot(tmp_path, "export"), expect=0)
     assert "Every accepted id is accounted for" in page(duck, tmp_path)[0]
