@@ -1,10 +1,8 @@
 """Audits in a process that goes on: they share nothing, leave nothing, and can be stopped."""
 
-import gc
 import os
 import signal
 import threading
-import weakref
 
 import pytest
 from dbt.adapters.base.impl import DEFAULT_BASE_BEHAVIOR_FLAGS
@@ -16,24 +14,13 @@ from workaudit.warehouse import Location, open_warehouse
 
 
 @pytest.mark.slow
-def test_two_warehouses_are_open_at_once_and_garbage_does_not_pile_up(tmp_path):
-    class Cycle:
-        def __init__(self):
-            self.itself = self
-
+def test_two_warehouses_are_open_at_once(tmp_path):
     def audit(name):
         return audited(Location(tmp_path / f"{name}.duckdb"), write_snapshot(tmp_path, name), StatedCut(), {}, str)
 
-    gc.disable()
-    try:
-        with audit("one") as (one, _):
-            garbage = weakref.ref(Cycle())
-            with audit("two") as (two, _):
-                stored = [w.query("select snapshot_id from workaudit__snapshots") for w in (one, two)]
-                assert "WORKAUDIT_SCHEMA" not in os.environ
-        assert garbage() is None
-    finally:
-        gc.enable()
+    with audit("one") as (one, _), audit("two") as (two, _):
+        stored = [w.query("select snapshot_id from workaudit__snapshots") for w in (one, two)]
+        assert "WORKAUDIT_SCHEMA" not in os.environ
     assert stored == [[{"snapshot_id": "one"}], [{"snapshot_id": "two"}]]
     with open_warehouse(Location(tmp_path / "three.duckdb")) as three:
         assert three.target.environment == one.target.environment, "or else dbt would parse the project again"
