@@ -94,9 +94,9 @@ class Watch:
         while not self.stop.is_set():
             began = time.monotonic()
             self.cycle()
+            gc.collect()
             if self.health.cycles == 1:
-                # What has been imported stays, and each audit's collection need not walk it again.
-                gc.collect()
+                # What has been imported stays, and each cycle's collection need not walk it again.
                 gc.freeze()
             time.sleep(LEAST_PAUSE_SECONDS)
             self._pause_until(began + self._settings.every)
