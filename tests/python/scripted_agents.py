@@ -2,6 +2,7 @@
 
 The model asks for the tools in `asks` at once, and then says that it is done. `refund` waits for approval,
 `broken` fails, `delegate` runs a helper, `impatient` cancels its helper, and `dropped` is never carried out.
+Nor is `patched`, but the model is given a placeholder for its result.
 """
 
 import asyncio
@@ -18,6 +19,7 @@ from workaudit import Recorder
 
 os.environ["LANGSMITH_TRACING"] = "false"
 SECRET = "s3cret"
+OPENAI_PROCESSORS = []
 
 
 def refund_or_die():
@@ -76,6 +78,7 @@ def langchain_tool(name, body):
 async def langgraph(recorder, folder, asks, *, resumes=False, streams=False):
     from langchain.agents import create_agent
     from langchain.agents.middleware import HumanInTheLoopMiddleware, after_model
+    from langchain_core.messages import ToolMessage
     from langchain_core.tools import ToolException
     from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
     from langgraph.types import Command
@@ -90,8 +93,11 @@ async def langgraph(recorder, folder, asks, *, resumes=False, streams=False):
     async def refund():
         return refund_or_die()
 
-    @after_model(can_jump_to=["end"])
+    @after_model(can_jump_to=["end", "model"])
     def drop(state, _):
+        if "patched" in asks and state["messages"][-1].tool_calls:
+            text = "Tool call patched with id c0 was cancelled - another message came in."
+            return {"messages": [ToolMessage(text, tool_call_id="c0")], "jump_to": "model"}
         return {"jump_to": "end"} if "dropped" in asks else None
 
     bodies = {"look": quick, "broken": broken, "refund": refund, "delegate": helper, "dropped": quick}
@@ -112,7 +118,7 @@ def openai_agent(name, asks, tools, *, is_resumed=False, **more):
     import agents
     from agents.testing import ScriptedModel, assistant_message, function_call
 
-    agents.set_trace_processors([])  # In place of the upload.
+    agents.set_trace_processors(OPENAI_PROCESSORS)  # In place of the upload.
     calls = [function_call(tool, {"input": SECRET}, call_id=f"{name}{n}") for n, tool in enumerate(asks)]
     steps = [calls] * bool(calls and not is_resumed) + [[assistant_message("Done.")]]
     return agents.Agent(name, model=ScriptedModel(steps), tools=tools, **more)
@@ -199,13 +205,17 @@ async def pydantic_ai(recorder, folder, asks, *, resumes=False, streams=False):
         return refund_or_die()
 
     bodies = {"look": quick, "broken": broken, "refund": refund, "delegate": helper, "dropped": quick}
-    boss = agent("boss", asks, bodies | {"impatient": lambda: cancelled(helper)})
+    boss = agent("boss", asks, bodies | {"impatient": lambda: cancelled(helper), "patched": quick})
     given = {"user_prompt": SECRET}
-    if "dropped" in asks:
+    if {"dropped", "patched"} & set(asks):
         async with boss.iter(SECRET) as run:
             async for node in run:
                 if boss.is_call_tools_node(node):
-                    return
+                    break
+        if "dropped" in asks:
+            return
+        given["message_history"] = run.all_messages()
+        given["message_history"][-1].state = "interrupted"
     if resumes:
         history = ModelMessagesTypeAdapter.validate_json((folder / "history.json").read_bytes())
         approvals = {f"c{asks.index('refund')}": True}
@@ -290,7 +300,18 @@ def trace(instrumentation, path, asks, resumes):
     """With an instrumentation in place of the recorder."""
     import record_traces
 
-    unrecorded = SimpleNamespace(langgraph=lambda graph: graph, pydantic_ai=lambda agent: agent)
+    unrecorded = SimpleNamespace(langgraph=lambda graph: graph, pydantic_ai=lambda agent: agent, openai_agents=tuple)
+    if instrumentation == "OpenAI Agents":
+        from agents.tracing.processors import BatchTraceProcessor
+
+        items = []
+        OPENAI_PROCESSORS.append(BatchTraceProcessor(SimpleNamespace(export=items.extend)))
+        try:
+            asyncio.run(openai_agents(unrecorded, Path(path).parent, asks, resumes=resumes))
+        finally:
+            OPENAI_PROCESSORS.pop().shutdown()
+        Path(path).write_text("".join(json.dumps(item.export()) + "\n" for item in items))
+        return
     if instrumentation == "pydantic-ai":
         from pydantic_ai import Agent
         from pydantic_ai.models.instrumented import InstrumentationSettings

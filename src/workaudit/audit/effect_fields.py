@@ -1,15 +1,11 @@
 """Say which action each finding is about, from the input in hand."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 from workaudit.evidence import cells
-from workaudit.text import printable
+from workaudit.evidence.calls.stand_ins import IN_HAND
 from workaudit.warehouse import Warehouse
 from workaudit.warehouse.base import Row
-from workaudit.warehouse.duck import scratch_duckdb
 
+MAX_VALUE_LENGTH = 200
 FIELDS = "workaudit__effect_fields"
 _KEY = ("source", "tool_name", "work_id")
 _COLUMNS = dict.fromkeys((*_KEY, "identifying_values"), "varchar")
@@ -25,37 +21,26 @@ def stored(warehouse: Warehouse) -> dict[Finding, str]:
     return {finding_of(row): row["identifying_values"] for row in rows}
 
 
-def in_hand(warehouse: Warehouse, paths: Sequence[Path], source: str, findings: list[Row]) -> dict[Finding, str]:
-    """The load kept no value, so the files of these findings are read again."""
-    # These import Arrow, which a look at stored values is spared.
-    from workaudit.evidence.calls import files, identifying, load
-
-    named = warehouse.query(warehouse.fill("select * from {workaudit__tools} where identifying_fields is not null"))
-    tools = {row["tool_name"]: row["identifying_fields"].split(", ") for row in named}
-    findings = [row for row in findings if row["tool_name"] in tools and row["verdict"] != "UNVERIFIABLE"]
-    ids = {call_id for row in findings for call_id in _call_ids(row)}
-    if not ids:
-        return {}
-    listed = ", ".join(map(warehouse.literal, ids))
-    query = f"select distinct file_path from {warehouse.table(load.RAW_CALLS)} where call_id in ({listed})"
-    names = {row["file_path"] for row in warehouse.query(query)}
-    kinds = {path: kind for path, kind in files.at(paths).kinds.items() if printable(path) in names}
-    if not kinds:
-        return {}
-    with TemporaryDirectory(prefix="workaudit-") as folder, scratch_duckdb(Path(folder)) as scratch:
-        values = identifying.values_of(scratch.workbench, kinds, tools, ids)
-    by_call = {(stated or source, tool, call_id): text for (stated, tool, call_id), text in values.items()}
-    return {
-        finding_of(row): text
+def in_hand(warehouse: Warehouse, findings: list[Row]) -> dict[Finding, str]:
+    """From the input that was just loaded: `order_id="o-1", amount=5`."""
+    wanted = {
+        (row["source"], row["tool_name"], call_id): finding_of(row)
         for row in findings
-        for call_id in _call_ids(row)
-        if (text := by_call.get((row["source"], row["tool_name"], call_id)))
+        if row["verdict"] != "UNVERIFIABLE"
+        for call_id in (*(row["call_ids"] or "").split(", "), row["first_call_id"])
     }
+    ids = cells.as_rows([{"call_id": call_id} for *_, call_id in wanted], {"call_id": "varchar"})
+    query = f"from {IN_HAND} where call_id in ({ids}) and fields is not null order by call_id"
+    values = {}
+    for source, tool, call_id, names, fields in warehouse.workbench.execute(query).fetchall() if wanted else ():
+        pairs = [f"{name}={_short(text)}" for name, text in zip(names, fields, strict=True) if text]
+        if pairs and (finding := wanted.get((source, tool, call_id))):
+            values[finding] = ", ".join(pairs)
+    return values
 
 
-def _call_ids(finding: Row) -> Iterator[str]:
-    yield from (finding["call_ids"] or "").split(", ")
-    yield finding["first_call_id"]
+def _short(text: str) -> str:
+    return text if len(text) <= MAX_VALUE_LENGTH else text[:MAX_VALUE_LENGTH] + "..."
 
 
 def store(warehouse: Warehouse, values: dict[Finding, str]) -> None:

@@ -40,12 +40,14 @@ def fetch_traces(name: str, source: Mapped, folder: Path) -> Traced:
         raise WorkauditError(f"{table}: is neither a trace nor a transcript")
     if not found.kinds:
         raise WorkauditError(f"{source.origin}: holds no trace or transcript")
+    # A killed agent leaves no last span, so only the clock can show that its call is overdue.
+    is_live = source.live is not False
     with scratch_duckdb(folder) as scratch, (folder / "events.jsonl").open("wb") as log:
-        events = work.events_in(scratch.workbench, list(found.kinds))
+        events = work.events_in(scratch.workbench, list(found.kinds), is_live=is_live)
         while batch := list(islice(events, 10_000)):
             log.write(as_lines(batch))
     # What is unanswered was decided from all the spans at once, so no row of this log is late.
-    settings = {"origin": Path(log.name), "is_traces": False, "late": source.late or 0}
+    settings = {"origin": Path(log.name), "is_traces": False, "late": source.late or 0, "live": is_live}
     return Traced(name, source.model_copy(update=settings))
 
 

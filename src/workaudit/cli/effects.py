@@ -45,7 +45,7 @@ def effects(
         summary = read_effects_summary(warehouse, problems, JSON_IDS_PER_VERDICT if as_json else show.IDS_PER_VERDICT)
         shown = summary.effects.duplicates if summary.effects else []
         findings = tables.whole(warehouse, tables.DUPLICATE_EFFECTS) if show_fields else shown
-        values = effect_fields.in_hand(warehouse, paths, source, findings)
+        values = effect_fields.in_hand(warehouse, findings)
         effect_fields.store(warehouse, values if show_fields else {})
     for row in shown:
         row["identifying_values"] = values.get(effect_fields.finding_of(row), row["identifying_values"])

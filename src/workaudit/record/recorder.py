@@ -130,7 +130,7 @@ class Recorder:
     def pydantic_ai(self, agent: Target) -> Target:
         return cast(Target, self._connect_agents("pydantic_ai", agent))
 
-    def a2a(self, task_store: Target) -> Target:
+    def a2a(self, task_store: Target = None) -> Target:  # type: ignore[assignment]
         return cast(Target, self._connect_agents("a2a", task_store))
 
     def _connect_agents(self, framework: str, *target: Any) -> Any:

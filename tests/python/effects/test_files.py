@@ -116,11 +116,12 @@ def test_stand_ins_are_equal_just_when_values_are(objects):
         for c in TOOL_CALLS.columns
         if c.name not in ("arguments", "call_id")
     )
-    calls = f"select unnest($1) as arguments, generate_subscripts($1, 1) as call_id, {others}, 0 as file_number"
-    calls = f"select * replace (cast(call_id as text) as call_id), null as trace_id from ({calls})"
+    listed = [{"call_id": number, "arguments": text} for number, text in enumerate(texts)]
+    listed = cells.as_rows(listed, {"call_id": "text", "arguments": "text"})
+    calls = f"select *, {others}, 0 as file_number, null as trace_id from ({listed})"
     with duckdb.connect() as db:
         rows = db.execute(
-            f"select arguments from ({without_values(db, calls, CallSettings())}) order by call_id::int", [texts]
+            f"select arguments from ({without_values(db, calls, CallSettings())}) order by call_id::int"
         ).fetchall()
 
     stand_ins = [frozenset(json.loads(text).items()) for (text,) in rows]

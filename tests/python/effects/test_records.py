@@ -88,6 +88,13 @@ def test_a_message_on_each_line_among_other_lines(statuses):
     assert statuses({"type": "summary", "summary": "Refunds"}, *lines) == ["completed", "completed"]
 
 
+def test_a_nul_in_a_name_is_spelled_out(load, tmp_path):
+    chat = json.dumps([user("Refund it."), ask("c\0")]).replace("refund", "re\\u0000fund")
+    (tmp_path / "chat.json").write_text(chat)
+    [row], _ = load(tmp_path / "chat.json")
+    assert (row["tool_name"], any("\0" in str(value) for value in row.values())) == ("re\\x00fund", False)
+
+
 def test_a_call_that_is_only_in_a_reply_stored_as_text(statuses):
     reply = json.dumps({"choices": [{"index": 0, "message": ask(OTHER_ID)}]})
     assert statuses({"request": {"messages": TWICE[:3]}, "response": reply}) == ["completed", "running"]

@@ -2,21 +2,25 @@
 
 import gzip
 import json
+import os
+import re
 
 import duckdb
 import pytest
 
 from harness import CASES
 from scripted_agents import SECRET, apart, trace
+from workaudit.errors import EvidenceError
 from workaudit.evidence.calls.work import events_in
 
 AGENTS = CASES / "agents"
 
 
-def standing(*paths):
+def standing(*paths, **options):
     """The last event of each call, after the tasks of the calls around it."""
     with duckdb.connect() as db:
-        events = sorted((event for event in events_in(db, paths) if event.work_id), key=lambda one: one.occurred_at)
+        events = [event for event in events_in(db, paths, **options) if event.work_id]
+    events.sort(key=lambda one: one.occurred_at)
     assert SECRET not in repr(events)
     last = {event.work_id: event for event in events}
     callers = {name: f"{event.task}/" for name, event in last.items()}
@@ -54,8 +58,31 @@ def test_a_healthy_run_waits_for_approval_and_then_ends(traced, load):
 
 # OpenLLMetry wraps the middleware that drops the call, and so disables it.
 @pytest.mark.parametrize("traced", ["OpenInference", "pydantic-ai"], indirect=True)
-def test_a_call_that_its_run_left_behind(traced):
-    assert standing(*traced(["dropped"])) == ["dropped unanswered"]
+@pytest.mark.parametrize("ask", ["dropped", "patched"])
+def test_a_call_that_its_run_left_behind(traced, load, ask):
+    assert standing(*(paths := traced([ask]))) == [f"{ask} unanswered"]
+    assert [row["status"] for row in load(*paths)[0]] == ["unknown"]
+
+
+@pytest.mark.parametrize("traced", ["OpenInference", "pydantic-ai", "OpenAI Agents"], indirect=True)
+def test_a_call_of_a_helper_that_is_cancelled(traced):
+    assert standing(*traced(["impatient"])) == ["impatient completed", "impatient/look unanswered"]
+
+
+@pytest.mark.parametrize("traced", ["OpenAI Agents"], indirect=True)
+def test_a_call_that_openai_agents_holds_for_approval(traced):
+    assert standing(*traced(["look", "refund"])) == ["look completed", "refund paused"]
+    assert standing(*traced(["look", "refund"], resumes=True)) == ["look completed", "refund completed"]
+
+
+@pytest.mark.parametrize("traced", ["OpenInference", "pydantic-ai"], indirect=True)
+def test_a_new_turn_leaves_a_waiting_call_unanswered(traced, tmp_path):
+    [held] = traced(["refund"])
+    later = traced([])[-1]
+    if "gen_ai.conversation.id" in held.read_text():
+        first, second = (re.search(r'conversation.id", [^}]*', path.read_text())[0] for path in (held, later))
+        later.write_text(later.read_text().replace(second, first))
+    assert standing(held, later) == ["refund unanswered"]
 
 
 def test_only_a_call_that_the_chat_went_past_is_unanswered():
@@ -70,10 +97,30 @@ def test_a_killed_run_holds_its_call_until_it_is_resumed(tmp_path):
     assert standing(killed, AGENTS / "crash_resume_spans.json.gz") == ["refund completed"]
 
 
-def test_a_hand_off_that_the_sdk_ignores_is_unanswered(tmp_path):
+def test_an_unfinished_last_line_waits_only_while_its_file_grows(tmp_path):
+    line = json.dumps(json.loads((AGENTS / "unanswered_calls.json").read_text()))
+    (path := tmp_path / "chats.jsonl").write_text(f"{line}\n{line[:50]}")
+    assert standing(path, is_live=True) == standing(AGENTS / "unanswered_calls.json")
+    os.utime(path, (0, 0))
+    with pytest.raises(EvidenceError, match="line 2: is not valid JSON"):
+        standing(path, is_live=True)
+
+
+def test_a_placeholder_in_a_transcript_is_no_answer(tmp_path):
     chat = [{"role": "user", "content": "Go."}]
-    chat += [{"type": "function_call", "call_id": name, "name": name, "arguments": "{}"} for name in "ab"]
-    texts = {"b": "Multiple handoffs detected, ignoring this one.", "a": '{"assistant": "a"}'}
+    texts = {
+        "a": '{"assistant": "a"}',
+        "b": "Multiple handoffs detected, ignoring this one.",
+        "c": "Tool not executed - a final result was already processed.",
+        "d": "[gateway] missing tool result in session history",
+        "e": "Tool was interrupted.",
+        "f": "The order was cancelled.",
+    }
+    chat += [{"type": "function_call", "call_id": name, "name": name, "arguments": "{}"} for name in texts]
     chat += [{"type": "function_call_output", "call_id": name, "output": text} for name, text in texts.items()]
     (tmp_path / "chat.json").write_text(json.dumps(chat))
-    assert standing(tmp_path / "chat.json") == ["a completed", "b unanswered"]
+    assert standing(tmp_path / "chat.json") == [
+        "a completed",
+        *(f"{name} unanswered" for name in "bcde"),
+        "f completed",
+    ]

@@ -9,7 +9,9 @@ import pytest
 import yaml
 
 from harness import CASES, ROOT, process
+from live_queues.base import wait_for
 from scripted_agents import FRAMEWORKS, apart, play
+from watcher import PATIENCE_SECONDS, watcher
 from webhook import webhook
 
 pytestmark = pytest.mark.slow
@@ -96,14 +98,21 @@ def test_a_transcript_is_audited_with_no_config_and_as_it_grows(duck, tmp_path):
     duck.audit(path, expect=0)
 
 
-def test_a_run_that_is_killed_and_resumed_in_its_spans(duck, tmp_path):
+def test_a_watch_tells_of_a_run_that_is_killed_and_resumed_in_its_spans(tmp_path):
+    def export(spans):
+        (tmp_path / "next").write_text(spans)
+        (tmp_path / "next").replace(tmp_path / "spans.json")
+
     whole = gzip.decompress((AGENTS / "crash_resume_spans.json.gz").read_bytes()).decode()
     whole = whole.replace("2027-01-02T", "2026-07-27T")
-    (path := tmp_path / "spans.json").write_text("\n}\n".join(whole.split("\n}\n")[:2]) + "\n}\n")
-    assert audit(duck, tmp_path, agents={"traces": "spans.json", "live": True}) == 1
-    assert open_incidents(duck) == {"agents": ["refund EXPIRED_LEASE"]}
-    path.write_text(whole)
-    assert audit(duck, tmp_path, agents={"traces": "spans.json", "live": True}) == 0
+    export("\n}\n".join(whole.split("\n}\n")[:2]) + "\n}\n")
+    (tmp_path / "workaudit.yml").write_text(yaml.safe_dump({"sources": {"agents": {"traces": "spans.json"}}}))
+    with webhook() as hook, watcher(tmp_path, "workaudit.yml", "--every=1s", "--notify", hook.url) as watch:
+        wait_for(lambda: hook.received, PATIENCE_SECONDS)
+        export(whole)
+        wait_for(lambda: len(hook.received) > 1, PATIENCE_SECONDS)
+        watch.wait_for_cycles(2)
+        assert hook.titles == ["1 EXPIRED_LEASE in agents, task refund", "Over: EXPIRED_LEASE in agents, task refund"]
 
 
 def test_a_log_whose_payloads_hold_messages_is_still_a_log(duck, tmp_path):

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+from contextlib import aclosing
+from contextvars import Context
 from threading import Thread
 
 import pytest
@@ -70,6 +72,60 @@ def test_a_cancelled_helper_and_its_call_are_left_behind(tmp_path, framework):
 def test_a_call_that_never_starts_is_unanswered(tmp_path, framework):
     play(framework, tmp_path, ["dropped"])
     assert "boss/dropped: started unanswered" in lost(tmp_path)
+
+
+@pytest.mark.parametrize("framework", ["langgraph", "pydantic_ai"])
+def test_a_placeholder_is_no_answer(tmp_path, framework):
+    play(framework, tmp_path, ["patched"])
+    assert any(story.startswith("boss/patched: started unanswered") for story in lost(tmp_path))
+
+
+def test_a_chain_of_parents_crosses_an_a2a_request_whose_client_hangs_up(recorder, tmp_path):
+    from a2a.client import BaseClient, ClientConfig
+    from a2a.helpers import new_task_from_user_message, new_text_message
+    from a2a.server.agent_execution import AgentExecutor
+    from a2a.server.context import ServerCallContext
+    from a2a.server.request_handlers import DefaultRequestHandler
+    from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
+    from a2a.types import AgentCapabilities, AgentCard, Role, SendMessageRequest, StreamResponse
+    from langchain.agents import create_agent
+
+    class Executor(AgentExecutor):
+        cancel = None
+
+        async def execute(self, context, queue):
+            await queue.enqueue_event(new_task_from_user_message(context.message))
+            await has_hung_up.wait()
+            await recorder.langgraph(create_agent(langchain_model([]), name="helper")).ainvoke({"messages": ["Go."]})
+            await TaskUpdater(queue, context.task_id, context.context_id).complete()
+
+    class Transport:
+        async def send_message_streaming(self, request, context):
+            """The server shares no context with its client."""
+            events = server.on_message_send_stream(request, ServerCallContext())
+            yield await asyncio.create_task(first_of(events), context=Context())
+
+    async def first_of(events):
+        async with aclosing(events):
+            return StreamResponse(task=await anext(events))
+
+    async def delegate():
+        request = SendMessageRequest(message=new_text_message(SECRET, role=Role.ROLE_USER))
+        async for _ in BaseClient(card, ClientConfig(), Transport(), []).send_message(request):
+            has_hung_up.set()
+        return "asked"
+
+    async def run():
+        boss = create_agent(langchain_model(["delegate"]), [langchain_tool("delegate", delegate)], name="boss")
+        await recorder.langgraph(boss).ainvoke({"messages": ["Go."]})
+        while not any(story.startswith("boss/delegate/a2a: started ") for story in stories(tmp_path)):
+            await asyncio.sleep(0.01)
+
+    card, has_hung_up = AgentCard(capabilities=AgentCapabilities(streaming=True)), asyncio.Event()
+    server = DefaultRequestHandler(Executor(), recorder.a2a(InMemoryTaskStore()), card)
+    asyncio.run(asyncio.wait_for(run(), 60))
+    chains = ["boss/delegate/a2a/helper", "boss/delegate/a2a", "boss/delegate", "boss"]
+    assert stories(tmp_path) == [f"{chain}: started completed" for chain in chains]
 
 
 @pytest.mark.parametrize("ask", ["dropped", "impatient"])

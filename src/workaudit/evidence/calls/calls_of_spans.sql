@@ -3,11 +3,7 @@
 with recursive
 
 calls as not materialized (
-    select
-        spans.* replace (
-            coalesce(converted.arguments, spans.arguments) as arguments,
-            coalesce(spans.stated_status, marks.status) as stated_status
-        )
+    select spans.* replace (coalesce(spans.stated_status, marks.status) as stated_status)
     from spans
     -- Where a span can have no attributes, the guard gives it a child.
     left join (
@@ -15,7 +11,6 @@ calls as not materialized (
         where name in ('workaudit.replayed', 'workaudit.no_effect', 'workaudit.unknown')
         group by all
     ) as marks on spans.trace_id = marks.trace_id and spans.span_id = marks.parent_id
-    left join converted_arguments as converted on spans.rowid = converted.span_number
     where is_call
 ),
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from workaudit.record.agents.placeholders import PLACEHOLDER
 from workaudit.text import sql_string
 
 
@@ -53,9 +54,15 @@ def macros() -> str:
         return f"text_of(pairs, {sql_string(attribute)})"
 
     kinds = dict.fromkeys(f"{text(one.kind)} = {sql_string(one.tool)}" for one in CONVENTIONS.values())
-    bodies = {"kind": f"list_bool_or([{', '.join(kinds)}])"}
     marks = (f"{text(name)} = {sql_string(value)}" for name, values in REPLIES.items() for value in values)
-    bodies |= {"reply": " or ".join(marks), "conversation": f"coalesce({', '.join(map(text, CONVERSATIONS))})"}
+    bodies = {
+        "text_of(pairs, name)": "nullif(pairs.texts[list_position(pairs.names, name)], '')",
+        "placeholder()": sql_string(PLACEHOLDER),
+        "stated_kind(pairs)": f"list_bool_or([{', '.join(kinds)}])",
+        "stated_reply(pairs)": " or ".join(marks),
+        "stated_conversation(pairs)": f"coalesce({', '.join(map(text, CONVERSATIONS))})",
+    }
     for part in ("tool_name", "arguments", "result"):
-        bodies[part] = f"coalesce({', '.join(dict.fromkeys(text(getattr(one, part)) for one in CONVENTIONS.values()))})"
-    return "".join(f"create or replace temporary macro stated_{part}(pairs) as {sql};" for part, sql in bodies.items())
+        texts = dict.fromkeys(text(getattr(one, part)) for one in CONVENTIONS.values())
+        bodies[f"stated_{part}(pairs)"] = f"coalesce({', '.join(texts)})"
+    return "".join(f"create or replace temporary macro {name} as {sql};" for name, sql in bodies.items())

@@ -31,8 +31,7 @@ _COUNTED = f"""
             count(*) filter (trace_id is not null and contains(call_id, '#')) as requests
         from {RAW_CALLS} group by file_number
     ) as calls using (file_number)
-    left join (select file_number, count(*) as total from temp.spans group by file_number) as spans
-        using (file_number)"""
+    left join span_counts as spans using (file_number)"""
 
 
 def load_calls(
@@ -46,9 +45,8 @@ def load_calls(
     unread = [path for path in found.kinds if path not in skipped]
     tables = [path for path in unread if found.kinds[path] == "table"]
     numbers = {-1 - n: path for n, path in enumerate(unread) if found.kinds[path] == "trace"}
-    db.execute("create or replace temporary table spans (file_number bigint)")
-    of_traces, problems = traces.select(db, numbers, list(settings.tools)) if numbers else ("", [])
-    problems += found.problems
+    db.execute("create or replace temporary table span_counts (file_number bigint, total bigint)")
+    problems = (traces.load(db, numbers, list(settings.tools)) if numbers else []) + found.problems
 
     while True:
         refused = {problem.path for problem in problems}
@@ -66,7 +64,7 @@ def load_calls(
         db.execute(f"create or replace temporary table call_files as {rows}")
         try:
             calls = f"select *, cast(null as text) as trace_id from ({_select(db, tables)})"
-            calls += f" union all by name ({of_traces})" if numbers else ""
+            calls += " union all by name from traced_calls" if numbers else ""
             with warehouse.replacing() as replace:
                 replace(RAW_CALLS, _WITH_PATHS.format(without_values(db, calls, settings)), False)
                 replace(RAW_FILES, _COUNTED, False)
@@ -79,7 +77,6 @@ def load_calls(
                 raise
             problems += faults
         else:
-            traces.forget(db)
             [(count,)] = db.execute(f"select count(*) from {RAW_CALLS}").fetchall()
             warehouse.expect_rows(count * _LEDGER_ROWS_A_CALL)
             return problems

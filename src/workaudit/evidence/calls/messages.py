@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from workaudit.record.agents.placeholders import is_placeholder
+
 Json = dict[str, Any]
 
 # A transcript may have no other mark of a failure than its words.
 _FAILURE = re.compile(r"(?i)(?:error|exception|timeout)\b(?!\W*(?:null|none|false))|\bfail(?:ed|ure)\b|\btimed out")
-# What frameworks write in place of the result of a call that they drop.
-_DROPPED = re.compile(r"Multiple handoffs detected|Tool not executed|Tool call \S+ with id \S+ was cancelled")
 _JSON_OF_MESSAGES = re.compile(r'\s*[\[{].*?"(role|type|kind|function|args)\\*"\s*:', re.DOTALL)
 _CALL = re.compile("(tool.?use|[-_]call)$")
 _ROLES = {"human": "user", "ai": "assistant", "aimessagechunk": "assistant", "developer": "system"}
@@ -127,7 +127,7 @@ def _step(part: Any, *, is_listed: bool = False) -> Iterator[tuple[str, Call | A
         case {"part_kind": "tool-return", "outcome": "denied"}:
             yield part["tool_call_id"], Answer("", "no_effect")
         case {"part_kind": "tool-return", "outcome": "interrupted" | "skipped"}:
-            yield part["tool_call_id"], Answer("", "unanswered")
+            yield part["tool_call_id"], Answer(str(part.get("content")), "unanswered")
         case {"part_kind": "tool-return" | "retry-prompt" as kind}:
             has_failed = kind == "retry-prompt" or part.get("outcome") in ("failed", "retried")
             yield part["tool_call_id"], _answer(part.get("content"), has_failed)
@@ -143,7 +143,7 @@ def _answer(content: object, has_failed: bool = False) -> Answer:
             pass
         case _:
             text = json.dumps(content)
-    if _DROPPED.match(text):
+    if is_placeholder(text):
         return Answer(text, "unanswered")
     return Answer(text, "error" if has_failed or _FAILURE.search(text[:200]) else "completed")
 

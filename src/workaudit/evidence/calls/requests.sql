@@ -48,26 +48,36 @@ create or replace temporary table pairs (request text, execution text);
 create or replace temporary view standings as
 with
 
-first_answers as (
-    select pairs.request, arg_min(executions.trace_id, executions.started_at) as trace_id
+carried_out as (
+    select
+        pairs.request,
+        arg_min(executions.trace_id, executions.started_at) as trace_id,
+        bool_and(executions.status in ('held', 'deferred', 'unanswered')) as has_no_result,
+        bool_or(executions.status = 'unanswered') as was_cancelled,
+        max(executions.ended_at) as ended_at
     from pairs inner join executions on pairs.execution = executions.call_id
     group by pairs.request
 ),
 
 asked as (
-    select requests.*, first_answers.trace_id as answered_in
+    select
+        requests.*,
+        carried_out.trace_id as answered_in,
+        carried_out.has_no_result is not false as is_open,
+        carried_out.was_cancelled,
+        greatest(requests.started_at, requests.ended_at, carried_out.ended_at) as last_seen_at
     from requests
-    left join first_answers on requests.call_id = first_answers.request
+    left join carried_out on requests.call_id = carried_out.request
     where requests.call_id in (select request from pairs)
 ),
 
 -- A tool that has no spans, or a person who rejects the call, answers only in the messages.
 told as (
-    select asked.call_id, min(answers.ended_at) as told_at
+    select asked.call_id, bool_or(list_contains(answers.placeholders, request_id)) is not true as has_answer
     from asked
     inner join (select *, unnest(answers) as request_id from spans where len(answers) > 0) as answers using (request_id)
     where
-        asked.answered_in is null and answers.ended_at >= asked.ended_at and answers.span_id <> asked.span_id
+        asked.is_open and answers.ended_at >= asked.last_seen_at and answers.span_id <> asked.span_id
         and (
             answers.trace_id = asked.trace_id or answers.conversation_id = asked.conversation_id
             or (asked.conversation_id is null and length(request_id) >= 16)
@@ -81,14 +91,18 @@ conversations as (
 
 select
     asked.*,
-    told.told_at,
     -- Runs that are both called from an untraced service have the same top.
     not runs.has_ended and asked.trace_id is distinct from answered_in
     and not coalesce(list_has_any(runs.tops, answering.tops), false) as is_cut_off,
-    coalesce(conversations.last_run_at > runs.ended_at, false) as has_gone_on,
-    runs.is_paused or runs.is_only_replies as may_wait,
-    runs.has_ended,
-    runs.ended_at as run_ended_at
+    greatest(runs.ended_at, asked.last_seen_at) as run_ended_at,
+    -- Of a request that has no result in a span.
+    case
+        when told.has_answer then if(asked.was_cancelled, 'failed', 'completed')
+        when not told.has_answer or asked.was_cancelled or conversations.last_run_at > run_ended_at then 'unanswered'
+        when answered_in is not null or runs.is_paused or runs.is_only_replies then 'paused'
+        when runs.has_ended then 'unanswered'
+        else 'started'
+    end as standing
 from asked
 inner join runs using (trace_id)
 left join runs as answering on asked.answered_in = answering.trace_id

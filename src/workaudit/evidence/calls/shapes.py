@@ -49,6 +49,23 @@ def _camel(value: Any) -> Any:
     return list(map(_camel, value)) if isinstance(value, list) else value
 
 
+def as_text(part: Json) -> Json:
+    """For json.loads: an attribute that is an OTLP key-value list, or a list of them, becomes JSON text."""
+    for pair in part.get("attributes") or () if "spanId" in part else ():
+        if pair.get("value", {}).keys() & {"kvlistValue", "arrayValue"}:
+            pair["value"] = {"stringValue": json.dumps(_plain(pair["value"]))}
+    return part
+
+
+def _plain(value: Json) -> Any:
+    if "kvlistValue" in value:
+        return {pair["key"]: _plain(pair.get("value", {})) for pair in value["kvlistValue"].get("values", [])}
+    if "arrayValue" in value:
+        return [_plain(item) for item in value["arrayValue"].get("values", [])]
+    # A 64-bit integer comes as text, and the audit takes "42" and 42 for one value.
+    return next(iter(value.values()), None)
+
+
 def _text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
@@ -124,7 +141,7 @@ def _reply(request: object, reply: object) -> dict[str, object]:
         return [
             {"type": "tool_call", "id": id, "name": step.tool_name, "arguments": step.arguments}
             if isinstance(step, Call)
-            else {"type": "tool_call_response", "id": id}
+            else {"type": "tool_call_response", "id": id, "response": step.text[:200]}
             for id, step in found
             if isinstance(step, kind)
         ]

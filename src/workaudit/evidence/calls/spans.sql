@@ -60,6 +60,20 @@ list_concat(
     regexp_extract_all(stated_result(pairs), '"tool_call_id": ?"([^"]+)"', 1)
 );
 
+-- Those of them whose answer only stands in for a result.
+create or replace temporary macro placeholders_in(pairs) as
+list_concat(
+    [
+        text_of(pairs, regexp_replace(pairs.names[place], 'content.*', 'tool_call_id'))
+        for value, place in pairs.texts if regexp_matches(value, '^' || placeholder())
+    ],
+    [
+        part ->> 'id' for part in try(json_extract(text_of(pairs, 'gen_ai.input.messages'), '$[*].parts[*]'))
+        if regexp_matches(coalesce(part ->> 'response', part ->> 'result'), '^' || placeholder())
+    ],
+    regexp_extract_all(stated_result(pairs), '"content": ?"' || placeholder() || '.*?"tool_call_id": ?"([^"]+)"', 1)
+);
+
 create or replace temporary macro spans_of(documents, write_tools) as table
 with
 
@@ -68,9 +82,7 @@ parsed as (
         "traceId": "text", "spanId": "text", "parentSpanId": "text", "name": "text", "kind": "text",
         "startTimeUnixNano": "bigint", "endTimeUnixNano": "bigint", "status": {"code": "text", "message": "text"},
         "events": [{"attributes": [{"key": "text", "value": {"stringValue": "text"}}]}],
-        "attributes": [
-            {"key": "text", "value": {"stringValue": "text", "intValue": "text", "kvlistValue": "json"}}
-        ]
+        "attributes": [{"key": "text", "value": {"stringValue": "text", "intValue": "text"}}]
     }]}]}]}').resourceSpans as resources
     from query_table(documents)
 ),
@@ -83,14 +95,13 @@ opened as (
     select
         span.*,
         library_name,
-        [
+        concat(span.status.message, [
             pair.value.stringValue for pair in flatten([event.attributes for event in span.events])
             if pair.key = 'exception.type'
-        ] as event_types,
+        ]::text) as failure,
         {
             'names': list_transform(span.attributes, lambda pair: pair.key),
-            'texts': list_transform(span.attributes, lambda pair: coalesce(pair.value.stringValue, pair.value.intValue)),
-            'structures': list_transform(span.attributes, lambda pair: pair.value.kvlistValue)
+            'texts': list_transform(span.attributes, lambda pair: coalesce(pair.value.stringValue, pair.value.intValue))
         } as pairs
     from (select unnest(library.spans) as span, library.scope.name as library_name from scopes)
 ),
@@ -146,8 +157,9 @@ select
         ) then [call for call in asked_in(pairs) if not call.name ^@ 'final_result']
     end as asked,
     case when kind_is_call is false then answers_in(pairs) end as answers,
+    case when len(answers) > 0 then placeholders_in(pairs) end as placeholders,
     -- LangGraph waits for a person by raising, and pydantic-ai by returning the calls to approve.
-    regexp_matches(concat(status.message, array_to_string(event_types, ' ')), 'GraphInterrupt|Interrupt\(value')
+    regexp_matches(failure, 'GraphInterrupt|Interrupt\(value')
     or coalesce(contains(text_of(pairs, 'final_result'), '"approvals":'), false) as is_pause,
     coalesce(hinted_name is not null or len(hints) > 0, false) as is_puzzle,
     coalesce(kind in ('2', '2.0') or kind ilike '%server', false) as is_server,
@@ -159,13 +171,13 @@ select
     span_time(startTimeUnixNano) as started_at,
     span_time(endTimeUnixNano) as ended_at,
     unwrapped(whole_arguments) as arguments,
-    structure_of(pairs, 'gen_ai.tool.call.arguments') as structured,
-    coalesce(message ->> 'content', whole_result, cast(structure_of(pairs, 'gen_ai.tool.call.result') as text)) as result,
+    coalesce(message ->> 'content', whole_result) as result,
     case
         when text_of(pairs, 'pydantic_ai.tool.failure_stage') = 'validation' then 'no_effect'
         when text_of(pairs, 'pydantic_ai.tool.deferral.name') = 'ApprovalRequired' then 'held'
         when text_of(pairs, 'pydantic_ai.tool.deferral.name') is not null then 'deferred'
         when is_pause then 'deferred'
+        when regexp_matches(failure, 'CancelledError|Function span cancelled') then 'unanswered'
         when status.code in ('2', '2.0', 'STATUS_CODE_ERROR') or text_of(pairs, 'error.type') is not null
             then if(
                 regexp_matches(concat(text_of(pairs, 'error.type'), status.message), '(?i)time(d )?out'),
@@ -183,8 +195,8 @@ select
         when ended_at is null then 'running'
         -- A failure that was handled, and handed to the model as the result.
         when (message ->> 'status') = 'error' or regexp_matches(result, '"is_?[eE]rror": ?true') then 'error'
-        -- OpenAI Agents ends a span in the same way for a call that waits for approval as for one that is cut off.
-        when result is null and regexp_matches(library_name, 'openai.agents') then 'unanswered'
+        -- OpenAI Agents has no other sign of a call that waits for approval.
+        when result is null and whole_arguments is not null and regexp_matches(library_name, 'openai.agents') then 'deferred'
         else 'completed'
     end as seen_status,
     text_of(pairs, 'workaudit.status') as stated_status,
@@ -196,4 +208,3 @@ from hinted;
 
 create or replace temporary table otlp_nothing (document blob);
 create or replace temporary table spans as select *, 0 as file_number from spans_of('otlp_nothing', cast([] as text[]));
-create or replace temporary table converted_arguments (span_number bigint, arguments text);

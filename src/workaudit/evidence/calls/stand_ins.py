@@ -2,13 +2,16 @@
 
 import re
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 
 import duckdb
 
-from workaudit.text import sql_string
+from workaudit.text import named_sql, sql_string
+
+IN_HAND = "identifying_values_in_hand"
+_SQL = dict(named_sql(files(__package__).joinpath("stand_ins.sql").read_text())[1])
 
 
 @dataclass(frozen=True)
@@ -23,37 +26,41 @@ class CallSettings:
 
 
 def without_values(db: duckdb.DuckDBPyConnection, calls: str, settings: CallSettings) -> str:
-    """A query over the query `calls`.
+    """A query over the query `calls`. It also makes the view IN_HAND, which lasts as long as the connection.
 
     The identifying fields become one digest, which is the same in every load. Any other value gets a stand-in under
     a salt that is kept nowhere.
     """
 
-    def by_tool(cases: Mapping[str, str], kind: str) -> str:
-        whens = "".join(f" when tool_name = {sql_string(tool)} then {sql}" for tool, sql in cases.items())
-        return f"case when false then cast(null as {kind}){whens} end"
+    def by_tool(sql_of: Callable[[Sequence[str]], str], kind: str) -> str:
+        whens = (f" when tool_name = {sql_string(tool)} then {sql_of(key)}" for tool, key in settings.tools.items())
+        return f"case when false then cast(null as {kind}){''.join(whens)} end"
 
-    db.execute(files(__package__).joinpath("values.sql").read_text())
-    names = {tool: [name.rstrip("?") for name in key] for tool, key in settings.tools.items()}
     parts = {
         "calls": calls,
-        "loaded_by": by_tool({tool: sql_string(f"[{', '.join(key)}]") for tool, key in settings.tools.items()}, "text"),
-        "identifying": by_tool({tool: picked(key) for tool, key in names.items()}, "json[]"),
-        "names": by_tool({tool: _listed(key) for tool, key in names.items()}, "text[]"),
+        "loaded_by": by_tool(lambda key: sql_string(f"[{', '.join(key)}]"), "text"),
+        "identifying": by_tool(lambda key: _picked(_names(key)), "json[]"),
+        "names": by_tool(lambda key: _listed(_names(key)), "text[]"),
         "is_settled": str(settings.is_settled and bool(settings.tools)),
         "source": sql_string(settings.source),
         "salt": sql_string(secrets.token_hex(16)),
         "load_id": sql_string(secrets.token_hex(8)),
     }
-    template = files(__package__).joinpath("stand_ins.sql").read_text()
-    return re.sub(r"\{([a-z_]+)\}", lambda name: parts[name[1]], template)
+    db.execute(files(__package__).joinpath("values.sql").read_text())
+    in_hand, query = (re.sub(r"\{([a-z_]+)\}", lambda name: parts[name[1]], sql) for sql in _SQL.values())
+    db.execute(f"create or replace temporary view {IN_HAND} as {in_hand}")
+    return query
+
+
+def _names(key: Sequence[str]) -> list[str]:
+    return [name.rstrip("?") for name in key]
 
 
 def _listed(texts: Sequence[str]) -> str:
     return f"[{', '.join(map(sql_string, texts))}]"
 
 
-def picked(names: Sequence[str]) -> str:
+def _picked(names: Sequence[str]) -> str:
     """The JSON of each field. `order.id` is a path, or else a name with a dot in it."""
     flat = ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]
     nested = [pointer.replace(".", "/") for pointer in flat]

@@ -1,4 +1,9 @@
--- Calls without their values.
+-- name: in_hand
+select coalesce(source, {source}) as source, tool_name, call_id, {names} as names, {identifying} as fields
+from ({calls})
+where arguments_digested is not true
+
+-- name: without_values
 with
 
 named as (

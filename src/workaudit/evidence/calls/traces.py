@@ -4,6 +4,7 @@ import codecs
 import gzip
 import json
 import re
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.resources import files
 from itertools import count
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import duckdb
+import msgspec
 
 from workaudit.errors import EvidenceError
 from workaudit.evidence.calls import conventions, requests, shapes, transcripts
@@ -23,6 +25,8 @@ MAX_LINE_BYTES = 64 * 2**20
 MAX_INDENTED_BYTES = 2**30
 # One indented value, or one chat, is parsed whole, into several times its size.
 MAX_VALUE_BYTES = 256 * 2**20
+# After this, a last line that is unfinished will stay so, and its spans are lost.
+_GROWING_SECONDS = 60
 _OPENING_BYTES = 2**20
 _BATCH_BYTES = 4 * 2**20
 _OTLP = re.compile(rb'\s*\{\s*"resourceSpans"\s*:\s*\[')
@@ -36,9 +40,7 @@ _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError
 _SPACE = re.compile(r"\s*")
 _VALUE_END = re.compile(r"\n[]}]")
 _NOT_JSON = "is not valid JSON. Is the file cut short, or still being written?"
-_DOCUMENTS = {"line": "int64", "document": "binary"}
-_PAIRS = {"request": "string", "execution": "string"}
-_CONVERTED = {"span_number": "int64", "arguments": "string"}
+_STRUCTURE = b'"kvlistValue"'
 
 
 def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
@@ -81,29 +83,36 @@ def is_trace(opening: bytes) -> bool:
     return False
 
 
-def select(
-    db: duckdb.DuckDBPyConnection, paths: Mapping[int, Path], write_tools: Sequence[str]
-) -> tuple[str, list[EvidenceError]]:
-    """A query for the calls in the files that can be read whole, and an error for each other file."""
+def load(db: duckdb.DuckDBPyConnection, paths: Mapping[int, Path], write_tools: Sequence[str]) -> list[EvidenceError]:
+    """Fill `traced_calls` from the files that can be read whole, and `span_counts`. Return an error for each other."""
     problems = read(db, paths, write_tools)
     if db.execute("from requests limit 1").fetchall():
         pair(db)
-    return _sql("calls"), problems
+    db.execute(f"""
+        create or replace temporary table traced_calls as {_sql("calls")};
+        insert into span_counts select file_number, count(*) from spans group by file_number;
+        drop table spans; drop table executions; drop table requests; drop table pairs""")
+    return problems
 
 
-def read(db: duckdb.DuckDBPyConnection, paths: Mapping[int, Path], write_tools: Sequence[str]) -> list[EvidenceError]:
+def read(
+    db: duckdb.DuckDBPyConnection, paths: Mapping[int, Path], write_tools: Sequence[str], *, is_live: bool = False
+) -> list[EvidenceError]:
     """Fill the temporary tables `spans`, `executions` and `requests`."""
-    db.execute(_sql("attributes") + conventions.macros() + _sql("spans"))
+    db.execute(conventions.macros() + _sql("spans"))
     tools = f"cast([{', '.join(map(sql_string, write_tools))}] as text[])"
     problems, calls = [], transcripts.Calls()
     for number, path in paths.items():
+        is_growing = is_live and time.time() - path.stat().st_mtime < _GROWING_SECONDS
+        db.register("otlp_documents", _stream(_batches(_documents(path, calls, is_growing)), {"document": "binary"}))
         try:
-            _run_on(db, path, calls, f"insert into spans select *, {number} from spans_of('otlp_documents', {tools})")
+            db.execute(f"insert into spans select *, {number} from spans_of('otlp_documents', {tools})")
         except duckdb.OutOfMemoryException:
             raise
         except READ_ERRORS:
-            problems.append(_diagnose(db, path))
-    _convert_structured_arguments(db)
+            problems.append(_diagnose(path, is_growing))
+        finally:
+            db.unregister("otlp_documents")
     db.execute(f"create or replace temporary table executions as {_sql('calls_of_spans')}; {_sql('requests')}")
     return problems
 
@@ -117,25 +126,11 @@ def pair(db: duckdb.DuckDBPyConnection) -> list[requests.Request]:
         for execution in [step.call_id for step in request.executions] or [""]
     ]
     if rows:
-        db.from_arrow(_stream([rows], _PAIRS)).insert_into("pairs")
+        db.from_arrow(_stream([rows], {"request": "string", "execution": "string"})).insert_into("pairs")
     return paired
 
 
-def forget(db: duckdb.DuckDBPyConnection) -> None:
-    """These hold the values of arguments."""
-    for name in ("spans", "converted_arguments", "executions", "requests", "pairs"):
-        db.execute(f"drop table if exists temp.{name}")
-
-
-def _run_on(db: duckdb.DuckDBPyConnection, path: Path, calls: transcripts.Calls, sql: str) -> list[tuple[Any, ...]]:
-    db.register("otlp_documents", _stream(_batches(path, calls), _DOCUMENTS))
-    try:
-        return db.execute(sql).fetchall()
-    finally:
-        db.unregister("otlp_documents")
-
-
-def _documents(path: Path, calls: transcripts.Calls) -> Iterator[tuple[int, bytes]]:
+def _documents(path: Path, calls: transcripts.Calls, is_growing: bool) -> Iterator[tuple[int, bytes]]:
     """OTLP, with the number of the line that it began on. Only what is not OTLP already is parsed here."""
     lines, numbers = transcripts.Sequence(), count(1)
     size, line, stray = 0, 1, None
@@ -145,7 +140,7 @@ def _documents(path: Path, calls: transcripts.Calls) -> Iterator[tuple[int, byte
         return [one for chat, name in named for one in shapes.of_calls(calls.of(chat), chat.conversation_id or name)]
 
     try:
-        for line, value in _values(path):
+        for line, value in _values(path, is_growing):
             if isinstance(value, bytes):
                 yield line, _renamed(value)
             elif (resources := shapes.resources_in(value)) is not None:
@@ -165,27 +160,30 @@ def _documents(path: Path, calls: transcripts.Calls) -> Iterator[tuple[int, byte
 
 
 def _as_otlp(resources: list[Json]) -> bytes:
-    return _renamed(json.dumps({"resourceSpans": resources}, ensure_ascii=False).encode(errors="replace"))
+    otlp = json.dumps({"resourceSpans": resources}, ensure_ascii=False).encode(errors="replace")
+    return _renamed(json.dumps(json.loads(otlp, object_hook=shapes.as_text)).encode() if _STRUCTURE in otlp else otlp)
 
 
 def _renamed(otlp: bytes) -> bytes:
     return _LIBRARY_SPANS.sub(rb'"scope\1"', otlp) if b'"instrumentationLibrary' in otlp else otlp
 
 
-def _values(path: Path) -> Iterator[tuple[int, object]]:
+def _values(path: Path, is_growing: bool) -> Iterator[tuple[int, object]]:
     """Each JSON value with its line. A line of OTLP stays bytes."""
     with _open(path) as stream:
         is_first = True
         for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), start=1):
             if not (line := line.removeprefix(codecs.BOM_UTF8)) or (line.isspace() and len(line) <= MAX_LINE_BYTES):
                 continue
+            if is_growing and not (is_first or line.endswith(b"\n") or len(line) > MAX_LINE_BYTES or _is_json(line)):
+                return  # An exporter is still writing it.
             is_indented = is_first and len(line) <= MAX_LINE_BYTES and line.rstrip().endswith((b"{", b"[", b","))
             is_first = False
             limit = MAX_INDENTED_BYTES if is_indented else MAX_LINE_BYTES
             line += stream.read(limit) if is_indented else b""
             if len(line) > limit:
                 raise _too_long(path, number, "is", limit)
-            if _OTLP.match(line) and not is_indented:
+            if _OTLP.match(line) and not is_indented and _STRUCTURE not in line:
                 yield number, line
             else:
                 yield from _parsed(path, number, line)
@@ -217,12 +215,12 @@ def _stream(batches: Iterable[Sequence[tuple[Any, ...]]], types: Mapping[str, st
     return pa.RecordBatchReader.from_batches(schema, columns)
 
 
-def _batches(path: Path, calls: transcripts.Calls) -> Iterator[list[tuple[int, bytes]]]:
-    rows: list[tuple[int, bytes]] = []
+def _batches(documents: Iterable[tuple[int, bytes]]) -> Iterator[list[tuple[bytes]]]:
+    rows: list[tuple[bytes]] = []
     size = 0
-    for row in _documents(path, calls):
-        rows.append(row)
-        size += len(row[1])
+    for _, document in documents:
+        rows.append((document,))
+        size += len(document)
         if size >= _BATCH_BYTES:
             yield rows
             rows, size = [], 0
@@ -230,47 +228,21 @@ def _batches(path: Path, calls: transcripts.Calls) -> Iterator[list[tuple[int, b
         yield rows
 
 
-def _diagnose(db: duckdb.DuckDBPyConnection, path: Path) -> EvidenceError:
-    """DuckDB's own message would quote the line, arguments and all."""
-    line, calls = None, transcripts.Calls()
+def _is_json(text: bytes) -> bool:
     try:
-        for line, document in _documents(path, calls):  # noqa: B007
-            document.decode()
-        found = _run_on(db, path, calls, "select line from otlp_documents where not json_valid(decode(document))")
-    except UnicodeDecodeError:
-        return _fault(path, line, "is not UTF-8 text. Save it as UTF-8")
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
+def _diagnose(path: Path, is_growing: bool) -> EvidenceError:
+    """DuckDB's own message would quote the line, arguments and all."""
+    try:
+        for line, document in _documents(path, transcripts.Calls(), is_growing):
+            list(_parsed(path, line, document))
     except EvidenceError as error:
         return error
-    except duckdb.Error:
-        found = []
     except READ_ERRORS as damage:
         return EvidenceError(path, f"cannot be read to its end: {damage}")
-    return _fault(path, min(found)[0], _NOT_JSON) if found else EvidenceError(path, "cannot be read as OTLP JSON")
-
-
-def _convert_structured_arguments(db: duckdb.DuckDBPyConnection) -> None:
-    """Arguments may be an OTLP key-value list in place of JSON text."""
-    # In slices, since a connection cannot write while it streams a result.
-    [(first, last)] = db.execute("select min(rowid), max(rowid) from spans where structured is not null").fetchall()
-    step = 50_000
-    for start in range(first, last + 1, step) if first is not None else ():
-        where = f"structured is not null and rowid >= {start} and rowid < {start + step}"
-        if rows := db.execute(f"select rowid, structured from spans where {where}").fetchall():
-            converted = [(number, _as_json(text)) for number, text in rows]
-            db.from_arrow(_stream([converted], _CONVERTED)).insert_into("converted_arguments")
-
-
-def _as_json(key_values: str) -> str:
-    try:
-        return json.dumps(_plain({"kvlistValue": json.loads(key_values)}))
-    except (RecursionError, AttributeError, KeyError, TypeError, ValueError):
-        return "unreadable"
-
-
-def _plain(value: dict[str, Any]) -> Any:
-    if "kvlistValue" in value:
-        return {pair["key"]: _plain(pair.get("value", {})) for pair in value["kvlistValue"].get("values", [])}
-    if "arrayValue" in value:
-        return [_plain(item) for item in value["arrayValue"].get("values", [])]
-    # A 64-bit integer comes as text, and the audit takes "42" and 42 for one value.
-    return next(iter(value.values()), None)
+    return EvidenceError(path, "cannot be read as OTLP JSON")

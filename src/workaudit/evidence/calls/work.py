@@ -29,9 +29,9 @@ _EVENTS = {
 }
 
 
-def events_in(db: duckdb.DuckDBPyConnection, paths: Sequence[Path]) -> Iterator[Event]:
+def events_in(db: duckdb.DuckDBPyConnection, paths: Sequence[Path], *, is_live: bool = False) -> Iterator[Event]:
     cells.prepare(db)
-    if problems := traces.read(db, dict(enumerate(paths)), []):
+    if problems := traces.read(db, dict(enumerate(paths)), [], is_live=is_live):
         raise problems[0]
     requests, others = traces.pair(db), db.execute(_SQL["others"]).fetchall()
     if not (requests or others):
@@ -46,7 +46,7 @@ def events_in(db: duckdb.DuckDBPyConnection, paths: Sequence[Path]) -> Iterator[
         steps = [("accepted", first.started_at, None), *_executions(request)]
         if standing := standings.get(first.call_id):
             event, at = standing
-            steps.append((event, at or (first.ended_at or first.started_at) + _TICK * (event == "completed"), _FIRST))
+            steps.append((event, at + _TICK * (event not in ("started", "paused")), _FIRST))
         yield from _events(_work_id(request), first.tool_name, caller or first.conversation_id or first.trace_id, steps)
 
     for call_id, tool_name, conversation_id, started_at, status in others:

@@ -1,16 +1,7 @@
 -- name: standings
-select
-    call_id,
-    case
-        when told_at is not null then 'completed'
-        when has_gone_on then 'unanswered'
-        when may_wait then 'paused'
-        when has_ended then 'unanswered'
-        else 'started'
-    end,
-    timezone('UTC', case when has_gone_on or (has_ended and not may_wait) then run_ended_at end)
+select call_id, standing, timezone('UTC', if(standing = 'unanswered', run_ended_at, last_seen_at))
 from standings
-where answered_in is null
+where is_open
 
 -- name: callers
 -- The nearest tool call around each request and execution.

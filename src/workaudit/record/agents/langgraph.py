@@ -13,6 +13,7 @@ from langgraph.constants import END
 from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command, Send, StateSnapshot
 
+from workaudit.record.agents.placeholders import is_placeholder
 from workaudit.record.agents.work import Ending, Work, asker, ending_of, id_of
 from workaudit.record.libraries.hooks import harmless
 from workaudit.record.recorder import Recorder
@@ -167,7 +168,8 @@ class Tracker(GraphCallbackHandler):
     def answer(self, scope: Work, update: Any) -> None:
         for request, message in _last_exchange(update)[1].items():
             owner = scope if request in scope.calls else self.run
-            owner.answer(request, "failed" if message.status == "error" else "completed")
+            ending: Ending = "failed" if message.status == "error" else "completed"
+            owner.answer(request, "unanswered" if is_placeholder(message.content) else ending)
 
     def on_interrupt(self, event: Any) -> None:
         self.is_paused = self.is_paused or self.graphs.get(event.run_id, self.run) is self.run

@@ -14,6 +14,15 @@ from workaudit.record.recorder import Recorder, Run, current_run
 Ending = Outcome | Literal["paused", "unanswered"]
 # The tool call that this code runs in, whichever framework made it.
 asker: ContextVar["Work | None"] = ContextVar("workaudit_asker", default=None)
+# The id of the A2A task that this code works on.
+served: ContextVar[str | None] = ContextVar("workaudit_served", default=None)
+
+
+def asking_id() -> str | None:
+    """The work that this code is part of."""
+    if (call := asker.get()) and call.is_executing:
+        return call.id
+    return job.work_id if (job := current_run()) else served.get()
 
 
 def ending_of(error: BaseException | None) -> Ending:
@@ -47,9 +56,8 @@ class Work:
             work = cls(recorder, resumed or call.name_a_run(task), task, call.id)
             work._caller = call
         else:
-            job = current_run()
-            work = cls(recorder, resumed or own or secrets.token_hex(8), task, job.work_id if job else None)
-            work._caller = job
+            work = cls(recorder, resumed or own or secrets.token_hex(8), task, asking_id())
+            work._caller = current_run()
         return work.start()
 
     def name_a_run(self, task: str | None) -> str:
