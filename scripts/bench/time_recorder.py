@@ -9,12 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from celery import Celery, signals
+from celery import Celery
+from kombu import Producer
 from redis import Redis
 
 import local_servers
 from bench.measure import Comparison, Timing
 from workaudit import Recorder
+from workaudit.record.libraries.celery import _wrap_publishing
 
 ROUNDS = 7
 
@@ -50,9 +52,8 @@ def run(folder: Path, large: bool) -> Iterator[Comparison]:
 
 
 def _publish(app: Any, tasks: int, events: Path | None) -> float:
-    for signal in (signals.before_task_publish, signals.after_task_publish):
-        signal.disconnect(dispatch_uid="workaudit.record.libraries.celery")
-    Celery.send_task = inspect.unwrap(Celery.send_task)
+    Celery.send_task, Producer.publish = inspect.unwrap(Celery.send_task), inspect.unwrap(Producer.publish)
+    _wrap_publishing.cache_clear()
     if events:
         Recorder(events).celery(app)
     # The first publish looks up the app's settings.

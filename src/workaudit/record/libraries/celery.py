@@ -4,16 +4,17 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime, timedelta
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, wraps
 from typing import Any
 
 from celery import Celery, signals
 from celery.exceptions import Ignore, Reject, TimeLimitExceeded, WorkerLostError
+from kombu import Producer
 from kombu.exceptions import OperationalError
 
 from workaudit.record.event import Event, name, now
 from workaudit.record.libraries import celery_chords as chords
-from workaudit.record.libraries.hooks import harmless, labels_of, wrap
+from workaudit.record.libraries.hooks import harmless, labels_of
 from workaudit.record.recorder import Labeller, Recorder, Run
 
 _WORKER_SIGNALS = (
@@ -22,7 +23,6 @@ _WORKER_SIGNALS = (
 )
 _connected: list["_Hooks"] = []
 _publisher: ContextVar[Any] = ContextVar("workaudit_celery_app", default=None)
-_publish: ContextVar[tuple[datetime, Any, Any]] = ContextVar("workaudit_celery_publish")
 
 
 def connect(recorder: Recorder, app: Any, labels: Labeller | None = None, *, is_in_broker: bool = False) -> None:
@@ -30,11 +30,9 @@ def connect(recorder: Recorder, app: Any, labels: Labeller | None = None, *, is_
     others = (hooks for hooks in _connected if hooks.app is not app or hooks.is_in_broker != is_in_broker)
     _connected[:] = [_Hooks(recorder, app, labels, is_in_broker), *others]
     _hooks_of.cache_clear()
-    # The signals of a publish do not say whose it is.
-    wrap(Celery, "send_task", _send_task)
-    receivers: dict[str, Any] = {"before_task_publish": _before_publish, "after_task_publish": _after_publish}
-    receivers["worker_process_shutdown"] = _leave
-    for signal, receiver in (receivers | {signal: _receiver(signal) for signal in _WORKER_SIGNALS}).items():
+    _wrap_publishing()
+    receivers = {signal: _receiver(signal) for signal in _WORKER_SIGNALS} | {"worker_process_shutdown": _leave}
+    for signal, receiver in receivers.items():
         getattr(signals, signal).disconnect(dispatch_uid=__name__)
         getattr(signals, signal).connect(receiver, weak=False, dispatch_uid=__name__)
 
@@ -44,7 +42,7 @@ def _hooks_of(app: Any) -> list["_Hooks"]:
     """Its own, or else those of an app with the same broker, such as the one that it is a copy of."""
     found: dict[bool, _Hooks] = {}
     for hooks in sorted(_connected, key=lambda hooks: hooks.app is not app):
-        if app is None or hooks.app.conf.broker_write_url == app.conf.broker_write_url:
+        if hooks.app.conf.broker_write_url == app.conf.broker_write_url:
             found.setdefault(hooks.is_in_broker, hooks)
     return list(found.values())
 
@@ -55,21 +53,29 @@ def _leave(**_: Any) -> None:
         hooks.recorder._writer.leave()
 
 
-def _send_task(original: Callable[..., Any], app: Any, /, *rest: Any, **keywords: Any) -> Any:
-    outer = _publisher.set(app)
-    try:
-        return original(app, *rest, **keywords)
-    finally:
-        _publisher.reset(outer)
+@cache
+def _wrap_publishing() -> None:
+    """The signals of a publish do not say whose it is. They, and `hooks.wrap`, cost as much as the recording does."""
+    send_task, publish = Celery.send_task, Producer.publish
 
+    @wraps(send_task)
+    def sending(app: Any, /, *rest: Any, **options: Any) -> Any:
+        outer = _publisher.set(app)
+        try:
+            return send_task(app, *rest, **options)
+        finally:
+            _publisher.reset(outer)
 
-def _before_publish(declare: Any = None, properties: Any = None, **_: Any) -> None:
-    _publish.set((now(), declare, properties))
+    @wraps(publish)
+    def publishing(*arguments: Any, **options: Any) -> Any:
+        app, began, result = _publisher.get(), now(), publish(*arguments, **options)
+        # Whatever else is sent meanwhile, such as a monitoring event, answers to no id.
+        if app is not None and "correlation_id" in options:
+            for hooks in _hooks_of(app):
+                hooks.published(arguments, options, began)
+        return result
 
-
-def _after_publish(sender: str, headers: Any, body: Any, exchange: Any, routing_key: str, **_: Any) -> None:
-    for hooks in _hooks_of(_publisher.get()):
-        hooks.published(sender, headers, body, exchange, routing_key)
+    Celery.send_task, Producer.publish = sending, publishing
 
 
 def _receiver(signal: str) -> Callable[..., None]:
@@ -88,23 +94,23 @@ class _Hooks:
         self._harmless = harmless(recorder)
         self._entry_like = lru_cache(4096)(self._entry)
 
-    def published(self, sender: str, headers: Any, body: Any, exchange: Any, routing_key: str) -> None:
+    def published(self, arguments: tuple[Any, ...], options: dict[str, Any], began: datetime) -> None:
         with self._harmless:
-            began, declare, properties = _publish.get()
-            exchange, declared = getattr(exchange, "name", exchange), declare[0] if declare else None
-            like = self._entry_like(sender, exchange, routing_key, declared, bool(properties.get("priority")))
-            if like is None:
-                return
+            body, headers, exchange, declare = arguments[1], options["headers"], options["exchange"], options["declare"]
             # Message protocol 1 has in its body what protocol 2 has in its headers.
             message = headers if "id" in headers else body
+            sender, declared = message["task"], declare[0] if declare else None
+            like = self._entry_like(sender, exchange, options["routing_key"], declared, bool(options.get("priority")))
+            if like is None:
+                return
             entry = Event("enqueued", began, name(message["id"]), like.task, like.queue, held_in=like.held_in)
             if message["eta"] or message["expires"]:
                 entry.available_at, entry.expires_at = _instant(message["eta"]), _instant(message["expires"])
             if message is headers and (body[2]["chord"] or body[2]["chain"] or sender == chords.POLLING):
                 entry.precedes = chords.bodies_after(sender, body)
             if self._labels:
-                arguments = body[:2] if message is headers else (body["args"], body["kwargs"])
-                entry.labels = labels_of(self._labels, sender, *arguments)
+                given = body[:2] if message is headers else (body["args"], body["kwargs"])
+                entry.labels = labels_of(self._labels, sender, *given)
             self.recorder._enter(entry, self._run.get())
 
     def worker_init(self, sender: Any, **_: Any) -> None:
@@ -157,8 +163,9 @@ class _Hooks:
         exchanges = (queue.exchange for queue in self.app.amqp.queues.values())
         return {exchange.name for exchange in exchanges if exchange and exchange.type == "fanout"}
 
-    def _entry(self, task: str, exchange: str, routing_key: str, declared: Any, has_priority: bool) -> Event | None:
+    def _entry(self, task: str, exchange: Any, routing_key: str, declared: Any, has_priority: bool) -> Event | None:
         """What all such publishes have in common."""
+        exchange = getattr(exchange, "name", exchange)
         if exchange in self._broadcasts:
             return None
         queue = routing_key if not exchange else declared and declared.name
