@@ -32,7 +32,7 @@
         'stranded': 'Mend what holds it back, which the detail names, and put it back in its queue; or cancel it.',
         'queue_is_empty': 'Look for a purge, a flush or an eviction, and check that every worker has the recorder and that '
             ~ '`broker` is the right one. Then publish it again, or resolve it.',
-        'events_dropped': 'Find out why a recorder could not write, in the log of its application. '
+        'events_dropped': 'Find out why a recorder was absent or could not write, in the log of its application. '
             ~ 'Look for the outcome elsewhere, and resolve it.',
         'unanswered': 'Look in the trace for why the call never returned. It may have had its effect, so check that '
             ~ 'before you ask for it again.',

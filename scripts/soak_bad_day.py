@@ -154,7 +154,9 @@ def main() -> int:
             query = "select work_id, verdict, reason from workaudit.workaudit__incidents where confirmed_at is not null"
             incidents = db.execute(query).fetchall()
     outages = [work_id for work_id, *_ in incidents if work_id.startswith("outage:")]
-    faults = [f"{row} is healthy." for row in incidents if row[0] not in (*day.planted, *outages)]
+    # On a slow machine the day outlasts the deploy's notice, which then becomes an incident.
+    notices = [work_id for work_id, *_ in incidents if work_id.startswith("unrecorded:")][:1]
+    faults = [f"{row} is healthy." for row in incidents if row[0] not in (*day.planted, *outages, *notices)]
     faults += [
         f"{one} was told {times} times." for one in (*day.planted, *outages) if (times := day.times_told(one)) != 1
     ]

@@ -48,3 +48,6 @@ models:
       - name: parent_id
         data_type: string
         description: The work that asked for it.
+      - name: is_paused
+        data_type: boolean
+        description: It waits for a person, and not for a worker.

@@ -76,15 +76,15 @@ class Application(ExitStack):
             worker.send_signal(signal.SIGINT if self.library == "huey" else signal.SIGTERM)
             worker.wait(120)
 
-    def kill_workers(self) -> None:
-        groups = [worker.pid for worker in self._workers]
+    def kill_workers(self, keep: int = 0) -> None:
+        groups = [worker.pid for worker in self._workers[keep:]]
         if self.library == "rq":
             # A work horse leads a group of its own.
             groups += [int((self.home / f"{work_id}.pid").read_text()) for work_id in self._long]
         for group in groups:
             with suppress(ProcessLookupError):
                 os.killpg(group, signal.SIGKILL)
-        self._workers, self._long = [], []
+        self._workers, self._long = self._workers[:keep], []
 
     def hold(self, work_id: str) -> str:
         """Wait until a long job is running."""

@@ -1,3 +1,4 @@
+from importlib.util import find_spec
 from pathlib import Path
 
 from workaudit.text import printable
@@ -15,6 +16,11 @@ class EvidenceError(WorkauditError):
         place = (f", {unit} {line}" if line else "") + (f", column {column}" if column else "")
         super().__init__(printable(f"{path}{place}: {problem}"))
         self.path = path
+
+
+def require_package(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise WorkauditError(f"this needs the {module} package: install workaudit with its `{extra}` extra")
 
 
 def is_interrupt(error: BaseException | None) -> bool:

@@ -9,7 +9,6 @@ A client library is imported only by the kinds that need it.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +17,7 @@ from workaudit.collect.postgres import queries as query_files
 from workaudit.collect.postgres.queries import Library
 from workaudit.collect.reading import FINDINGS, Reader
 from workaudit.collect.run import Collection
-from workaudit.errors import WorkauditError
+from workaudit.errors import WorkauditError, require_package
 
 if TYPE_CHECKING:
     from workaudit.collect.postgres.collector import Database
@@ -144,19 +143,14 @@ def _with_skew(name: str, read_queue: Reader, options: Options) -> Collection:
 
 
 def _postgres(url: str, options: Options, schema: str | None = None) -> "Database":
-    _require("psycopg", extra="postgres")
+    require_package("psycopg", extra="postgres")
     from workaudit.collect.postgres.collector import Database
 
     return Database(url, options.timeout, schema)
 
 
 def _redis(url: str, options: Options, max_block_ms: int) -> "Server":
-    _require("redis", extra="redis")
+    require_package("redis", extra="redis")
     from workaudit.collect.redis.server import Server
 
     return Server(url, options.timeout, max_block_ms)
-
-
-def _require(module: str, extra: str) -> None:
-    if find_spec(module) is None:
-        raise WorkauditError(f"this needs the {module} package: install workaudit with its `{extra}` extra")

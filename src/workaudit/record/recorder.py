@@ -5,7 +5,7 @@ import os
 import secrets
 import socket
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -87,8 +87,8 @@ class Recorder:
         self._worker_id = name(f"{socket.gethostname()}:{os.getpid()}:{self._token}")
         self._runs: dict[str, Run] = {}
         self._heart, self._is_announced = Repeating(self._beat), False
-        # In a process that takes from the broker: its name there, and its queues.
-        self._serving: tuple[str, Callable[[], Sequence[str]]] | None = None
+        # The name of each of this process's consumers, and its queues.
+        self._serving: dict[str, Callable[[], Iterable[str]]] = {}
 
     def celery(self, app: Any, *, labels: Labeller | None = None) -> None:
         self._connect("celery", app, labels)
@@ -252,11 +252,12 @@ class Recorder:
         if self._writer.write(events) and asyncio._get_running_loop() is None:
             self._writer.wait()
 
-    def _serve(self, node: str, queues: Callable[[], Sequence[str]]) -> None:
+    def _serve(self, node: str, queues: Callable[[], Iterable[str]]) -> None:
         """Send heartbeats even when idle, so that the audit can tell this consumer from one with no recorder."""
-        self._serving = node, queues
-        self._beat()
-        self._heart.start()
+        is_new, self._serving[node] = node not in self._serving, queues
+        if is_new:
+            self._beat()
+            self._heart.start()
 
     def _beat(self) -> float:
         for run in self._runs.copy().values():
@@ -265,7 +266,8 @@ class Recorder:
         if self._runs or self._serving:
             at = now()
             beat = Event("heartbeat", at, worker_id=self._worker_id, lease_expires_at=at + self._lease)
-            if self._serving:
-                beat.labels, beat.held_in = named({"node": self._serving[0]}), tuple(self._serving[1]())
+            if serving := self._serving.copy():
+                beat.labels = named({"node": ",".join(serving)})
+                beat.held_in = tuple({queue: None for queues in serving.values() for queue in queues()})
             self._writer.write([beat])
         return self._lease.total_seconds() / _BEATS_PER_LEASE

@@ -31,7 +31,7 @@ MEANINGS = {
     "vanished": "It was open, and is now in no ledger, too soon to have ended and been pruned.",
     "abandoned": "The system gave it up because its worker died or could not run it. It did not fail; it was dropped.",
     "queue_is_empty": "The log shows it waiting, and the broker does not hold it.",
-    "events_dropped": "A recorder lost events, so the log cannot be believed here.",
+    "events_dropped": "A recorder was absent or lost events, so the log cannot be believed here.",
     "wiped": "The store was emptied or made anew since the snapshot before. Work in between left no trace.",
     "stranded": "It has not ended, and nothing is going to run it.",
     "left_the_evidence": "It was open, and is now in no ledger. Nothing shows whether it ended.",

@@ -76,14 +76,14 @@ where attention is not null and bucket = 'terminal' and {in_run}
 group by source, attention, reason
 
 -- name: queues
--- Work that was put off has waited only since it came due.
+-- Work that was put off has waited only since it came due. Paused work waits for no worker.
 select
     source, queue, bucket, count(*) as ids, sum(count(attention)) over () as all_stuck,
     min(case when available_at > since then available_at else since end) as since
 from (
     select
         source, coalesce(queue, '') as queue, coalesce(bucket, lower(verdict)) as bucket, attention,
-        coalesce(since, accepted_at) as since, available_at
+        case when not is_paused then coalesce(since, accepted_at) end as since, available_at
     from {workaudit__open_work}
     where {in_run}
 ) as open_work

@@ -12,9 +12,12 @@ from redis import Redis
 
 from harness import workaudit
 from workaudit import Recorder
+from workaudit.collect.recorded import log
 from workaudit.record.event import Event, as_lines, outage
 from workaudit.record.stores import store_at
 from workaudit.record.stores.redis import STREAM
+from workaudit.warehouse import open_warehouse
+from workaudit.watch.state import Incidents
 
 
 @pytest.mark.slow
@@ -134,10 +137,30 @@ def test_an_outage_puts_in_doubt_only_what_was_found_after_it_began(duck, tmp_pa
             events += [Event(event, ago(30), work_id) for event in ("accepted", "enqueued")]
         events.append(Event("started", ago(29), f"killed {when}", worker_id=when, lease_expires_at=ago(minutes)))
         events.append(Event("absent", ago(minutes), f"purged {when}"))
+    events.append(Event("unrecorded", ago(36), "taken", worker_id="old", labels={"presumed": "true"}))
+    unrecorded = f"unrecorded:old/{events[-1].occurred_at:%Y-%m-%dT%H:%M:%SZ}"
     store_at(tmp_path / "events").append(as_lines(events))
     duck.audit(tmp_path / "events", expect=1)
     assert dict(duck.rows("select work_id, verdict from {workaudit__incidents}")) == {
         "killed before": "EXPIRED_LEASE",
         "purged before": "MISSING",
-        **dict.fromkeys(("killed in it", "purged in it", events[0].work_id), "UNVERIFIABLE"),
+        **dict.fromkeys(("killed in it", "purged in it", events[0].work_id, unrecorded), "UNVERIFIABLE"),
+    }
+
+
+@pytest.mark.slow
+def test_a_store_is_green_from_its_first_event_and_paused_work_has_no_age(duck, tmp_path, monkeypatch):
+    monkeypatch.setattr(log, "LATE", timedelta(minutes=2))
+    recorder = Recorder(tmp_path / "events")
+    for work_id in ("paused", "waiting"):
+        recorder.published(work_id, queue=work_id)
+    recorder.paused("paused")
+    duck.audit(tmp_path / "events", expect=0)
+    monkeypatch.setattr(log, "LATE", timedelta(0))
+    duck.audit(tmp_path / "events", expect=0)
+    with open_warehouse(duck.location, read_only=True) as warehouse:
+        queues = Incidents(warehouse, has_calls=False).state().queues
+    assert {row["queue"]: (row["ids"], bool(row["since"])) for row in queues} == {
+        "paused": (1, False),
+        "waiting": (1, True),
     }

@@ -109,6 +109,32 @@ def test_a_rolling_deploy_that_is_over_by_the_first_audit(redis_url, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("library", "options"), [("dramatiq", "--processes 1 --threads 1"), ("huey", ""), ("taskiq", "--workers 1")]
+)
+def test_a_worker_with_no_recorder_is_known_beside_a_busy_one_that_has_it(library, options, redis_url, tmp_path):
+    def take_one():
+        published.append(app.publish())
+        return any('"completed"' in file.read_text() for file in tmp_path.glob("unread/*.jsonl"))
+
+    with Application(library, redis_url, tmp_path) as app:
+        app.start_worker(*options.split())
+        app.hold(app.publish("long"))
+        published, waits = [], app.publish(queue="idle")
+        app.start_worker(*options.split(), EVENTS=str(tmp_path / "unread"))
+        wait_for(take_one, seconds=120, pause=0.5)
+        states, doubt = look(app.events, redis_url, tmp_path)
+        assert "absent" not in states.values()
+        assert "cancelled" in map(states.get, published)
+        assert doubt.count("has no recorder") == 1
+
+        app.kill_workers(keep=1)
+        assert look(app.events, redis_url, tmp_path)[0][waits] == "enqueued"
+        app.call("purge", queue="idle")
+        assert look(app.events, redis_url, tmp_path)[0][waits] == "absent"
+
+
+@pytest.mark.slow
 def test_rq_is_judged_as_its_collector_judges_it(redis_url, tmp_path):
     redis = Redis.from_url(redis_url)
     with Application("rq", redis_url, tmp_path) as app:

@@ -14,7 +14,8 @@ from workaudit import Recorder
 from workaudit.collect.recorded import log
 from workaudit.collect.recorded import source as recorded
 from workaudit.collect.recorded.witness import compare
-from workaudit.collect.recorded.witness.base import Holding
+from workaudit.collect.recorded.witness.base import Consumers, Holding
+from workaudit.record.event import Event
 
 
 @pytest.fixture(autouse=True)
@@ -187,6 +188,67 @@ def test_a_count_is_believed_once_running_work_is_taken_off(
     events, reading = told(tmp_path, "mock")
     assert [events.get(str(number)) for number in range(8)] == ["started"] * 4 + [expected] * 4
     assert (reading.blind_spot or "").partition(":")[0] == (doubt or "")
+
+
+@pytest.mark.parametrize(
+    ("settling", "ran", "expected"),
+    [
+        (0, (80, 70), "cancelled"),
+        (0, (110, 109), "absent"),
+        (0, (50, 49), "absent"),
+        (1e-9, (80, 79), "cancelled"),
+        (1e-9, (80, 70), "absent"),
+    ],
+)
+def test_a_hidden_consumer_shows_by_losses_that_no_purge_explains(settling, ran, expected, tmp_path, monkeypatch):
+    broker = Counting(hides_consumers=True)
+    broker.settling_seconds = settling
+    monkeypatch.setattr(recorded, "witness_at", lambda _: broker)
+    recorder = Recorder(tmp_path / "events")
+    for work_id, seconds in {"early": 100, "ran": ran[0], "late": 60}.items():
+        recorder.published(work_id, queue="queue", held_in=["queue"], at=ago(seconds))
+    recorder._write(*(Event(event, ago(ran[1]), "ran", worker_id="new") for event in ("started", "completed")))
+    # So long after it, an ended job's events are at hand only if they were kept for this.
+    monkeypatch.setattr(log, "now", lambda: ago(-300))
+    monkeypatch.setattr(compare, "now", lambda: ago(-300))
+    since = told(tmp_path, None)[1].bookmark if settling else None
+    events = told(tmp_path, "mock", since)[0]
+    assert (events["early"], events["late"]) == (expected, expected)
+
+    recorder.published("alone", held_in=["queue"], at=ago(10))
+    assert told(tmp_path, "mock")[0]["alone"] == expected
+
+
+def test_a_purge_beside_a_consumer_with_no_recorder_is_never_forgotten(tmp_path, monkeypatch):
+    broker = Counting(taken={"left a result": "old"})
+    broker.consumers = lambda _: {"queue": Consumers(["old"])}
+    monkeypatch.setattr(recorded, "witness_at", lambda _: broker)
+    recorder, since = Recorder(tmp_path / "events"), None
+
+    def doubts(seconds_on):
+        nonlocal since
+        monkeypatch.setattr(log, "now", lambda: ago(-seconds_on))
+        events, reading = told(tmp_path, "mock", since)
+        since = reading.bookmark
+        drops = [work_id.partition("/")[0] for work_id, event in events.items() if event == "events_dropped"]
+        return (reading.blind_spot or "").partition(".")[0] or drops
+
+    notice = "The consumer old has no recorder"
+    recorder.published("left a result", held_in=["queue"], at=ago(60))
+    assert [doubts(0), doubts(700)] == [notice, []]
+    recorder.published("purged", held_in=["queue"], at=ago(-700))
+    assert [doubts(710), doubts(1300), doubts(1320), doubts(9000)] == [notice] * 2 + [["unrecorded:old"]] * 2
+
+
+def test_the_heartbeats_of_workers_that_have_gone_are_forgotten(tmp_path):
+    recorder = Recorder(tmp_path / "events")
+    recorder._write(Event("started", ago(900), "open", worker_id="0"))
+    recorder._write(
+        *(Event("heartbeat", ago(800 - n), worker_id=str(n), lease_expires_at=ago(788 - n)) for n in range(50))
+    )
+    since = recorded.read(tmp_path / "events", None, tmp_path).bookmark
+    with log.log_of(recorder._writer.store, since) as kept:
+        assert kept.db.sql("select list(worker_id order by worker_id) from workers").fetchall() == [(["0", "49"],)]
 
 
 def test_a_count_of_zero_must_last_where_counts_are_approximate(tmp_path, monkeypatch):

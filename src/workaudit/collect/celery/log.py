@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from workaudit.collect.recorded.log import Events, scratch_database
 from workaudit.collect.snapshot import Row
 
-_CLOCK_SKEW = timedelta(seconds=30)
 _CRASH_LOOP_RUNS = 5
 _STORIES = """
     with runs as (
@@ -22,8 +21,8 @@ _STORIES = """
         group by work_id
     )
     select
-        work_id, task, queue, accepted_at, entered_at, completions, latest.event, latest.at, latest.attempt,
-        latest.worker, greatest(lease_expires_at, alive_until), coalesce(unended_runs, 0)
+        work_id, task, queue, accepted_at, entered_at, state = 'waiting', completions, latest.event, latest.at,
+        latest.attempt, latest.worker, greatest(lease_expires_at, alive_until), coalesce(unended_runs, 0)
     from ids left join runs using (work_id) left join workers on latest.worker = workers.worker_id
 """
 # Nothing can be published while the broker is down, so an outage of this log hides nothing.
@@ -36,6 +35,7 @@ class Story(NamedTuple):
     queue: str | None
     accepted_at: datetime | None
     entered_at: datetime | None
+    is_waiting: bool
     completions: list[dict[str, Any]] | None
     # Its latest start, retry or ending.
     event: str | None
@@ -97,7 +97,7 @@ class Stories:
                     yield self._ending(story, "completed", completion["at"], completion["attempt_id"])
             if is_out and not story.completions and story.event in ("failed", "cancelled", "abandoned"):
                 assert story.happened_at
-                if not (story.entered_at and story.happened_at + _CLOCK_SKEW < story.entered_at <= self._cutoff):
+                if not (story.is_waiting and story.entered_at and story.entered_at <= self._cutoff):
                     yield self._ending(story, story.event, story.happened_at, story.attempt_id)
 
     def lease(self, work_id: str | None, delivered_at: datetime | None = None) -> Row | None:

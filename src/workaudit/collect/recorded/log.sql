@@ -200,7 +200,24 @@ group by all
 select count(accepted_at) + count(entered_at) > 0, count(started_at) > 0, count(*) > 0 or exists (from workers) from ids
 
 -- name: serving
-select node, queues, alive_until > $cutoff from workers where node is not null
+-- The consumers that each process has now. One of Huey's is not seen in the broker while it runs a task.
+select
+    if(alive_until > $cutoff, string_split(node, ',')[1 + if(node like 'huey %', coalesce(busy, 0), 0):], []),
+    queues
+from workers
+left join (
+    select worker_id, count(*) as busy from open_ids where state = 'running' and started_at < $cutoff group by all
+) using (worker_id)
+where node is not null
+
+-- name: spared
+-- Out of order, a job shows that those before it had gone only if it did not have to wait.
+from events join ids using (work_id)
+select work_id
+where event = 'enqueued' and held_in[1] = $place and occurred_at between $after and $before
+    and work_id in (select work_id from events where event = 'started' and worker_id is not null)
+    and ($is_ordered or started_at < occurred_at + interval 2 seconds)
+limit 1
 
 -- name: sightings
 select event, queue, occurred_at, worker_id from sightings
@@ -210,6 +227,12 @@ select distinct task, host from unpublished where started_at between $since and 
 
 -- name: unrecorded_consumers
 select distinct worker_id from events where event = 'unrecorded' and occurred_at > $since order by all
+
+-- name: presumed_taken
+-- The last job that was only supposed to have gone to a consumer with no recorder, if its notice has ended.
+select arg_max(worker_id, occurred_at), max(occurred_at) from events
+where event = 'unrecorded' and labels is not null
+having max(occurred_at) <= $since
 
 -- name: unreported_outage
 -- The last arrival before the server started. A replica that was started later has no such gap.
@@ -253,7 +276,12 @@ with kept as (
     union all
     select arg_max(work_id, started_at) from unpublished group by task, host
     union all
-    select arg_max(work_id, occurred_at) from events where event = 'unrecorded' group by worker_id
+    select arg_max(work_id, occurred_at) from events where event = 'unrecorded' group by worker_id, labels is null
+    union all
+    select arg_min(work_id, entered_at) from ids
+    join (select queue, min(entered_at) as oldest from open_ids where state = 'waiting' and not is_absent group by all) using (queue)
+    where entered_at > oldest + interval 2 seconds and started_at < entered_at + interval 2 seconds
+    group by queue
     union all
     select arg_max(work_id, arrival) from events
 )
@@ -263,7 +291,11 @@ from sightings
 union all
 (
     from events where work_id is null and event in ('heartbeat', 'store_trimmed')
-    qualify row_number() over (partition by event, worker_id order by occurred_at desc) = 1
+    qualify row_number() over (partition by event, worker_id order by occurred_at desc) = 1 and (
+        coalesce(lease_expires_at > $since, true)
+        or worker_id in (select worker_id from open_ids)
+        or row_number() over (partition by event, held_in, labels is null order by occurred_at desc) = 1
+    )
 )
 
 -- name: handover

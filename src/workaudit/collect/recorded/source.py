@@ -13,7 +13,7 @@ from workaudit.collect.recorded.witness.compare import Testimony, question
 from workaudit.collect.recorded.witness.kinds import witness_at
 from workaudit.errors import WorkauditError
 from workaudit.record import unwritten
-from workaudit.record.event import Event, as_lines, now, outage
+from workaudit.record.event import Event, as_lines, dropped, now, outage
 from workaudit.record.stores import store_at
 from workaudit.text import printable
 
@@ -22,6 +22,7 @@ KEEP_SECONDS = 86400
 UNWITNESSED_START_SECONDS = 300
 # How long past its lease a worker that is seen to live may be silent, as while a task holds the interpreter lock.
 SILENCE = timedelta(minutes=1)
+_NEVER = datetime(9999, 1, 1, tzinfo=UTC)
 _NO_WITNESS = "No `broker:` is given, so a job that vanishes from its queue shows only once it is overdue to start."
 
 
@@ -60,7 +61,7 @@ def read(
         ]
         _append(log, testimony)
         bookmark, path = log.remember(), scratch / f"recorded-{since or 'whole'}.parquet"
-        log.hand_over(path, testimony.events + _signs_of_life(log, testimony))
+        log.hand_over(path, testimony.events + _signs_of_life(log, testimony) + _unwitnessed(log))
         _doubt_coverage(log, testimony, has_broker=bool(broker))
     doubts, notes = " ".join(testimony.doubts), " ".join(testimony.notes)
     return Recorded(
@@ -133,6 +134,17 @@ def _signs_of_life(log: Log, testimony: Testimony) -> list[Event]:
     # Dated alike at each audit, so that one which is killed seems to have seen no row that is then gone.
     until = log.cutoff + timedelta(seconds=1)
     return [Event("heartbeat", silent[worker], worker_id=worker, lease_expires_at=until) for worker in alive]
+
+
+def _unwitnessed(log: Log) -> list[Event]:
+    """A job that an unrecorded consumer seemed to take may have been purged, so its notice leaves an incident."""
+    events = []
+    for name, last in log.rows("presumed_taken", since=log.cutoff - NOTICE):
+        event = dropped(f"unrecorded:{name}/{last.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}", last + NOTICE)
+        # No other job's loss is put in doubt by it.
+        event.available_at = _NEVER
+        events.append(event)
+    return events
 
 
 def _doubt_coverage(log: Log, testimony: Testimony, has_broker: bool) -> None:

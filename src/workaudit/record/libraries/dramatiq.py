@@ -28,6 +28,9 @@ class Recording(Middleware):
     def __init__(self, recorder: Recorder, labels: Labeller | None) -> None:
         self.recorder, self._labels = recorder, labels
 
+    def after_worker_boot(self, broker: Any, worker: Any) -> None:
+        self.recorder._serve(getattr(broker, "broker_id", "dramatiq"), lambda: map(q_name, list(worker.consumers)))
+
     def before_delay_message(self, broker: Any, message: Any) -> None:
         message.options[_DELAYED] = True
 
@@ -55,6 +58,9 @@ class Recording(Middleware):
                 held_in=places,
                 at=began,
             )
+            # Redis lists its producers among its consumers.
+            if hasattr(broker, "broker_id") and broker.broker_id not in self.recorder._serving:
+                self.recorder._serve(broker.broker_id, tuple)
 
     def before_process_message(self, broker: Any, message: Any) -> None:
         message._workaudit_run = self.recorder.started(message.message_id, task=message.actor_name, is_unacked=True)

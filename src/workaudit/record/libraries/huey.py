@@ -2,6 +2,7 @@
 
 import copy
 import secrets
+import threading
 from collections.abc import Callable
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -29,6 +30,7 @@ def connect(recorder: Recorder, huey: Any, labels: Labeller | None) -> None:
         huey.disconnect_signal(earlier)
     huey._workaudit_receiver = huey.signal()(hooks.signalled)
     wrap(huey, "enqueue", hooks.enqueue)
+    wrap(huey, "dequeue", hooks.dequeue)
     wrap(huey, "read_schedule", hooks.read_schedule)
     wrap(huey, "execute", hooks.execute)
 
@@ -45,6 +47,11 @@ class _Hooks:
         if isinstance(task, Task) and not (self.huey.immediate or vars(task).pop("_workaudit_due", False)):
             self._published(task, began)
         return result
+
+    def dequeue(self, original: Callable[..., Any]) -> Any:
+        """Each of a consumer's workers waits on a connection of its own."""
+        self.recorder._serve(f"huey {threading.get_ident()}", lambda: [self.huey.name])
+        return original()
 
     def read_schedule(self, original: Callable[..., Any], *rest: Any, **keywords: Any) -> Any:
         """These only move to the queue."""

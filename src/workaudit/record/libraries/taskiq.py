@@ -30,8 +30,15 @@ def connect(recorder: Recorder, broker: Any, labels: Labeller | None) -> None:
     wrap(Receiver, "callback", _handle)
 
 
+def _keeps_by_name(broker: Any) -> bool:
+    """Only these brokers are known to keep a message under its queue's name."""
+    return any(kind.__name__.startswith(("ListQueue", "RedisStream")) for kind in type(broker).__mro__)
+
+
 async def _listen(recorder: Recorder, broker: Any, original: Callable[..., Any]) -> AsyncIterator[Any]:
     """A message that needs no acknowledgement has left the broker, so it is leased even while it waits for a place."""
+    if _keeps_by_name(broker):
+        recorder._serve(f"taskiq {id(broker)}", lambda: [broker.queue_name, *getattr(broker, "additional_streams", ())])
     taken = broker._workaudit_taken
     while taken:
         # An earlier receiver broke down with these.
@@ -70,15 +77,13 @@ class Recording(TaskiqMiddleware):
         with harmless(self.recorder):
             queue = message.labels.get("queue_name") or getattr(self.broker, "queue_name", None)
             began, delay = _began.get(), float(message.labels.get("delay") or 0)
-            # Only these brokers are known to keep a message under its queue's name.
-            is_kept = any(kind.__name__.startswith(("ListQueue", "RedisStream")) for kind in type(self.broker).__mro__)
             self.recorder.published(
                 message.task_id,
                 task=message.task_name,
                 queue=queue,
                 available_at=began + timedelta(seconds=delay) if delay else None,
                 labels=labels_of(self._labels, message.task_name, message.args, message.kwargs),
-                held_in=[queue] if is_kept and queue else [],
+                held_in=[queue] if queue and _keeps_by_name(self.broker) else [],
                 at=began,
             )
         await self.recorder.written()

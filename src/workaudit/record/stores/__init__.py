@@ -4,12 +4,11 @@ import hashlib
 import os
 from collections.abc import Collection, Iterator
 from datetime import datetime
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
 from workaudit import redis_url
-from workaudit.errors import WorkauditError
+from workaudit.errors import WorkauditError, require_package
 
 # How far a store has been read, in a form that JSON can hold. An empty one is at its start.
 Cursor = dict[str, Any]
@@ -54,12 +53,12 @@ def store_at(location: str | os.PathLike[str]) -> Store:
 
         return FolderStore(Path(text).expanduser().absolute())
     if scheme in ("postgres", "postgresql"):
-        _require("psycopg", extra="postgres")
+        require_package("psycopg", extra="postgres")
         from workaudit.record.stores.postgres import PostgresStore
 
         return PostgresStore(text)
     if scheme in redis_url.SCHEMES:
-        _require("redis", extra="redis")
+        require_package("redis", extra="redis")
         from workaudit.record.stores.redis import RedisStore
 
         return RedisStore.at(text)
@@ -69,8 +68,3 @@ def store_at(location: str | os.PathLike[str]) -> Store:
 def session_name(worker_id: str) -> str:
     """A worker's name on a server, which takes neither spaces nor long names."""
     return f"workaudit-{hashlib.sha256(worker_id.encode()).hexdigest()[:16]}"
-
-
-def _require(module: str, extra: str) -> None:
-    if find_spec(module) is None:
-        raise WorkauditError(f"this store needs the {module} package: install workaudit with its `{extra}` extra")

@@ -21,6 +21,8 @@ class Holding:
     stranded: Set[str] = frozenset()
     # By id, for those that the broker shows to have been run: who did so.
     taken: Mapping[str, str] = field(default_factory=dict)
+    # A consumer may be at work on it that `consumers` does not list.
+    hides_consumers: bool = False
 
 
 class Consumers(NamedTuple):
@@ -28,6 +30,13 @@ class Consumers(NamedTuple):
     hosts: list[str]
     # The names that they go by, if the broker has those. Some may be of workers that are dead.
     nodes: Set[str] = frozenset()
+    # Each host is the very name that its recorder would give.
+    are_named: bool = False
+
+
+def someone_at(place: str) -> str:
+    """The name of a consumer that the broker does not show."""
+    return f"of {place.rstrip('/').rpartition('/')[2]}"
 
 
 class Witness(Protocol):

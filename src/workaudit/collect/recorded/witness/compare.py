@@ -146,15 +146,21 @@ def _account_for_unseen(
 ) -> None:
     held, place, owed = queue.held, queue.places[0], []
     is_empty = not queue.room and is_settled
+    gone = [(entry.since, entry.runnable_at) for entry in queue.unseen if entry.work_id not in held.taken]
+    # Where counts must settle, as on SQS, messages also overtake each other.
+    hidden = strangers.deduce(place, gone, not witness.settling_seconds) if gone and held.hides_consumers else None
     for entry in queue.unseen:
         taker = held.taken.get(entry.work_id) if not entry.runs else None
-        stranger = strangers.at(place, entry.known_there_at) if entry.work_id not in held.stranded else None
+        stranger = None if entry.work_id in held.stranded else strangers.at(place, entry.known_there_at) or hidden
         if held.dead_after and entry.runs >= held.dead_after and held.in_flight <= queue.running:
             testimony.events.append(Event("failed", at, entry.work_id))
         elif witness.discards and entry.expires_at and entry.expires_at < at + timedelta(minutes=1):
             testimony.events += [Event("cancelled", at, entry.work_id)] if is_empty and entry.expires_at < at else []
         elif taker or (stranger and is_empty):
-            testimony.events.append(Event("unrecorded", at, entry.work_id, worker_id=stranger or taker))
+            presumed = None if taker else {"presumed": "true"}
+            testimony.events.append(
+                Event("unrecorded", at, entry.work_id, worker_id=stranger or taker, labels=presumed)
+            )
         else:
             owed.append((entry, stranger))
     if is_empty:

@@ -1,9 +1,10 @@
 """Which consumers have no recorder. A job that one of them takes leaves the broker just as a lost one does."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
-from workaudit.collect.recorded.log import Log
-from workaudit.collect.recorded.witness.base import ANY_QUEUE, Witness
+from workaudit.collect.recorded.log import LATE, NOTICE, Log
+from workaudit.collect.recorded.witness.base import ANY_QUEUE, Witness, someone_at
 from workaudit.record.event import Event, now
 
 
@@ -11,7 +12,7 @@ class Strangers:
     """By queue, from what the broker lists now and what earlier audits have seen."""
 
     def __init__(self, witness: Witness, log: Log) -> None:
-        self.names = _unrecorded(witness, log)
+        self._log, self.names = log, _unrecorded(witness, log)
         # They may have taken any job that was published by now.
         self.listed_at = now()
         self._last = {(event, queue): (at, name) for event, queue, at, name in log.rows("sightings")}
@@ -42,6 +43,16 @@ class Strangers:
                 return name
         return None
 
+    def deduce(self, place: str, gone: Sequence[tuple[datetime, datetime]], is_ordered: bool) -> str | None:
+        """A consumer that the broker hides, given when each job that is `gone` was published and could first run.
+
+        One purge cannot take a job, spare the next, and take a later one too. Once seen, it is expected for a while.
+        """
+        name, log = someone_at(place), self._log
+        after, before = min(due for _, due in gone) + LATE, max(since for since, _ in gone) - LATE
+        spared = log.rows("spared", place=place, after=after, before=before, is_ordered=is_ordered)
+        return name if spared or (name,) in log.rows("unrecorded_consumers", since=log.cutoff - NOTICE) else None
+
     def have_left(self, queue: str) -> bool:
         return not self.names.keys() & {queue, ANY_QUEUE}
 
@@ -51,10 +62,10 @@ def _unrecorded(witness: Witness, log: Log) -> dict[str, str]:
     ((_, has_run[ANY_QUEUE], _),) = log.rows("coverage")
     serving = log.rows("serving", cutoff=log.cutoff)
     names = {}
-    for queue, consumers in witness.consumers(has_run.keys() - {ANY_QUEUE}).items():
-        known = [(node, is_alive) for node, queues, is_alive in serving if queue in (ANY_QUEUE, *(queues or ()))]
-        alive = [node for node, is_alive in known if is_alive]
-        # Only Celery's workers say that they serve. Any other library's are known once one has run a job.
-        if len(consumers.hosts) > len(alive) and (known or not has_run[queue]):
-            names[queue] = ", ".join(sorted(consumers.nodes - set(alive) if consumers.nodes else set(consumers.hosts)))
+    for queue, (hosts, nodes, are_named) in witness.consumers(has_run.keys() - {ANY_QUEUE}).items():
+        known = [ours for ours, queues in serving if are_named or (queues and queue in (ANY_QUEUE, *queues))]
+        recorded = [node for ours in known for node in ours]
+        # A library whose workers do not say that they serve is known to be recorded once one has run a job.
+        if (are_named or len(hosts) > len(recorded)) and (known or not has_run[queue]):
+            names[queue] = ", ".join(sorted({*(nodes or hosts)} - {*recorded}))
     return {queue: name for queue, name in names.items() if name}

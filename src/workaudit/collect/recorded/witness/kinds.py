@@ -1,16 +1,14 @@
 """The witness for a URL. A client library is imported only by the one that needs it."""
 
-from importlib.util import find_spec
-
 from workaudit import redis_url
 from workaudit.collect.recorded.witness.base import Witness
-from workaudit.errors import WorkauditError
+from workaudit.errors import WorkauditError, require_package
 
 
 def witness_at(url: str) -> Witness:
     scheme = url.partition("://")[0].lower()
     if scheme in redis_url.SCHEMES:
-        _require("redis", extra="redis")
+        require_package("redis", extra="redis")
         from workaudit.collect.recorded.witness.redis import RedisWitness
 
         return RedisWitness(url)
@@ -19,13 +17,8 @@ def witness_at(url: str) -> Witness:
 
         return RabbitWitness(url)
     if scheme == "sqs":
-        _require("boto3", extra="sqs")
+        require_package("boto3", extra="sqs")
         from workaudit.collect.recorded.witness.sqs import SqsWitness
 
         return SqsWitness(url)
     raise WorkauditError("`broker:` takes a redis://, amqp:// or sqs:// URL, or that of RabbitMQ's management API")
-
-
-def _require(module: str, extra: str) -> None:
-    if find_spec(module) is None:
-        raise WorkauditError(f"this broker needs the {module} package: install workaudit with its `{extra}` extra")

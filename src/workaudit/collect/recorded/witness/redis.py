@@ -3,6 +3,7 @@
 import json
 import pickletools
 import re
+import time
 from collections.abc import Collection, Iterator, Sequence, Set
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -20,6 +21,8 @@ from workaudit.redis_url import client_at, explained
 from workaudit.text import printable
 
 _PAGE_BYTES = 1 << 20
+# Less than the time between two listings, so that a single command, such as a purge, is never in both.
+_POLLED_WITHIN_SECONDS = 1.9
 _ID_FIELD = re.compile(rb'"(?:id|correlation_id|message_id|task_id|jid)": ?("(?:[^"\\]|\\.)*")')
 _UUID = re.compile(rb"[0-9a-f]{8}-?[0-9a-f]{4}-?[0-9a-f]{4}-?[0-9a-f]{4}-?[0-9a-f]{12}")
 _TAKING = ("brpop", "blpop", "blmove", "brpoplpush", "bzpopmin", "xreadgroup")
@@ -48,18 +51,37 @@ class RedisWitness:
                 found |= ids & wanted
                 if len(found) == len(wanted):
                     break
-            return Holding(found, len(unnamed), taken=dict(self._with_results(wanted - found)))
+            # Celery and Dramatiq, which keep a message in one of several keys, show a busy worker too.
+            hides = len(places) == 1 or places[0].startswith("huey.")
+            return Holding(found, len(unnamed), taken=dict(self._with_results(wanted - found)), hides_consumers=hides)
 
     def consumers(self, queues: Collection[str]) -> dict[str, Consumers]:
         with self._reaching():
+            found = {queue: self._polling_dramatiq(queue) for queue in queues if queue.endswith(".msgs")}
             with suppress(redis.ResponseError):  # An ACL or a proxy may refuse this.
-                database = str(self._client.connection_pool.connection_kwargs.get("db", 0))
-                clients = (one for one in self._client.client_list() if one["db"] == database and one["cmd"] in _TAKING)
-                hosts = [f"at {client['addr'].rpartition(':')[0]}" for client in clients]
-                bindings = self._client.smembers("_kombu.binding.celery.pidbox")
-                nodes = (re.search(r"([^\x16:]+)\.celery\.pidbox$", one.decode(errors="replace")) for one in bindings)
-                return {ANY_QUEUE: Consumers(hosts, {node[1] for node in nodes if node})}
-            return {}
+                found[ANY_QUEUE] = self._waiting_on_a_list()
+            return found
+
+    def _polling_dramatiq(self, key: str) -> Consumers:
+        """Each of its commands leaves the process's name, and an idle worker sends one every second."""
+        seconds, microseconds = self._client.time()
+        since = (seconds + microseconds / 1e6 - _POLLED_WITHIN_SECONDS) * 1000
+        names = self._client.zrangebyscore(f"{key.rpartition(':')[0]}:__heartbeats__", since, "+inf")
+        return Consumers([name.decode(errors="replace") for name in names], are_named=True)
+
+    def _waiting_on_a_list(self) -> Consumers:
+        bindings = self._client.smembers("_kombu.binding.celery.pidbox")
+        nodes = (re.search(r"([^\x16:]+)\.celery\.pidbox$", one.decode(errors="replace")) for one in bindings)
+        # Celery keeps one connection for taking. In any other pool one that is not blocked may be a spare, and a
+        # worker that is between two waits is soon blocked again.
+        hosts = self._takers("") if bindings else max((self._takers("b", pause) for pause in (0, 0.05, 0.1)), key=len)
+        return Consumers(hosts, {node[1] for node in nodes if node})
+
+    def _takers(self, flag: str, pause: float = 0) -> list[str]:
+        time.sleep(pause)
+        database = str(self._client.connection_pool.connection_kwargs.get("db", 0))
+        takers = (one for one in self._client.client_list() if one["db"] == database and one["cmd"] in _TAKING)
+        return [f"at {one['addr'].rpartition(':')[0]}" for one in takers if flag in one["flags"]]
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:

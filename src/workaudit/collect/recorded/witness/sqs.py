@@ -11,7 +11,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from workaudit.collect.recorded.witness.base import Consumers, Holding
+from workaudit.collect.recorded.witness.base import Consumers, Holding, someone_at
 from workaudit.errors import WorkauditError
 
 _COUNTS = [f"ApproximateNumberOfMessages{state}" for state in ("", "NotVisible", "Delayed")]
@@ -39,11 +39,11 @@ class SqsWitness:
                 dead_letters = self._client.get_queue_url(QueueName=name, QueueOwnerAWSAccountId=owner)["QueueUrl"]
                 dead_after = int(policy["maxReceiveCount"]) if _count(self._attributes(dead_letters)) else None
         in_flight = int(attributes["ApproximateNumberOfMessagesNotVisible"])
-        return Holding(unnamed=_count(attributes), in_flight=in_flight, dead_after=dead_after)
+        return Holding(unnamed=_count(attributes), in_flight=in_flight, dead_after=dead_after, hides_consumers=True)
 
     def consumers(self, queues: Collection[str]) -> dict[str, Consumers]:
         """SQS does not show them, so each queue may have one."""
-        return {url: Consumers([f"of {url.rstrip('/').rpartition('/')[2]}"]) for url in queues}
+        return {url: Consumers([someone_at(url)]) for url in queues}
 
     def _attributes(self, url: str) -> Any:
         return self._client.get_queue_attributes(QueueUrl=url, AttributeNames=["All"])["Attributes"]
