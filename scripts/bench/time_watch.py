@@ -83,7 +83,9 @@ def _on_a_queue(folder: Path) -> Iterator[Comparison]:
         ids = [queue.submit() for _ in range(1000)]
         with watcher(folder, "--notify", hook.url) as watch:
             watch.wait_for_cycles(1)
-            usual, cpu = _cycles(watch, 3)
+            idle = _cycles(watch, 4)[1]
+            with _again_and_again(queue.submit, 1):
+                usual, cpu = _cycles(watch, 3)
             # Just after a cycle, which is nearly the worst moment.
             began = time.perf_counter()
             queue.redis.ltrim(queue.queue.key, 20, -1)
@@ -94,6 +96,7 @@ def _on_a_queue(folder: Path) -> Iterator[Comparison]:
         once = timed(WORKAUDIT, "audit", exit_code=1, cwd=folder)
     yield Comparison("watch, a cycle on 1,000 RQ jobs", usual, "`workaudit audit` of the same", once)
     yield Comparison("watch, the CPU time of that cycle", cpu)
+    yield Comparison("watch, the CPU time of a cycle while those jobs only wait", idle)
     yield Comparison("watch, from a purge to its message", told)
 
 
@@ -135,8 +138,11 @@ def _on_a_full_store(folder: Path, jobs: int = 1_000_000) -> Iterator[Comparison
     with watcher(folder, "events", store.name) as watch:
         wait_for(lambda: watch.metric("workaudit_source_status", status="ok"), seconds=900, pause=1)
         watch.wait_for_cycles(1)
-        cpu = _cycles(watch, 3)[1]
-    yield Comparison(f"watch, the CPU time of a cycle on a store of {jobs:,} finished jobs", cpu)
+        idle = _cycles(watch, 4)[1]
+        with _again_and_again(lambda: store.append(b"".join(_a_job(now(), 0))), 1):
+            busy = _cycles(watch, 3)[1]
+    yield Comparison(f"watch, the CPU time of a cycle on a store of {jobs:,} finished jobs", idle)
+    yield Comparison("watch, the same with a new job each second", busy)
 
 
 def _on_busy_stores(folder: Path) -> Iterator[Comparison]:
@@ -154,15 +160,16 @@ def _keeping_up(folder: Path, kind: str, location: str, cycles: int = 8) -> Iter
     def write() -> None:
         at = now() - timedelta(milliseconds=20)
         writes = [lines for number in range(JOBS_A_SECOND // 10) for lines in _a_job(at, number)]
-        if kind != "Redis":
-            return store.append(b"".join(writes))
-        # Each write is an entry of its own, which is the most that a reader can be asked to take.
-        with redis.pipeline(transaction=False) as sent:
-            for lines in writes:
-                sent.xadd(STREAM, {"events": lines})
-            sent.execute()
+        if kind == "Redis":
+            # Each write is an entry of its own, which is the most that a reader can be asked to take.
+            with Redis.from_url(location) as redis, redis.pipeline(transaction=False) as sent:
+                for lines in writes:
+                    sent.xadd(STREAM, {"events": lines})
+                sent.execute()
+        else:
+            store.append(b"".join(writes))
 
-    redis, cores = Redis.from_url(location if kind == "Redis" else "redis://"), os.sched_getaffinity(0)
+    cores = os.sched_getaffinity(0)
     with ExitStack() as stack:
         store = stack.enter_context(closing(store_at(location)))
         write()

@@ -79,11 +79,12 @@ group by source, attention, reason
 -- Work that was put off has waited only since it came due. Paused work waits for no worker.
 select
     source, queue, bucket, count(*) as ids, sum(count(attention)) over () as all_stuck,
+    sum(count(case when bucket = 'leased' or due_at is not null then 1 end)) over () as all_timed,
     min(case when available_at > since then available_at else since end) as since
 from (
     select
         source, coalesce(queue, '') as queue, coalesce(bucket, lower(verdict)) as bucket, attention,
-        case when not is_paused then coalesce(since, accepted_at) end as since, available_at
+        case when not is_paused then coalesce(since, accepted_at) end as since, available_at, due_at
     from {workaudit__open_work}
     where {in_run}
 ) as open_work

@@ -23,6 +23,7 @@ from workaudit.watch import metrics, news, retention, server
 from workaudit.watch.access import Access
 from workaudit.watch.health import Health
 from workaudit.watch.home import Home
+from workaudit.watch.lull import Lull
 from workaudit.watch.notifier import Notifier
 from workaudit.watch.readers import Readers
 from workaudit.watch.settings import Address, Settings
@@ -45,6 +46,7 @@ class Watch:
         self._term: int | None = None
         self._taken_over: int | None = None
         self._reached_at = time.monotonic()
+        self._lull: Lull | None = None
         self._config = retention.with_own_folders(config, self._home.folder)
         self._keep = settings.keep or retention.usual_keep(config)
         labels = variables_of(config, variables).get("workaudit_labels", [])
@@ -93,7 +95,7 @@ class Watch:
         """Until `stop` is set."""
         while not self.stop.is_set():
             began = time.monotonic()
-            self.cycle()
+            self.cycle(may_rest=True)
             gc.collect()
             if self.health.cycles == 1:
                 # What has been imported stays, and each cycle's collection need not walk it again.
@@ -108,7 +110,7 @@ class Watch:
                 break
         self._page.wants_audit.clear()
 
-    def cycle(self) -> None:
+    def cycle(self, *, may_rest: bool = False) -> None:
         health, began, term = self.health, time.monotonic(), self._home.term
         if term is None:
             self._stand_by()
@@ -116,7 +118,7 @@ class Watch:
         try:
             if term != self._taken_over:
                 self._take_over(term)
-            failures = self._audit(is_first=term != self._term)
+            failures = self._audit(is_first=term != self._term, may_rest=may_rest)
         except Exception as error:  # Whatever broke may be well again by the next cycle.
             if is_interrupt(error) or self.stop.is_set():
                 raise KeyboardInterrupt from None
@@ -150,8 +152,13 @@ class Watch:
             self._readers.read(self._settings.every / 2)
         health.failures, health.ended_at = {}, time.monotonic()
 
-    def _audit(self, is_first: bool) -> dict[str, news.Problem]:
+    def _audit(self, is_first: bool, may_rest: bool) -> dict[str, news.Problem]:
+        began = time.monotonic()
         found = self._readers.read(max(self._settings.every / 2, FIRST_PATIENCE_SECONDS * is_first))
+        lull, self._lull = self._lull, None
+        if may_rest and not is_first and lull and lull.goes_on(found.outlines):
+            self._lull = lull
+            return {}
         cuts = {name: paths for name, paths in self._retention.cuts().items() if name not in found.unread}
         audit = audited_config(
             self._location, self._config, uncollected=found.unread, fetched=found.fetched, variables=self._variables
@@ -170,6 +177,7 @@ class Watch:
                 self._retention.trim_history(warehouse)
             except (WorkauditError, OSError) as error:
                 return {"cleaning": news.failed_audit(error, "Cleaning up fails")}
+        self._lull = Lull(state, found.outlines, began, self._settings.every)
         return {}
 
     def _keep_an_eye(self) -> None:

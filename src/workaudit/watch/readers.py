@@ -10,16 +10,19 @@ from tempfile import mkdtemp
 
 from workaudit import passwords
 from workaudit.audit.configured import why_unread
-from workaudit.audit.fetching import Fetched, Trim, fetch, is_fetched
+from workaudit.audit.fetching import Fetched, Recording, Trim, fetch, is_fetched
 from workaudit.collect.configured import collect_source
 from workaudit.config import Collector, Config, Mapped
 from workaudit.errors import WorkauditError
 from workaudit.text import duration
+from workaudit.watch.lull import outline_of
 
 # A source that is merely large takes about as long as it did before.
 SLOWER_THAN_BEFORE = 3
 # After this the page is no longer green, though nobody is paged before the timeout.
 LATE_SECONDS = 5
+# Given a scratch folder and whether this is the first reading: the source's rows, and their outline.
+_Read = Callable[[Path, bool], tuple[Fetched | None, object | None]]
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,11 @@ class _Attempt:
     seconds: float
     fetched: Fetched | None = None
     error: str | None = None
+    # The same as the last one's if nothing has changed. None where that is not known.
+    outline: object | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Round:
     """What there is to audit now."""
 
@@ -38,10 +43,12 @@ class Round:
     unread: dict[str, str] = field(default_factory=dict)
     # Unread only because their first reading is still under way.
     starting: set[str] = field(default_factory=set)
+    # None unless every source has one.
+    outlines: list[object] | None = None
 
 
 class _Reader:
-    def __init__(self, config: Config, name: str, read: Callable[[Path, bool], Fetched | None], scratch: Path) -> None:
+    def __init__(self, config: Config, name: str, read: _Read, scratch: Path) -> None:
         self.name, self._config, self._read, self._scratch = name, config, read, scratch
         self.trim: Trim | None = None
         self.last: _Attempt | None = None
@@ -60,19 +67,19 @@ class _Reader:
         return True
 
     def _attempt(self) -> None:
-        folder, fetched, why = self._scratch / "none", None, None
+        folder, fetched, why, outline = self._scratch / "none", None, None, None
         try:
             trim, self.trim = self.trim, None
             if trim:
                 trim.apply()
             self._scratch.mkdir(parents=True, exist_ok=True)
             folder = Path(mkdtemp(dir=self._scratch))
-            fetched = self._read(folder, not self._usual_seconds)
+            fetched, outline = self._read(folder, not self._usual_seconds)
         except (WorkauditError, OSError) as error:
             why = why_unread(self._config, self.name, error)
         except Exception as error:
             why = passwords.hidden(f"{type(error).__name__}: {error}")
-        self._finished = _Attempt(folder, time.monotonic() - self._began, fetched, why)
+        self._finished = _Attempt(folder, time.monotonic() - self._began, fetched, why, outline)
 
     def take(self) -> None:
         """Only the loop's thread replaces `last`, so that no file goes while an audit reads it."""
@@ -99,17 +106,18 @@ class _Reader:
 class Readers:
     def __init__(self, config: Config, labels: Sequence[str], scratch: Path, timeout: float) -> None:
         def reader(name: str, source: Collector | Mapped) -> _Reader:
-            def read(folder: Path, is_first: bool) -> Fetched | None:
+            def read(folder: Path, is_first: bool) -> tuple[Fetched | None, object | None]:
                 if isinstance(source, Mapped):
-                    return fetch(name, source, labels, folder)
+                    rows = fetch(name, source, labels, folder)
+                    return rows, "no news" if isinstance(rows, Recording) and rows.log.is_quiet else None
                 # After the first, each cut confirms the one before, and need not wait for a second.
                 single = source if is_first or source.kind == "guard" else source.model_copy(update={"once": True})
-                collect_source(config.model_copy(update={"sources": {name: single}}), name)
-                return None
+                *_, cut = collect_source(config.model_copy(update={"sources": {name: single}}), name)
+                return None, outline_of(cut)
 
             return _Reader(config, name, read, scratch)
 
-        self._timeout = timeout
+        self._timeout, self._sources = timeout, len(config.sources)
         self._readers = {
             name: reader(name, source)
             for name, source in config.sources.items()
@@ -131,6 +139,8 @@ class Readers:
                 found.starting.add(name)
             elif reader.last.fetched:
                 found.fetched[name] = reader.last.fetched
+        outlines = [one.last.outline for one in self._readers.values() if one.last and one.last.outline is not None]
+        found.outlines = outlines if len(outlines) == self._sources and not found.unread else None
         return found
 
     def late(self) -> list[str]:

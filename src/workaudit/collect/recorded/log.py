@@ -130,6 +130,9 @@ class Log(Events):
         times = {"cutoff": self.cutoff, "previous_cutoff": self._previous_cutoff}
         self.db.execute(f"copy ({SQL['handover']}) to {sql_string(path)} (format parquet)", times)
 
+    def has_news(self) -> bool:
+        return bool(self.rows("news", previous_cutoff=self._previous_cutoff))
+
     def remember(self) -> str:
         """Return the bookmark of this reading. A cache that cannot be written only costs time."""
         bookmark = secrets.token_hex(8)

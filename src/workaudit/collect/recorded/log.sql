@@ -326,6 +326,10 @@ select work_id, 'accepted' as event, coalesce(first_entered_at, first_at) as occ
 where accepted_at is null and first_at <= $cutoff
     and (first_at > $previous_cutoff or work_id in (select work_id from events where is_new))
 
+-- name: news
+select work_id from events where (is_new or occurred_at > $previous_cutoff) and (work_id is not null or attempt_id is not null)
+limit 1
+
 -- name: kept
 -- The events that a trim would take from ids that are open or owed an answer.
 select json_merge_patch('{}', to_json(events)::json, '{"arrival": null, "is_new": null}') from events

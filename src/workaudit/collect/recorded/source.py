@@ -38,6 +38,8 @@ class Recorded:
     blind_spot: str | None
     note: str | None
     arrivals: tuple[datetime, datetime] | None
+    # It goes on from `since`, raises no doubt, and has nothing but the heartbeats of workers.
+    is_quiet: bool
 
 
 def read(
@@ -63,10 +65,10 @@ def read(
         bookmark, path = log.remember(), scratch / f"recorded-{since or 'whole'}.parquet"
         log.hand_over(path, testimony.events + _signs_of_life(log, testimony) + _unwitnessed(log))
         _doubt_coverage(log, testimony, has_broker=bool(broker))
+        is_quiet = bool(log.since) and not (testimony.doubts or log.has_news())
     doubts, notes = " ".join(testimony.doubts), " ".join(testimony.notes)
-    return Recorded(
-        path, log.since, bookmark, log.cutoff, LATE.total_seconds(), doubts or None, notes or None, log.arrivals
-    )
+    late = LATE.total_seconds()
+    return Recorded(path, log.since, bookmark, log.cutoff, late, doubts or None, notes or None, log.arrivals, is_quiet)
 
 
 def trim(location: str | Path, before: datetime, owed: Collection[str] = (), since: str | None = None) -> None:
