@@ -31,7 +31,7 @@ select
     next_step,
     {{ workaudit.now() }} as audited_at,
     work_id,
-    opened_at,
+    confirmed_at as opened_at,
     identifying_fields,
     found_in
 from {{ ref('workaudit', 'int_workaudit__effect_incidents') }} as incidents

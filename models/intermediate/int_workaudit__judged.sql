@@ -32,13 +32,12 @@ decisions as (
     inner join sources on coalesce(decisions.source, sources.source) = sources.source
 ),
 
--- An acknowledgement ends by the clock, so that it cannot cover for a collector that has stopped.
 acknowledgements as (
     select
         *,
         row_number() over (partition by {{ id }}, verdict order by expires_at desc, acknowledged_by asc) as precedence
     from decisions
-    where resolved_at is null and expires_at > current_timestamp
+    where resolved_at is null
 ),
 
 -- A resolution is for good, also when its row has since been deleted. Lost work stays resolved as its evidence decays.
@@ -51,7 +50,7 @@ resolutions as (
             {{ id }}, case when verdict {{ is_unaccounted }} then 'lost' else verdict end as fault,
             acknowledged_by as resolved_by, reason as resolved_why, resolved_at, resolved_through
         from decisions
-        where resolved_at <= {{ workaudit.seconds_after('current_timestamp', 300) }}
+        where resolved_at is not null
         union all
         select
             {{ id }}, case when verdict {{ is_unaccounted }} then 'lost' else verdict end,

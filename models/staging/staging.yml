@@ -10,7 +10,7 @@ models:
   - name: stg_workaudit__terminal
     description: One row for each row of the terminal ledger, typed, with its outcome in lower case.
   - name: stg_workaudit__acknowledgements
-    description: One row for each acknowledgement or resolution that says who and why, and was not replaced.
+    description: One row for each acknowledgement or resolution that is in force, and says who and why.
   - name: stg_workaudit__sources
     description: One row for each log and status table, with its settings and what the command says of this run.
   - name: stg_workaudit__events

@@ -52,4 +52,7 @@ in_force as (
 
 select *
 from in_force
-where acknowledged_by <> '' and reason <> '' and (expires_at is not null or resolved_at is not null)
+where
+    acknowledged_by <> '' and reason <> ''
+    -- An acknowledgement ends by the clock, so that it cannot cover for a collector that has stopped.
+    and coalesce(resolved_at <= {{ workaudit.seconds_after('current_timestamp', 300) }}, expires_at > current_timestamp)

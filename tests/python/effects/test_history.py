@@ -113,6 +113,11 @@ def test_other_fields_judge_the_calls_again(duck, tmp_path):
     duck.run("effects", tmp_path / "calls.csv", TOOL)
     assert incidents(duck)["read again"][1:] == ["c1 CONFIRMED open"]
 
+    decide(duck, "resolve", "read again")
+    duck.execute("update {workaudit_raw__acknowledgements} set resolved_at = resolved_at + interval 1 day")
+    duck.run("effects", tmp_path / "calls.csv", TOOL)
+    assert incidents(duck)["read again"][1:] == ["c1 CONFIRMED open"], "a resolution that is dated ahead waits"
+
 
 def test_calls_that_are_loaded_for_the_users_own_dbt_run(duck, tmp_path, monkeypatch):
     variables = json.dumps({"workaudit_write_tools": {"send": ["id"]}})
