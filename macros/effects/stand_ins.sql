@@ -3,7 +3,7 @@
     the form that the guard writes: enough to compare values and to say what drifted.
 
     Where trimming, lower case or dropping idle zeros change the value, DIGEST is of the changed one, and "~DIGEST" of its own follows.
-    The loader does the same to files, in evidence/calls/values.sql, so that values never reach the warehouse.
+    The loader runs these macros on files, so that values never reach the warehouse. It has no `dbt` and no `return`.
 #}
 
 {% macro stand_in(value, salt) -%}
@@ -35,8 +35,8 @@
 {# A key that was made by joining arguments holds their values. A hash or a UUID does not. #}
 {% macro opaque_key(key) -%}
     case
-        when {{ workaudit.matches(key, '^([0-9a-fA-F-]{32,128}|digest:[0-9a-f]{24})$') }}
-            then {{ key }}
+        when length({{ key }}) between 32 and 128 and not {{ workaudit.matches(key, '[^0-9a-fA-F-]') }} then {{ key }}
+        when {{ workaudit.matches(key, '^digest:[0-9a-f]{24}$') }} then {{ key }}
         else 'digest:' || {{ workaudit.digest(key, '') }}
     end
 {%- endmacro %}

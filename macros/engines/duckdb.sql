@@ -13,6 +13,12 @@
 {%- endmacro %}
 
 
+{# The characters are white space, which few texts begin or end with, and trim is slow. #}
+{% macro duckdb__trimmed(text, characters) -%}
+    if({{ text }} < '!' or right({{ text }}, 1) < '!', trim({{ text }}, {{ characters }}), {{ text }})
+{%- endmacro %}
+
+
 {% macro duckdb__byte_length(text) -%}
     strlen({{ text }})
 {%- endmacro %}

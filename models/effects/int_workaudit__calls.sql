@@ -11,16 +11,12 @@
 
 with
 
-staged as (
-    {{ workaudit.staged_calls() }}
-),
-
 exported as (
     select
         *,
         {{ workaudit.identified_by() }} as identified_by,
         {{ no_text if is_loaded else workaudit.md5('call_id || arguments') }} as arguments_digest
-    from staged
+    from ({{ workaudit.staged_calls() }}) as staged
 ),
 
 -- Opening JSON is most of the work. The loader may have done it, or an earlier audit.
@@ -142,7 +138,7 @@ intended as (
         case
             when call_id is null then null
             when from_guard then guards_likeness
-            when argument_problem is null then coalesce(known_likeness, {{ workaudit.md5('blurred') }})
+            when argument_problem is null then coalesce(known_likeness, known_intent, {{ workaudit.md5('blurred') }})
         end as likeness,
         {{ workaudit.joined(', ', places) }} as found_in,
         call_id is not null as has_id
@@ -151,7 +147,7 @@ intended as (
 
 -- A call may be exported many times, and a later export may know how it ended.
 copied_ids as (
-    select call_id from staged
+    select call_id from ({{ workaudit.staged_calls() }}) as staged
     where call_id is not null
     group by call_id
     having count(*) > 1

@@ -1,7 +1,9 @@
 """Say which action each finding is about, from the input in hand."""
 
+import json
+
 from workaudit.evidence import cells
-from workaudit.evidence.calls.stand_ins import IN_HAND
+from workaudit.text import sql_string
 from workaudit.warehouse import Warehouse
 from workaudit.warehouse.base import Row
 
@@ -29,8 +31,8 @@ def in_hand(warehouse: Warehouse, findings: list[Row]) -> dict[Finding, str]:
         if row["verdict"] != "UNVERIFIABLE"
         for call_id in (*(row["call_ids"] or "").split(", "), row["first_call_id"])
     }
-    ids = cells.as_rows([{"call_id": call_id} for *_, call_id in wanted], {"call_id": "varchar"})
-    query = f"from {IN_HAND} where call_id in ({ids}) and fields is not null order by call_id"
+    ids = sql_string(json.dumps([call_id for *_, call_id in wanted]))
+    query = f"from values_in_hand({ids}) where fields is not null order by call_id"
     values = {}
     for source, tool, call_id, names, fields in warehouse.workbench.execute(query).fetchall() if wanted else ():
         pairs = [f"{name}={_short(text)}" for name, text in zip(names, fields, strict=True) if text]

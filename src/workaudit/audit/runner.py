@@ -128,8 +128,7 @@ class _Run:
 
 
 def _is_scratch(model: Model) -> bool:
-    """The audit of effects reads its intermediate tables again later."""
-    return model.name.startswith("int_") and not any(word in model.name for word in ("calls", "effect"))
+    return model.name.startswith("int_")
 
 
 def _with_decisions(warehouse: Warehouse) -> Tables:

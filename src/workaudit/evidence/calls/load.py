@@ -69,6 +69,8 @@ def load_calls(
                 replace(RAW_CALLS, _WITH_PATHS.format(without_values(db, calls, settings)), False)
                 replace(RAW_FILES, _COUNTED, False)
                 drop_gate(warehouse)
+                # dbt stores this step, and the command does not, so a copy would outlast each prune.
+                db.execute("drop table if exists int_workaudit__calls")
         except diagnose.READ_ERRORS:
             faults = diagnose.unreadable(
                 db, TOOL_CALLS, tables, lambda paths: db.execute(f"select max(columns(*)) from ({_select(db, paths)})")

@@ -43,6 +43,8 @@ def opened(value: object) -> object:
 def _unwrapped(message: Any) -> Any:
     """LangChain has two ways to wrap the fields of a message."""
     match message:
+        case {"role": _}:
+            pass
         case {"lc": _, "id": [*_, str(kind)], "kwargs": dict(fields)} if "Message" in kind:
             return fields | {"type": kind.partition("Message")[0].lower()}
         case {"type": str(kind), "data": {"content": _} as fields}:
@@ -83,16 +85,21 @@ def words_of(message: Json) -> str:
 def steps(message: Json) -> list[tuple[str, Call | Answer]]:
     """Each call and answer, with the call's id."""
     message = _unwrapped(message)
-    listed, invalid, content, parts = (
-        [step for part in value for step in _step(part, is_listed=name.endswith("calls"))]
-        if isinstance(value := opened(message.get(name)), list)
-        else []
-        for name in ("tool_calls", "invalid_tool_calls", "content", "parts")
-    )
     if (own := list(_step(message))) and isinstance(own[0][1], Answer):
         return [(str(own[0][0]), own[0][1])]  # Calls that a result quotes are not this chat's.
     # LangChain lists the calls, and keeps the provider's blocks for them too.
-    return [(str(request), step) for request, step in own + (listed + invalid or content + parts)]
+    within = _steps_in(message, "tool_calls", "invalid_tool_calls") or _steps_in(message, "content", "parts")
+    return [(str(request), step) for request, step in own + within]
+
+
+def _steps_in(message: Json, *names: str) -> list[tuple[str, Call | Answer]]:
+    return [
+        step
+        for name in names
+        if name in message and isinstance(parts := opened(message[name]), list)
+        for part in parts
+        for step in _step(part, is_listed=name.endswith("calls"))
+    ]
 
 
 def _step(part: Any, *, is_listed: bool = False) -> Iterator[tuple[str, Call | Answer]]:

@@ -14,6 +14,8 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 def resources_in(value: Any) -> list[Json] | None:
     """The resourceSpans for the spans in a JSON value, wherever they lie. None if it is no export of spans."""
+    if not isinstance(value, dict | list):
+        return None
     match value:
         case {"resourceSpans": list(resources)} | {"batches": list(resources)}:  # The last is Tempo's.
             return resources
@@ -31,11 +33,10 @@ def resources_in(value: Any) -> list[Json] | None:
             return _langfuse({_camel_name(name): part for name, part in value.items()})
         case {"sessionId": session, "observations": [dict(), *_] as observations}:
             return resources_in([{"sessionId": session} | observation for observation in observations])
-        case dict() | list() if value and not messages.role_of(value):
-            found = [resources_in(part) for part in (value.values() if isinstance(value, dict) else value)]
-            if any(found):
-                return [resource for resources in found for resource in resources or ()]
-    return None
+    if messages.role_of(value):
+        return None
+    found = map(resources_in, value.values() if isinstance(value, dict) else value)
+    return [resource for resources in found for resource in resources or ()] or None
 
 
 def _camel_name(name: str) -> str:

@@ -57,7 +57,7 @@ list_concat(
         part ->> 'id' for part in try(json_extract(text_of(pairs, 'gen_ai.input.messages'), '$[*].parts[*]'))
         if (part ->> 'type') = 'tool_call_response'
     ],
-    regexp_extract_all(stated_result(pairs), '"tool_call_id": ?"([^"]+)"', 1)
+    [split_part(rest, '"', 2) for rest in split(stated_result(pairs), '"tool_call_id":')[2:]]
 );
 
 -- Those of them whose answer only stands in for a result.
@@ -83,18 +83,20 @@ parsed as (
         "startTimeUnixNano": "bigint", "endTimeUnixNano": "bigint", "status": {"code": "text", "message": "text"},
         "events": [{"attributes": [{"key": "text", "value": {"stringValue": "text"}}]}],
         "attributes": [{"key": "text", "value": {"stringValue": "text", "intValue": "text"}}]
-    }]}]}]}').resourceSpans as resources
+    }]}]}]}').resourceSpans as resources, file_number
     from query_table(documents)
 ),
 
 scopes as (
-    select unnest(resource.scopeSpans) as library from (select unnest(resources) as resource from parsed)
+    select unnest(resource.scopeSpans) as library, file_number
+    from (select unnest(resources) as resource, file_number from parsed)
 ),
 
 opened as (
     select
         span.*,
         library_name,
+        file_number,
         concat(span.status.message, [
             pair.value.stringValue for pair in flatten([event.attributes for event in span.events])
             if pair.key = 'exception.type'
@@ -103,7 +105,7 @@ opened as (
             'names': list_transform(span.attributes, lambda pair: pair.key),
             'texts': list_transform(span.attributes, lambda pair: coalesce(pair.value.stringValue, pair.value.intValue))
         } as pairs
-    from (select unnest(library.spans) as span, library.scope.name as library_name from scopes)
+    from (select unnest(library.spans) as span, library.scope.name as library_name, file_number from scopes)
 ),
 
 stated as (
@@ -203,8 +205,6 @@ select
     text_of(pairs, 'workaudit.idempotency_key') as idempotency_key,
     [if(is_unset(receipt), null, receipt) for receipt in [text_of(pairs, 'workaudit.receipt_id')]][1] as receipt_id,
     text_of(pairs, 'workaudit.scope') as scope,
-    stated_conversation(pairs) as conversation_id
+    stated_conversation(pairs) as conversation_id,
+    file_number
 from hinted;
-
-create or replace temporary table otlp_nothing (document blob);
-create or replace temporary table spans as select *, 0 as file_number from spans_of('otlp_nothing', cast([] as text[]));

@@ -8,10 +8,10 @@ from importlib.resources import files
 
 import duckdb
 
-from workaudit.text import named_sql, sql_string
+from workaudit.evidence.calls.project_macros import Macros
+from workaudit.text import sql_string
 
-IN_HAND = "identifying_values_in_hand"
-_SQL = dict(named_sql(files(__package__).joinpath("stand_ins.sql").read_text())[1])
+_SQL = [files(__package__).joinpath(f"{name}.sql").read_text() for name in ("values", "in_hand", "stand_ins")]
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class CallSettings:
 
 
 def without_values(db: duckdb.DuckDBPyConnection, calls: str, settings: CallSettings) -> str:
-    """A query over the query `calls`. It also makes the view IN_HAND, which lasts as long as the connection.
+    """A query over the query `calls`. It also makes the macro `values_in_hand`, which lasts as long as the connection.
 
     The identifying fields become one digest, which is the same in every load. Any other value gets a stand-in under
     a salt that is kept nowhere.
@@ -36,6 +36,7 @@ def without_values(db: duckdb.DuckDBPyConnection, calls: str, settings: CallSett
         whens = (f" when tool_name = {sql_string(tool)} then {sql_of(key)}" for tool, key in settings.tools.items())
         return f"case when false then cast(null as {kind}){''.join(whens)} end"
 
+    project = Macros()
     parts = {
         "calls": calls,
         "loaded_by": by_tool(lambda key: sql_string(f"[{', '.join(key)}]"), "text"),
@@ -43,12 +44,15 @@ def without_values(db: duckdb.DuckDBPyConnection, calls: str, settings: CallSett
         "names": by_tool(lambda key: _listed(_names(key)), "text[]"),
         "is_settled": str(settings.is_settled and bool(settings.tools)),
         "source": sql_string(settings.source),
-        "salt": sql_string(secrets.token_hex(16)),
+        "folded": project.folded("value"),
+        "leaves": project.duckdb_leaves("json", "''", 2, ""),
+        "fields": project.json_fields("json", secrets.token_hex(16)),
+        "is_object": project.is_json_object("arguments"),
+        "opaque_key": project.opaque_key("any_key"),
         "load_id": sql_string(secrets.token_hex(8)),
     }
-    db.execute(files(__package__).joinpath("values.sql").read_text())
-    in_hand, query = (re.sub(r"\{([a-z_]+)\}", lambda name: parts[name[1]], sql) for sql in _SQL.values())
-    db.execute(f"create or replace temporary view {IN_HAND} as {in_hand}")
+    macros, in_hand, query = (re.sub(r"\{([a-z_]+)\}", lambda name: parts[name[1]], sql) for sql in _SQL)
+    db.execute(macros + in_hand)
     return query
 
 

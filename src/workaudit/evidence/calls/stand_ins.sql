@@ -1,9 +1,4 @@
--- name: in_hand
-select coalesce(source, {source}) as source, tool_name, call_id, {names} as names, {identifying} as fields
-from ({calls})
-where arguments_digested is not true
-
--- name: without_values
+-- Calls without their values.
 with
 
 named as (
@@ -44,7 +39,8 @@ digested as (
 identified as materialized (
     select
         * exclude (fields, exact, blurred),
-        case when exact = blurred then loaded_intent else digest_of(loaded_by || blurred) end as loaded_likeness,
+        -- Nearly always it is the intent, which the models then take.
+        case when exact <> blurred then digest_of(loaded_by || blurred) end as loaded_likeness,
         case
             when list_position(fields, '') > 0
                 then array_to_string([name for name, place in {names} if fields[place] = ''], ', ')
@@ -74,14 +70,12 @@ select
             {is_settled} and loaded_absent is null and (loaded_by is null or loaded_intent is not null)
             and (any_key is null or not (hash(any_key) in (from shared_keys) or hash(loaded_intent) in (from shared_intents)))
             then '{}'
-        when is_object(arguments) then stand_ins(arguments, {salt})
+        when {is_object} then stand_ins(arguments)
         else 'unreadable'
     end as arguments,
     true as arguments_digested,
     from_guard,
-    if(
-        regexp_full_match(any_key, '[0-9a-fA-F-]{32,128}|digest:[0-9a-f]{24}'), any_key, 'digest:' || digest_of(any_key)
-    ) as idempotency_key,
+    {opaque_key} as idempotency_key,
     receipt_id,
     digest_of(nullif(result_digest, '')) as result_digest,
     scope,

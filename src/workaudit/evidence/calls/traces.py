@@ -14,7 +14,7 @@ from typing import IO, Any
 import duckdb
 import msgspec
 
-from workaudit.errors import EvidenceError
+from workaudit.errors import EvidenceError, WorkauditError
 from workaudit.evidence.calls import conventions, requests, shapes, transcripts
 from workaudit.evidence.calls.messages import Json, role_of
 from workaudit.evidence.diagnose import READ_ERRORS
@@ -100,21 +100,31 @@ def read(
 ) -> list[EvidenceError]:
     """Fill the temporary tables `spans`, `executions` and `requests`."""
     db.execute(conventions.macros() + _sql("spans"))
-    tools = f"cast([{', '.join(map(sql_string, write_tools))}] as text[])"
-    problems, calls = [], transcripts.Calls()
-    for number, path in paths.items():
-        is_growing = is_live and time.time() - path.stat().st_mtime < _GROWING_SECONDS
-        db.register("otlp_documents", _stream(_batches(_documents(path, calls, is_growing)), {"document": "binary"}))
-        try:
-            db.execute(f"insert into spans select *, {number} from spans_of('otlp_documents', {tools})")
-        except duckdb.OutOfMemoryException:
-            raise
-        except READ_ERRORS:
-            problems.append(_diagnose(path, is_growing))
-        finally:
-            db.unregister("otlp_documents")
+    problems = []
+    # Together, since DuckDB takes longer to plan the query than to run it on a small file.
+    if not _read_spans(db, paths, write_tools, is_live):
+        faulty = [number for number, path in paths.items() if not _read_spans(db, {0: path}, write_tools, is_live)]
+        problems = [_diagnose(paths[number], is_live) for number in faulty]
+        if not _read_spans(db, {n: path for n, path in paths.items() if n not in faulty}, write_tools, is_live):
+            raise WorkauditError("a trace changed while it was read. Audit it again")
     db.execute(f"create or replace temporary table executions as {_sql('calls_of_spans')}; {_sql('requests')}")
     return problems
+
+
+def _read_spans(db: duckdb.DuckDBPyConnection, paths: Mapping[int, Path], tools: Sequence[str], is_live: bool) -> bool:
+    calls = transcripts.Calls()
+    rows = ((number, document) for number, path in paths.items() for _, document in _documents(path, calls, is_live))
+    db.register("otlp_documents", _stream(_batches(rows), {"file_number": "int64", "document": "binary"}))
+    try:
+        listed = f"cast([{', '.join(map(sql_string, tools))}] as text[])"
+        db.execute(f"create or replace temporary table spans as from spans_of('otlp_documents', {listed})")
+    except duckdb.OutOfMemoryException:
+        raise
+    except READ_ERRORS:
+        return False
+    finally:
+        db.unregister("otlp_documents")
+    return True
 
 
 def pair(db: duckdb.DuckDBPyConnection) -> list[requests.Request]:
@@ -130,7 +140,7 @@ def pair(db: duckdb.DuckDBPyConnection) -> list[requests.Request]:
     return paired
 
 
-def _documents(path: Path, calls: transcripts.Calls, is_growing: bool) -> Iterator[tuple[int, bytes]]:
+def _documents(path: Path, calls: transcripts.Calls, is_live: bool) -> Iterator[tuple[int, bytes]]:
     """OTLP, with the number of the line that it began on. Only what is not OTLP already is parsed here."""
     lines, numbers = transcripts.Sequence(), count(1)
     size, line, stray = 0, 1, None
@@ -140,7 +150,7 @@ def _documents(path: Path, calls: transcripts.Calls, is_growing: bool) -> Iterat
         return [one for chat, name in named for one in shapes.of_calls(calls.of(chat), chat.conversation_id or name)]
 
     try:
-        for line, value in _values(path, is_growing):
+        for line, value in _values(path, is_live):
             if isinstance(value, bytes):
                 yield line, _renamed(value)
             elif (resources := shapes.resources_in(value)) is not None:
@@ -168,10 +178,10 @@ def _renamed(otlp: bytes) -> bytes:
     return _LIBRARY_SPANS.sub(rb'"scope\1"', otlp) if b'"instrumentationLibrary' in otlp else otlp
 
 
-def _values(path: Path, is_growing: bool) -> Iterator[tuple[int, object]]:
+def _values(path: Path, is_live: bool) -> Iterator[tuple[int, object]]:
     """Each JSON value with its line. A line of OTLP stays bytes."""
     with _open(path) as stream:
-        is_first = True
+        is_first, is_growing = True, is_live and time.time() - path.stat().st_mtime < _GROWING_SECONDS
         for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), start=1):
             if not (line := line.removeprefix(codecs.BOM_UTF8)) or (line.isspace() and len(line) <= MAX_LINE_BYTES):
                 continue
@@ -215,12 +225,12 @@ def _stream(batches: Iterable[Sequence[tuple[Any, ...]]], types: Mapping[str, st
     return pa.RecordBatchReader.from_batches(schema, columns)
 
 
-def _batches(documents: Iterable[tuple[int, bytes]]) -> Iterator[list[tuple[bytes]]]:
-    rows: list[tuple[bytes]] = []
+def _batches(documents: Iterable[tuple[int, bytes]]) -> Iterator[list[tuple[int, bytes]]]:
+    rows: list[tuple[int, bytes]] = []
     size = 0
-    for _, document in documents:
-        rows.append((document,))
-        size += len(document)
+    for row in documents:
+        rows.append(row)
+        size += len(row[1])
         if size >= _BATCH_BYTES:
             yield rows
             rows, size = [], 0
@@ -236,10 +246,10 @@ def _is_json(text: bytes) -> bool:
     return True
 
 
-def _diagnose(path: Path, is_growing: bool) -> EvidenceError:
+def _diagnose(path: Path, is_live: bool) -> EvidenceError:
     """DuckDB's own message would quote the line, arguments and all."""
     try:
-        for line, document in _documents(path, transcripts.Calls(), is_growing):
+        for line, document in _documents(path, transcripts.Calls(), is_live):
             list(_parsed(path, line, document))
     except EvidenceError as error:
         return error
