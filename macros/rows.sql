@@ -113,6 +113,12 @@
 {%- endmacro %}
 
 
+{# A window: the text of the last turn that has one. Postgres cannot ignore nulls, so the turn goes in front. #}
+{% macro last_text(text, over) -%}
+    substr(max({{ workaudit.as_text('1000000000 + turn') }} || {{ text }}) {{ over }}, 11)
+{%- endmacro %}
+
+
 {# Two aliases differ in any of these columns. #}
 {% macro differ(one, other, columns) -%}
     ({% for column in columns %}{{ '\n    or ' if not loop.first }}{{ one }}.{{ column }} is distinct from {{ other }}.{{ column }}{% endfor %})

@@ -35,10 +35,10 @@ endings as (
     union all
     select {{ workaudit.small('timeline') }}
         {{ workaudit.select_list(columns, {
-            'replaces': 'judged.has_ending or judged.was_over',
+            'replaces': 'judged.has_ending',
             'attempt_id': 'judged.ended_attempt_id',
             'worker_id': 'judged.ended_worker_id',
-            'is_counted': 'not judged.has_state and not judged.has_ending
+            'is_counted': 'not judged.is_remembered
                 and coalesce(judged.accepted_at <= timeline.counted_through, false)',
         }, 'judged') }}
     from {{ ref('workaudit', 'int_workaudit__judged') }} as judged

@@ -39,15 +39,6 @@ tallies as (
         end
 
     union all
-    select {{ workaudit.small('timeline') }}
-        timeline.revision, sightings.namespace, 'CONSERVED',
-        case when sightings.seen_as = 'leased' then 'leased' else 'queued' end,
-        sightings.attention is not null, {{ no_text }}, {{ no_time }}, {{ no_time }}, 1
-    from {{ ref('workaudit', 'int_workaudit__sightings') }} as sightings
-    inner join timeline on sightings.source_number = timeline.source_number and sightings.place = timeline.place
-    where sightings.is_plain
-
-    union all
     select
         revision, namespace, verdict, bucket,
         attention is not null and (not is_log or not is_settled or is_new_ending),

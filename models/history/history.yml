@@ -15,7 +15,7 @@ models:
       One row for each change in the state of an id that is open or wrong. Read it through workaudit__open_work,
       workaudit__findings and workaudit__incidents.
     columns:
-      - {name: replaces, description: The id has an earlier row.}
+      - {name: replaces, description: The id may have an earlier row.}
       - {name: has_rows, description: hist_workaudit__rows has its ledger rows under this revision.}
       - {name: is_owed, description: The next audit follows it even if no row speaks of it.}
       - {name: is_promised, description: Its acceptance was acknowledged.}

@@ -1,4 +1,4 @@
--- Each id that is not plain, at each place from its first: what the snapshot shows, and what was known before it.
+-- Each id that takes no shortcut, at each place from its first: what the snapshot shows, and what was known before it.
 -- An absence is a row like any other. What earlier audits knew is a row too, in its turn among the places.
 {{ config(materialized='ephemeral') }}
 {% set between = workaudit.seconds_between %}
@@ -6,15 +6,14 @@
 {% set up_to = ' order by turn rows between unbounded preceding and ' %}
 {% set earlier = 'over (partition by ' ~ id ~ up_to ~ '1 preceding)' %}
 {% set so_far = 'over (partition by ' ~ id ~ up_to ~ 'current row)' %}
-{% set of_silence = 'over (partition by ' ~ id ~ ', anchor_turn' ~ up_to ~ 'current row)' %}
 {% set final = workaudit.outcomes_that_are('final') %}
 {% set open = "'queued', 'paused', 'assumed', 'leased', 'queued_and_leased', 'two_queue_entries', 'two_leases'" %}
 {% set with_outcome = workaudit.literals(workaudit.sightings_with_an_outcome()) %}
 {% set described = ['task', 'queue', 'parent_id', 'labels', 'retention_seconds', 'stated_due_at'] %}
-{% set of_sighting = ['since', 'available_at', 'attempt_id', 'worker_id', 'release'] %}
+{% set of_sighting, of_worker = ['since', 'available_at', 'attempt_id'], ['worker_id', 'release'] %}
 {% set of_ending = ['outcome', 'ended_at', 'ended_attempt_id', 'ended_worker_id'] %}
 {% set shared = ['is_promised', 'accepted_at', 'reopened_at', 'detail', 'first_available_at', 'runs_unseen']
-    + described + of_sighting + of_ending %}
+    + described + of_sighting + of_worker + of_ending %}
 
 with
 
@@ -25,7 +24,7 @@ timeline as (
 
 sightings as (
     select * from {{ ref('workaudit', 'int_workaudit__sightings') }}
-    where not is_plain
+    where shortcut is null
 ),
 
 ids as (
@@ -46,7 +45,7 @@ moments as (
         timeline.cutoff_at as seen_at,
         timeline.cutoff_at as seen_from,
         timeline.cutoff_at as ending_shown_from,
-        sightings.has_lease as ended_under_lease,
+        sightings.lease_expires_at as leased_until,
         {{ 'sightings.' ~ shared | join(', sightings.') }}
     from ids
     inner join timeline on ids.source_number = timeline.source_number and ids.first_place <= timeline.place
@@ -60,7 +59,7 @@ moments as (
         coalesce(stored.last_seen_at, timeline.base_cutoff_at),
         coalesce(stored.seen_since, stored.last_seen_at, timeline.base_cutoff_at),
         stored.ending_shown_at,
-        stored.ended_under_lease,
+        case when stored.ended_under_lease then {{ workaudit.far_future() }} end,
         {{ 'stored.' ~ shared | join(', stored.') }}
     from stored
     inner join timeline on stored.source_number = timeline.source_number and timeline.place = timeline.first_place
@@ -79,6 +78,9 @@ ordered as (
         {% for column in described %}
             coalesce({{ column }}, max({{ column }}) {{ so_far }}) as known_{{ column }},
         {% endfor %}
+        {% for column in of_worker %}
+            {{ workaudit.last_text(column, so_far) }} as known_{{ column }},
+        {% endfor %}
         coalesce(runs_unseen, max(cast(runs_unseen as integer)) {{ so_far }} = 1) as known_runs_unseen,
         min(case when seen_as is not null and mod(turn, 2) = 0 then seen_at end) {{ so_far }} as first_seen_at,
         min(seen_from) over (partition by {{ id }}, seen_as) as seen_since,
@@ -95,7 +97,7 @@ recalled as (
         ] %}
             timeline.{{ column }},
         {% endfor %}
-        {% for column in described %}
+        {% for column in described + of_worker %}
             present.known_{{ column }} as {{ column }},
         {% endfor %}
         present.known_runs_unseen as runs_unseen,
@@ -126,21 +128,16 @@ recalled as (
         anchor.seen_as as anchor_seen_as,
         anchor.seen_at as anchor_seen_at,
         anchor.since as anchor_since,
-        case when present.seen_as is null then anchor.seen_since else present.seen_since end as seen_since,
-        case when present.seen_as is null then anchor.detail else present.detail end as detail,
-        {% for column in of_sighting %}
-            {% if column in ['worker_id', 'release'] %}
-                coalesce(present.{{ column }}, anchor.{{ column }}) as {{ column }},
-            {% else %}
-                case when present.seen_as is null then anchor.{{ column }} else present.{{ column }} end
-                    as {{ column }},
-            {% endif %}
+        {% for column in of_sighting + ['seen_since', 'detail'] %}
+            case when present.seen_as is null then anchor.{{ column }} else present.{{ column }} end as {{ column }},
         {% endfor %}
 
         -- So does an ending, unless it was withdrawn, or was read under a mapping that has since changed.
-        {% for column in of_ending + ['ending_shown_at', 'ended_under_lease'] %}
-            present.{{ column }} as own_{{ column }},
-            ending.{{ column }} as earlier_{{ column }},
+        {% for moment, whose in [('present', 'own'), ('ending', 'earlier')] %}
+            {% for column in of_ending + ['ending_shown_at'] %}
+                {{ moment }}.{{ column }} as {{ whose }}_{{ column }},
+            {% endfor %}
+            coalesce({{ moment }}.leased_until > {{ moment }}.ending_shown_at, false) as {{ whose }}_ended_under_lease,
         {% endfor %}
         ending.outcome is not null
         and not coalesce(present.last_reopened_at >= coalesce(ending.ended_at, present.last_reopened_at), false)
@@ -232,7 +229,7 @@ facts as (
                     is_accepted_anew
                     or leased_at > coalesce(earlier_ended_at, earlier_ending_shown_at)
                     or (
-                        not coalesce(earlier_ended_under_lease, false) and lease_expires_at > earlier_ending_shown_at
+                        not earlier_ended_under_lease and lease_expires_at > earlier_ending_shown_at
                         and (own_outcome is null or leased_at is null)
                     )
                 )
@@ -262,16 +259,24 @@ facts as (
 accumulated as (
     select
         *,
-        coalesce(max(standing_fact) {{ so_far }}, stored_standing_reason) as standing_reason,
+        coalesce({{ workaudit.last_text('standing_fact', so_far) }}, stored_standing_reason) as standing_reason,
         {{ workaudit.greatest('max(tried_here_at) ' ~ so_far, 'stored_tried_at') }} as tried_at,
+        -- A silence is the places since the anchor.
         case
-            when is_silent
-                then coalesce(case when continues_stored then stored_silent_since end, min(cutoff_at) {{ of_silence }})
+            when is_silent then coalesce(
+                case when continues_stored then stored_silent_since end,
+                max(case when anchor_turn >= turn - 2 then cutoff_at end) {{ so_far }},
+                min(cutoff_at) {{ so_far }}
+            )
         end as silent_since,
         is_silent and (
-            coalesce(continues_stored and stored_was_listed, false) or {{ workaudit.any_row('is_listed', of_silence) }}
+            coalesce(continues_stored and stored_was_listed, false)
+            or max(case when is_listed then turn else 0 end) {{ so_far }} > coalesce(anchor_turn, 0)
         ) as was_listed_while_silent,
-        max(case when proves_loss then cutoff_at end) {{ of_silence }} as last_proof_at
+        case
+            when max(case when proves_loss then turn end) {{ so_far }} > coalesce(anchor_turn, 0)
+                then max(case when proves_loss then cutoff_at end) {{ so_far }}
+        end as last_proof_at
     from facts
 ),
 

@@ -1,6 +1,6 @@
 models:
   - name: int_workaudit__followed
-    description: One row for each id that is not plain at each place, with what was known of it before.
+    description: One row for each id that takes no shortcut at each place, with what was known of it before.
 
 unit_tests:
   - name: what_was_seen_once_counts_at_later_places
@@ -18,11 +18,11 @@ unit_tests:
       - input: ref('int_workaudit__sightings')
         format: csv
         rows: |
-          source_number,namespace,work_id,place,is_plain,seen_as,is_promised,accepted_at,outcome,ended_at,has_lease,leased_at
-          1,n,vanishes,1,false,queued,true,2026-01-01,,,false,
-          1,n,is cleaned up,1,false,terminal,true,2026-01-01,completed,2026-01-02,false,
-          1,n,runs again,1,false,terminal,true,2026-01-01,completed,2026-01-02,false,
-          1,n,runs again,2,false,lease_expired,false,,,,true,2026-01-06
+          source_number,namespace,work_id,place,seen_as,is_promised,accepted_at,outcome,ended_at,has_lease,leased_at
+          1,n,vanishes,1,queued,true,2026-01-01,,,false,
+          1,n,is cleaned up,1,terminal,true,2026-01-01,completed,2026-01-02,false,
+          1,n,runs again,1,terminal,true,2026-01-01,completed,2026-01-02,false,
+          1,n,runs again,2,lease_expired,false,,,,true,2026-01-06
     expect:
       format: csv
       rows: |

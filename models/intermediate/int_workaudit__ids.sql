@@ -36,11 +36,13 @@ endings as (
             source_number, namespace, work_id, place, task, due_at, {{ labels | join(', ') }},
             case when counted_as = 'acceptance' then happened_at end as accepted_at,
             case when ledger = 'terminal' then happened_at end as ended_at,
+            case when counted_as = 'expired_lease' then happened_at end as lapsed_lease_at,
             {{ no_time }} as ended_by,
             case when ledger = 'terminal' then attempt_id end as attempt_id,
             case when ledger = 'terminal' then worker_id end as worker_id,
             case counted_as
                 when 'acceptance' then null
+                when 'expired_lease' then case when happened_at is null then 0 end
                 {% for outcome in outcomes %}
                     when {{ workaudit.literal(outcome) }} then {{ loop.index }}
                 {% endfor %}
@@ -52,7 +54,8 @@ endings as (
         select
             endings.source_number, endings.namespace, endings.work_id, null, {{ no_text }}, {{ no_time }},
             {% for _ in labels %}{{ no_text }}, {% endfor %}
-            endings.accepted_at, endings.ended_at, endings.stored_at, endings.attempt_id, endings.worker_id,
+            endings.accepted_at, endings.ended_at, {{ no_time }}, endings.stored_at,
+            endings.attempt_id, endings.worker_id,
             case endings.outcome
                 {% for outcome in outcomes %}
                     when {{ workaudit.literal(outcome) }} then {{ loop.index }}
@@ -68,7 +71,7 @@ endings as (
             owed.source_number, owed.namespace, owed.work_id, case when owed.is_owed then 0 end,
             {{ no_text }}, {{ no_time }},
             {% for _ in labels %}{{ no_text }}, {% endfor %}
-            {{ no_time }}, {{ no_time }}, {{ no_time }}, {{ no_text }}, {{ no_text }}, 0
+            {{ no_time }}, {{ no_time }}, {{ no_time }}, {{ no_time }}, {{ no_text }}, {{ no_text }}, 0
         from owed
         inner join sources on owed.source_number = sources.source_number
         where not sources.is_log
@@ -84,13 +87,16 @@ endings as (
             max(place) as last_place,
             count(case when place is not null then accepted_at end) as acceptances,
             count(case when place is not null then ended_at end) as outcomes,
+            count(lapsed_lease_at) as lapsed_leases,
             min(ended_by) as ended_by,
             max(accepted_at) as accepted_at,
             min(ended_at) as ended_at,
             min(outcome_number) as outcome_number,
             min(attempt_id) as attempt_id,
             {{ 'min(worker_id)' if workaudit.has_sources('jobs') else no_text }} as worker_id,
-            min(outcome_number) = max(outcome_number) and coalesce(min(ended_at) = max(ended_at), true)
+            min(outcome_number) = max(outcome_number)
+            -- A lease that lapsed before the ending was only a failed try.
+            and coalesce(min(ended_at) = max(coalesce(ended_at, lapsed_lease_at)), true)
             and coalesce(min(attempt_id) = max(attempt_id), true)
             {% if workaudit.has_sources('jobs') %}and coalesce(min(worker_id) = max(worker_id), true){% endif %}
                 as has_one_ending,
@@ -230,6 +236,7 @@ ids as (
                 and listed.accepted_at <= coalesce(listed.ended_at, listed.ended_by)
                 and {{ workaudit.ends_work('sources.source', 'listed.outcome') }}
                 and case
+                    when listed.lapsed_leases > 0 and listed.outcomes < listed.snapshots then false
                     when listed.is_known
                         then listed.outcomes <= listed.snapshots and coalesce(listed.ended_at <= listed.ended_by, true)
                     else listed.outcomes = listed.snapshots and listed.acceptances = listed.snapshots
@@ -275,7 +282,7 @@ unlisted as (
     where break_reason is not null and part <> 'incoherent'
 )
 
--- The empty text stands for no id, so that the later joins find those rows too.
+-- The empty text stands for no id, so that the later joins find those rows too. An unlisted id may have an ending.
 select
     source_number, namespace, coalesce(work_id, '') as work_id, first_place, last_place, is_known, is_simple,
     is_unjudged,
@@ -284,7 +291,7 @@ select
 from ids
 union all
 select
-    source_number, namespace, work_id, 0, 0, false, false, false, true,
+    source_number, namespace, work_id, 0, 0, true, false, false, true,
     {{ no_text }}, {{ no_time }}, {{ no_time }}, {{ no_time }},
     {{ no_text }}, {{ no_text }}, {{ no_text }}, {{ no_text }}, {{ no_time }}
 from unlisted

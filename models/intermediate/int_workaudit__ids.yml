@@ -45,7 +45,9 @@ unit_tests:
               ('waits',        'acceptance',  0), ('waits',      'queue_entry', 1),
               ('ends again',   'acceptance',  0), ('ends again', 'completed',   9),
               ('listed again', 'completed',   5),
-              ('stranger',     'completed',   5)
+              ('stranger',     'completed',   5),
+              ('retried',      'acceptance',  0), ('retried',    'completed',   5), ('retried',   'expired_lease', 2),
+              ('ran again',    'acceptance',  0), ('ran again',  'completed',   5), ('ran again', 'expired_lease', 6)
           ) as cases (work_id, counted_as, second)
     expect:
       format: csv
@@ -58,3 +60,5 @@ unit_tests:
         waits,false,false
         ends again,false,true
         stranger,false,false
+        retried,true,false
+        ran again,false,false

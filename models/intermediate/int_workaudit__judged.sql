@@ -1,9 +1,11 @@
--- The state of each id that is not plain, at each place: its verdict, its incident, and what people decided of it.
+-- The state of each followed id at each place: its verdict, its incident, and what people decided of it.
 {% set between = workaudit.seconds_between %}
 {% set id = 'source_number, namespace, work_id' %}
 {% set in_order = 'over (partition by ' ~ id ~ ', is_recorded order by place' %}
 {% set of_run = 'over (partition by ' ~ id ~ ', is_recorded, run' %}
 {% set is_unaccounted = "in ('MISSING', 'EXPIRED_LEASE', 'UNVERIFIABLE')" %}
+{% set timeline, recalled = ref('workaudit', 'int_workaudit__timeline'), ref('workaudit', 'int_workaudit__recalled') %}
+{% set needs_attention = workaudit.outcomes_that_are('needs_attention') %}
 {% set state = workaudit.state_columns() %}
 {% set of_ending = ['outcome', 'ended_at', 'ended_attempt_id', 'ended_worker_id', 'accepted_at', 'reopened_at'] %}
 
@@ -18,12 +20,8 @@ verdicts as (
     from {{ ref('workaudit', 'int_workaudit__disjoint_union') }}
 ),
 
-stored as (
-    select * from {{ ref('workaudit', 'int_workaudit__recalled') }}
-),
-
 sources as (
-    select distinct source, source_number from {{ ref('workaudit', 'int_workaudit__timeline') }}
+    select distinct source, source_number from {{ timeline }}
 ),
 
 decisions as (
@@ -55,7 +53,7 @@ resolutions as (
         select
             {{ id }}, case when verdict {{ is_unaccounted }} then 'lost' else verdict end,
             resolved_by, resolved_why, resolved_at, resolved_through
-        from stored
+        from {{ recalled }}
         where resolved_at is not null
     ) as stated
 ),
@@ -90,7 +88,7 @@ opened as (
         case when runs.run = 0 and runs.is_recorded and stored.verdict <> 'CONSERVED' then stored.confirmed_at end
             as stored_confirmed_at
     from runs
-    left join stored on {{ workaudit.same_id('runs', 'stored') }}
+    left join {{ recalled }} as stored on {{ workaudit.same_id('runs', 'stored') }}
 ),
 
 -- Under a skew bound, a finding is confirmed once it has outlasted the bound.
@@ -112,7 +110,7 @@ states as (
     select
         {% for column in [
             'source_number', 'namespace', 'work_id', 'place', 'revision', 'part', 'is_log', 'is_finding',
-            'is_recorded', 'heard_at', 'has_state', 'has_ending', 'was_over', 'first_place',
+            'is_recorded', 'heard_at', 'has_state', 'has_ending', 'was_over',
         ] %}
             judged.{{ column }},
         {% endfor %}
@@ -136,8 +134,7 @@ states as (
             case
                 when judged.is_finding or judged.verdict is null then null
                 when judged.attention is not null then judged.attention
-                when judged.has_ended and judged.outcome in ({{ workaudit.outcomes_that_are('needs_attention') }})
-                    then judged.outcome
+                when judged.has_ended and judged.outcome in ({{ needs_attention }}) then judged.outcome
             end
         {% endset %}
         {% set detail %}
@@ -200,14 +197,15 @@ previous as (
     select
         stored.source_number, stored.namespace, stored.work_id, timeline.place,
         {{ 'stored.' ~ state | join(', stored.') }}, stored.heard_at
-    from stored
-    inner join {{ ref('workaudit', 'int_workaudit__timeline') }} as timeline
+    from {{ recalled }} as stored
+    inner join {{ timeline }} as timeline
         on stored.source_number = timeline.source_number and timeline.place = timeline.first_place
 ),
 
 compared as (
     select
         states.*,
+        previous.work_id is not null as has_previous,
         coalesce(previous.is_owed or previous.verdict <> 'CONSERVED', false) as was_owed,
         {{ workaudit.differ('states', 'previous', state) }} as differs,
         coalesce(previous.bucket = 'terminal' and not previous.is_owed, false)
@@ -217,10 +215,56 @@ compared as (
 )
 
 select
-    *,
+    source_number, namespace, work_id, place, revision, part, is_log, heard_at, is_finding, is_settled, has_rows,
+    has_state or has_ending as is_remembered,
+    has_state or has_previous as has_state,
+    has_ending or was_over as has_ending,
     -- Work that is over needs only its ending, once the state that it had is closed.
     is_recorded and differs
     and (is_owed or is_finding or was_owed or (not is_settled and accepted_at is not null)) as is_new_state,
     is_settled and case when is_recorded then not has_same_ending else not has_ending and not was_over end
-        as is_new_ending
+        as is_new_ending,
+    {{ state | join(', ') }}
 from compared
+
+{% set is_over, is_leased = "plain.seen_as = 'terminal'", "plain.seen_as = 'leased'" %}
+{% set of_plain = {
+    'is_owed': 'not ' ~ is_over,
+    'verdict': "'CONSERVED'",
+    'reason': 'coalesce(plain.outcome, case when ' ~ is_leased ~ " then 'valid_lease' else 'in_queue' end)",
+    'bucket': 'case when ' ~ is_over ~ ' or ' ~ is_leased ~ " then plain.seen_as else 'queued' end",
+    'attention': 'coalesce(plain.attention, case when plain.outcome in (' ~ needs_attention ~ ') then plain.outcome end)',
+    'last_seen_as': 'plain.seen_as',
+    'ending_shown_at': 'case when ' ~ is_over ~ ' then timeline.cutoff_at end',
+    'was_listed_while_silent': 'false',
+    'is_proven_lost': 'false',
+    'is_acknowledged': 'false',
+} %}
+{% for column in [
+    'task', 'queue', 'parent_id', 'labels', 'retention_seconds', 'runs_unseen', 'accepted_at', 'is_promised',
+    'is_listed', 'first_available_at', 'stated_due_at', 'due_at', 'since', 'available_at', 'attempt_id', 'worker_id',
+    'release', 'had_incident', 'outcome', 'ended_at', 'ended_attempt_id', 'ended_worker_id',
+] %}
+    {% do of_plain.update({column: 'plain.' ~ column}) %}
+{% endfor %}
+union all
+select {{ workaudit.small('timeline') }}
+    plain.source_number, plain.namespace, plain.work_id, plain.place, timeline.revision, timeline.part, timeline.is_log,
+    plain.heard_at, false, {{ is_over }}, true, plain.has_state or plain.has_ending,
+    plain.has_state, plain.has_ending, plain.is_new_state, {{ is_over }},
+    {{ workaudit.select_list(state, of_plain) }}
+from {{ ref('workaudit', 'int_workaudit__sightings') }} as plain
+inner join {{ timeline }} as timeline on plain.source_number = timeline.source_number and plain.place = timeline.place
+where plain.shortcut = 'plain'
+
+union all
+select {{ workaudit.small('timeline') }}
+    stored.source_number, stored.namespace, stored.work_id, timeline.place, timeline.revision, timeline.part,
+    timeline.is_log, stored.heard_at, true, false, stored.rows_seen is not null, true,
+    true, stored.has_ending, false, false,
+    {{ 'stored.' ~ state | join(', stored.') }}
+from {{ ref('workaudit', 'int_workaudit__sightings') }} as standing
+inner join {{ recalled }} as stored on {{ workaudit.same_id('standing', 'stored') }}
+inner join {{ timeline }} as timeline
+    on standing.source_number = timeline.source_number and standing.place = timeline.place
+where standing.shortcut = 'standing'

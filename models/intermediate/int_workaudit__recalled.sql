@@ -14,7 +14,7 @@
 with
 
 followed as (
-    select source_number, namespace, work_id from {{ ref('workaudit', 'int_workaudit__ids') }}
+    select source_number, namespace, work_id, is_known from {{ ref('workaudit', 'int_workaudit__ids') }}
     where is_followed
 ),
 
@@ -26,6 +26,7 @@ owed as (
 endings as (
     select endings.* from {{ workaudit.remembered('endings') }} as endings
     inner join followed on {{ workaudit.same_id('endings', 'followed') }}
+    where followed.is_known
 )
 
 select

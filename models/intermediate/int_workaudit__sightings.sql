@@ -1,5 +1,7 @@
 -- What each snapshot shows of each followed id, in one word, `seen_as`. It is null if no row says where the id is.
--- Most of these ids simply wait or run, with nothing known against them. They are `plain`, and skip the rule.
+-- Most of these ids need no rule, and take a `shortcut` past it:
+--   plain     it has its one claim, and nothing is known against it.
+--   standing  it is a confirmed finding, and neither its rows nor what people decided of it have changed.
 {% set between, any_row = workaudit.seconds_between, workaudit.any_row %}
 {% set no_claims = {
     'unrecognised_outcome': 'unrecognised_outcome', 'unstarted_entry': 'never_started',
@@ -8,14 +10,18 @@
     'unauthorized_outcome': 'unauthorized_cancellation', 'reopened_outcome': 'reopened_not_requeued',
 } %}
 {% set flaws = ['wiped', 'gap_in_log', 'incomplete_row'] %}
+{% set open = "'queued', 'paused', 'assumed', 'leased'" %}
 {% set entries = ['queue_entry', 'paused_entry', 'assumed_entry'] %}
-{% set kept = ['task', 'queue', 'parent_id', 'labels', 'retention_seconds', 'runs_unseen', 'stated_due_at'] %}
+{% set kept = [
+    'task', 'queue', 'parent_id', 'labels', 'retention_seconds', 'runs_unseen', 'stated_due_at', 'worker_id', 'release',
+] %}
 {% set of_rows = [
     'is_promised', 'accepted_at', 'last_accepted_at', 'later_accepted_at', 'has_later_rows', 'outcome', 'completed_at',
     'ended_at', 'ended_attempt_id', 'ended_worker_id', 'is_time_stated', 'reopened_at', 'has_lease', 'leased_at',
     'lease_expires_at', 'heard_at', 'last_happened_at',
 ] %}
-{% set shown = ['seen_as', 'since', 'available_at', 'attempt_id', 'worker_id', 'release', 'attention'] %}
+{% set of_memory = ['has_state', 'has_ending', 'had_incident'] %}
+{% set shown = ['since', 'available_at', 'attempt_id', 'detail'] %}
 
 with
 
@@ -154,6 +160,20 @@ recalled as (
     inner join timeline on recalled.source_number = timeline.source_number and timeline.place = timeline.first_place
 ),
 
+decided as (
+    select
+        timeline.source_number, decisions.namespace, decisions.work_id,
+        count(*) as decisions,
+        max(decisions.verdict) as verdict,
+        max(decisions.acknowledged_by) as acknowledged_by,
+        max(decisions.reason) as acknowledged_why,
+        max(case when decisions.resolved_at is null then decisions.expires_at end) as acknowledged_until
+    from {{ ref('workaudit', 'stg_workaudit__acknowledgements') }} as decisions
+    inner join timeline on coalesce(decisions.source, timeline.source) = timeline.source and timeline.last_place = 1
+    where decisions.resolved_at is not null or decisions.expires_at > current_timestamp
+    group by timeline.source_number, decisions.namespace, decisions.work_id
+),
+
 -- A restated snapshot has no rows. It shows each id as it showed it before.
 joined as (
     select
@@ -168,11 +188,10 @@ joined as (
             case when recalled.is_restated then recalled.is_listed end,
             coalesce(worded.accepted_at, worded.later_accepted_at) is not null
         ) as is_listed,
-        {% for column in ['since', 'available_at', 'attempt_id', 'worker_id', 'release', 'detail'] %}
+        {% for column in shown %}
             case when recalled.is_restated then recalled.{{ column }} else worded.{{ column }} end as {{ column }},
         {% endfor %}
         case when recalled.is_restated then recalled.attention else worded.attention end as stated_attention,
-        case when recalled.is_restated then recalled.rows_seen end as rows_seen_before,
         {% for column in of_rows + ['runnable_at', 'row_count'] %}
             worded.{{ column }},
         {% endfor %}
@@ -182,21 +201,34 @@ joined as (
         coalesce(recalled.first_available_at, worded.available_at) as first_available_at,
         coalesce(recalled.verdict, 'CONSERVED') = 'CONSERVED' and recalled.outcome is null
         and coalesce(worded.reopened_at, recalled.reopened_at) is null as has_no_past,
-        recalled.is_owed
-        and not {{ workaudit.differ('worded', 'recalled', [
-            'accepted_at', 'since', 'available_at', 'attempt_id', 'worker_id'
-        ]) }}
-        and worded.seen_as = recalled.last_seen_as and recalled.last_seen_at is null and recalled.is_promised
-        {% for column in kept %}
+        recalled.is_owed and (recalled.is_promised or not coalesce(worded.is_promised, false))
+        and case
+            when worded.seen_as is null then recalled.is_proven_lost
+            else
+                worded.seen_as = recalled.last_seen_as and recalled.last_seen_at is null
+                and not {{ workaudit.differ('worded', 'recalled', ['since', 'available_at', 'attempt_id']) }}
+        end
+        and recalled.is_listed = (coalesce(worded.accepted_at, worded.later_accepted_at) is not null)
+        {% for column in kept + ['accepted_at'] %}
             and (worded.{{ column }} is null or coalesce(worded.{{ column }} = recalled.{{ column }}, false))
         {% endfor %}
             as is_as_stored,
-        recalled.attention as stored_attention,
-        recalled.due_at as stored_due_at,
-        coalesce(recalled.has_state, false) as has_state,
-        coalesce(recalled.had_incident, false) as had_incident
+        recalled.confirmed_at is not null and recalled.verdict not in ('CONSERVED', 'UNVERIFIABLE')
+        and coalesce(decided.decisions = 1 and decided.verdict = recalled.verdict, true)
+        and recalled.resolved_at is null
+        and not {{ workaudit.differ('decided', 'recalled', [
+            'acknowledged_by', 'acknowledged_why', 'acknowledged_until'
+        ]) }} as is_finding_as_decided,
+        {% for column in ['attention', 'due_at', 'rows_seen'] %}
+            recalled.{{ column }} as stored_{{ column }},
+        {% endfor %}
+        coalesce(recalled.is_owed, false) as was_owed,
+        {% for column in of_memory %}
+            coalesce(recalled.{{ column }}, false) as {{ column }}{{ ',' if not loop.last }}
+        {% endfor %}
     from worded
     full outer join recalled on {{ workaudit.same_id('worded', 'recalled') }} and worded.place = recalled.place
+    left join decided on {{ workaudit.same_id('recalled', 'decided') }}
 ),
 
 dated as (
@@ -204,6 +236,10 @@ dated as (
         joined.*,
         timeline.cutoff_at,
         timeline.part = 'read' and timeline.last_place = 1 as is_only_snapshot,
+        not timeline.has_new_rules and coalesce(joined.last_happened_at <= timeline.base_cutoff_at, true)
+            as has_no_news,
+        joined.seen_as = 'terminal' and {{ workaudit.ends_work('timeline.source', 'joined.outcome') }} as is_over,
+        timeline.part = 'restated' as is_restated,
         {{ workaudit.due_at(
             'timeline.source', 'joined.task', 'joined.stated_due_at', 'joined.accepted_at', 'joined.first_available_at'
         ) }} as due_at
@@ -225,29 +261,42 @@ attended as (
                 and {{ between('since', 'cutoff_at') }} > {{ workaudit.seconds_setting('overdue_after_seconds') }}
                 then 'overdue'
         end as attention,
-        coalesce(
-            is_only_snapshot and has_no_past and is_promised and seen_as in ('queued', 'paused', 'assumed', 'leased')
-            and coalesce(due_at >= cutoff_at, true),
-            false
-        ) as is_plain
+        is_only_snapshot and has_no_past and is_promised
+        and case when seen_as in ({{ open }}) then coalesce(due_at >= cutoff_at, true) else is_over end as is_plain
     from dated
+),
+
+-- A finding's rows are stored again when this text changes.
+summed_up as (
+    select
+        *,
+        case
+            when is_restated then stored_rows_seen
+            when row_count > 0 and not coalesce(is_plain, false) then {{ workaudit.spelt_out(
+                'row_count', 'attempt_id', 'worker_id',
+                between(workaudit.epoch(), 'last_happened_at'),
+                between(workaudit.epoch(), "case when seen_as <> 'leased' then lease_expires_at end"),
+            ) }}
+        end as rows_seen
+    from attended
 )
 
 select
-    source_number, namespace, work_id, place, is_listed, detail, first_available_at, due_at, has_state, had_incident,
-    {% for column in shown + kept + of_rows %}
+    source_number, namespace, work_id, place, seen_as, is_listed, attention, first_available_at, due_at, rows_seen,
+    {% for column in shown + kept + of_rows + of_memory %}
         {{ column }},
     {% endfor %}
-    is_plain,
-    coalesce(is_as_stored, false)
-    and not (attention is distinct from stored_attention or due_at is distinct from stored_due_at) as is_as_stored,
-    -- A finding's rows are stored again when this changes.
     case
-        when not is_plain and row_count > 0 then {{ workaudit.spelt_out(
-            'row_count', 'attempt_id', 'worker_id',
-            workaudit.seconds_between(workaudit.epoch(), 'last_happened_at'),
-            workaudit.seconds_between(workaudit.epoch(), "case when seen_as <> 'leased' then lease_expires_at end"),
-        ) }}
-        else rows_seen_before
-    end as rows_seen
-from attended
+        when is_plain then 'plain'
+        when
+            is_only_snapshot and is_as_stored and is_finding_as_decided and has_no_news
+            and rows_seen is not distinct from stored_rows_seen
+            then 'standing'
+    end as shortcut,
+    case
+        when is_over then was_owed
+        else
+            not coalesce(is_as_stored, false)
+            or attention is distinct from stored_attention or due_at is distinct from stored_due_at
+    end as is_new_state
+from summed_up

@@ -11,14 +11,22 @@ unit_tests:
       - input: ref('int_workaudit__timeline')
         format: csv
         rows: |
-          source_number,place,first_place,last_place,part,cutoff_at
-          1,1,1,1,read,2026-01-09
+          source_number,place,first_place,last_place,part,cutoff_at,has_new_rules
+          1,1,1,1,read,2026-01-09,false
+      - input: ref('stg_workaudit__acknowledgements')
+        format: sql
+        rows: |
+          select
+              null::text as source, 'n' as namespace, 'was taken' as work_id, 'MISSING' as verdict, 'ana' as acknowledged_by,
+              'looking' as reason, null::timestamptz as resolved_at, timestamptz '2999-01-01' as expires_at
       - input: ref('int_workaudit__recalled')
         format: csv
         rows: |
-          source_number,namespace,work_id,verdict
-          1,n,came back,MISSING
-          1,n,has left,CONSERVED
+          source_number,namespace,work_id,verdict,is_owed,is_promised,is_listed,is_proven_lost,confirmed_at
+          1,n,came back,MISSING,true,true,false,true,2026-01-08
+          1,n,still lost,MISSING,true,true,false,true,2026-01-08
+          1,n,was taken,MISSING,true,true,false,true,2026-01-08
+          1,n,has left,CONSERVED,true,true,true,false,
       - input: ref('int_workaudit__rows')
         format: csv
         rows: |
@@ -29,6 +37,7 @@ unit_tests:
           1,1,n,came back,queue_entry,2026-01-09,
           1,1,n,held twice,valid_lease,2026-01-02,a
           1,1,n,held twice,valid_lease,2026-01-02,b
+          1,1,n,was retried,acceptance,2026-01-01,
           1,1,n,was retried,expired_lease,2026-01-02,
           1,1,n,was retried,completed,2026-01-03,
           1,1,n,ran again,completed,2026-01-03,
@@ -39,12 +48,14 @@ unit_tests:
     expect:
       format: csv
       rows: |
-        work_id,seen_as,is_plain,attention
-        waits,queued,true,starved
-        came back,queued,false,
-        held twice,two_leases,false,
-        was retried,terminal,false,
-        ran again,leased_and_terminal,false,
-        given up,abandoned,false,
-        lost,,false,
-        has left,,false,
+        work_id,seen_as,shortcut,attention
+        waits,queued,plain,starved
+        came back,queued,,
+        held twice,two_leases,,
+        was retried,terminal,plain,
+        ran again,leased_and_terminal,,
+        given up,abandoned,,
+        lost,,,
+        still lost,,standing,
+        was taken,,,
+        has left,,,

@@ -8,7 +8,7 @@ models:
   - name: int_workaudit__rows
     description: One row for each ledger row of a followed id, and for each with no id.
   - name: int_workaudit__judged
-    description: One row for each id that is not plain at each place, with its verdict, its incident and any decision.
+    description: One row for each followed id at each place, with its verdict, its incident and any decision.
   - name: int_workaudit__job_rows
     description: One row for each ledger row that a status table stands for.
   - name: int_workaudit__log_words

@@ -42,10 +42,6 @@ ids as (
                 else attention is not null and (is_owed or case when is_log then is_new_ending else has_rows end)
             end
         union all
-        select source_number, place, 'CONSERVED', attention, false, {{ no_text }}, work_id
-        from {{ ref('workaudit', 'int_workaudit__sightings') }}
-        where is_plain and attention is not null
-        union all
         select source_number, last_place, 'CONSERVED', outcome, false, {{ no_text }}, work_id
         from {{ ref('workaudit', 'int_workaudit__ids') }}
         where is_simple and outcome in ({{ workaudit.outcomes_that_are('needs_attention') }})

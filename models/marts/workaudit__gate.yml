@@ -39,7 +39,6 @@ unit_tests:
       enabled: "{{ (project_name == 'workaudit' and target.name == 'demo') | as_bool }}"
     given:
       - {input: "ref('workaudit__incidents')", rows: []}
-      - {input: "ref('int_workaudit__sightings')", rows: []}
       - {input: "ref('int_workaudit__ids')", rows: []}
       - {input: "source('workaudit_history', 'problems')", rows: []}
       - input: ref('workaudit__last_run')

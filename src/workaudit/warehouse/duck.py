@@ -77,6 +77,8 @@ class DuckWarehouse(Warehouse):
 
 def tune(db: duckdb.DuckDBPyConnection, memory_limit: str | None, default: int = DEFAULT_MEMORY_BYTES) -> None:
     db.execute("set enable_progress_bar = false; set preserve_insertion_order = false")
+    # Past this, a commit writes its rows once, and not first to the log and then again.
+    db.execute("set checkpoint_threshold = '1MB'")
     db.execute("reset memory_limit")
     # DuckDB's own default follows the machine or the container, and may be lower than ours.
     [(is_roomy,)] = db.execute(f"select parse_formatted_bytes(current_setting('memory_limit')) > {default}").fetchall()

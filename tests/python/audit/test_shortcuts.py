@@ -1,0 +1,53 @@
+"""An audit of one snapshot takes shortcuts past the rule, and one of several takes none. Both must agree."""
+
+import random
+
+from harness import Site, at, cut, write_evidence
+
+ROUNDS, GAP, IDS = 6, 100, 3000
+TABLES = ["snapshots", "findings", "finding_rows", "incidents", "verdicts", "endings", "open_work", "daily"]
+
+
+def random_row(rng, now):
+    attempt, when = {"attempt_id": rng.choice([None, "1", "2"])}, at(now - rng.choice([60, 30, 30, -20]))
+    lease = {"leased_at": rng.choice([when, when, None]), "worker_id": rng.choice(["a", "b"]), **attempt}
+    return rng.choice(
+        [
+            ("queued", {"enqueued_at": when, **attempt}),
+            ("leased", {"lease_expires_at": at(now + rng.choice([-5, -5, 50, 999])), **lease}),
+            ("terminal", {"outcome": "completed", "recorded_at": at(now - 25), **attempt}),
+            ("terminal", {"outcome": rng.choice(["completed", "failed", "lost"]), "recorded_at": when, **attempt}),
+        ]
+    )
+
+
+def write_rounds(root):
+    """Each id's rows mostly stay as they were. Now and then they gain one, or are replaced."""
+    rng, rows = random.Random(0), {}
+    for now in range(0, ROUNDS * GAP, GAP):
+        ledgers = {"accepted": [], "queued": [], "leased": [], "terminal": []}
+        for number in range(IDS * (now + GAP) // (ROUNDS * GAP)):
+            if number not in rows:
+                acceptance = ("accepted", {"accepted_at": at(now - 90), "task": f"t{number % 3}"})
+                rows[number] = [acceptance] * (rng.random() < 0.95) + [random_row(rng, now)]
+            if (luck := rng.random()) < 0.15:
+                rows[number] = [*rows[number], random_row(rng, now)]
+            elif luck < 0.4:
+                kept = rows[number][: rng.choice([0, 1, 1, 1, 1])]
+                rows[number] = kept + [random_row(rng, now)] * (rng.random() < 0.7)
+            for ledger, row in rows[number]:
+                ledgers[ledger].append({"work_id": number, **row})
+        yield write_evidence(root / str(now), [cut(str(now), now, terminal_complete_since=at(-GAP))], **ledgers)
+
+
+def test_snapshots_one_by_one_give_what_they_give_at_once(duck, tmp_path):
+    for _ in write_rounds(tmp_path / "e"):
+        duck.audit(tmp_path / "e", expect=1)
+    at_once = Site(tmp_path / "other", {"type": "duckdb", "path": str(tmp_path / "other" / "once.duckdb")})
+    at_once.audit(tmp_path / "e", expect=1)
+    for name in TABLES:
+        # An ending does not remember who held the tries before it.
+        rows = f"select columns(name -> name <> 'worker_id') from {{workaudit__{name}}}"
+        one_by_one, together = (set(site.rows(rows)) for site in (duck, at_once))
+        assert one_by_one
+        assert one_by_one == together, name
