@@ -48,6 +48,12 @@
 {% endmacro %}
 
 
+{# Unlike `exists`, this does not read the table when nothing is to go. #}
+{% macro duckdb__delete_matching(relation, keys, query) %}
+    {{ return(['delete from ' ~ relation ~ ' as kept using (' ~ query ~ ') as doomed where ' ~ workaudit.keys_match(keys)]) }}
+{% endmacro %}
+
+
 {% macro duckdb__is_proven() %}
     {{ return(true) }}
 {% endmacro %}
