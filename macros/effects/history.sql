@@ -38,13 +38,6 @@
 {%- endmacro %}
 
 
-{% macro are_equal(one, other, columns) -%}
-    {% for column in columns -%}
-        ({{ one }}.{{ column }} is not distinct from {{ other }}.{{ column }}){{ ' and ' if not loop.last }}
-    {%- endfor %}
-{%- endmacro %}
-
-
 {# The number of this audit in `this`, a table of history that must not be begun anew by mistake. #}
 {% macro next_effects_audit() -%}
     {%- if workaudit.is_running() and model.config.materialized != 'incremental' -%}

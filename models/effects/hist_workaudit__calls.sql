@@ -28,7 +28,7 @@ calls as (
         and remembered.identified_by = calls.identified_by and not remembered.is_reread
         and coalesce(abs({{ workaudit.seconds_between('remembered.started_at', 'calls.started_at') }}) < 0.001, true)
         and (
-            {{ workaudit.are_equal('remembered', 'calls', compared) }}
+            not {{ workaudit.differ('remembered', 'calls', compared) }}
             -- An older export, or part of a trace, knows less than is known already.
             or remembered.status = 'enclosing'
             or (calls.status = 'running' and remembered.status <> 'running')

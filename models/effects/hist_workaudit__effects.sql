@@ -233,7 +233,7 @@ changes as (
                 select 1 from standing
                 where
                     {{ workaudit.is_same_finding('standing', 'findings') }}
-                    and {{ workaudit.are_equal('standing', 'findings', ['reason', 'call_count', 'effect_count', 'call_ids', 'intent']) }}
+                    and not {{ workaudit.differ('standing', 'findings', ['reason', 'call_count', 'effect_count', 'call_ids', 'intent']) }}
             )
 
         union all

@@ -46,8 +46,8 @@ decided as (
             and names.decided_verdict = decisions.verdict
             and names.source = coalesce(decisions.source, names.source)
             -- A resolution is of the version that stood when it was made.
-            and coalesce(decisions.resolved_at >= names.audited_at, true)
-            and coalesce(decisions.resolved_at < names.next_at, true)
+            and coalesce(names.audited_at <= decisions.resolved_at, true)
+            and coalesce(names.next_at > decisions.resolved_at, true)
 ),
 
 numbered as (

@@ -5,6 +5,8 @@
 {% set tools = workaudit.write_tools() %}
 {# Where the values of a field look different from call to call, the first of these names them. #}
 {% set kinds = ['timestamp', 'random_id', 'free_text', 'number', 'text'] %}
+{# What calls have in common where they may show each fault. #}
+{% set ways = {'UNSTABLE_KEY': 'intent', 'REUSED_KEY': 'idempotency_key'} %}
 
 with
 
@@ -18,7 +20,7 @@ calls as (
     where idempotency_key is not null and intent is not null and coalesce(status, '') not in ('no_effect', 'enclosing')
 ),
 
-{% for verdict, shared in [('UNSTABLE_KEY', 'intent'), ('REUSED_KEY', 'idempotency_key')] %}
+{% for shared in ways.values() %}
     repeated_{{ shared }}s as (
         select {{ shared }} from calls
         group by {{ shared }}
@@ -26,15 +28,13 @@ calls as (
     ),
 {% endfor %}
 
--- Each way to group calls that may show a fault.
 memberships as (
-    select *, 'UNSTABLE_KEY' as verdict, intent as shared
-    from calls
-    where intent in (select intent from repeated_intents)
-    union all
-    select *, 'REUSED_KEY' as verdict, idempotency_key as shared
-    from calls
-    where idempotency_key in (select idempotency_key from repeated_idempotency_keys)
+    {% for verdict, shared in ways.items() %}
+        select *, '{{ verdict }}' as verdict, {{ shared }} as shared
+        from calls
+        where {{ shared }} in (select {{ shared }} from repeated_{{ shared }}s)
+        {{ 'union all' if not loop.last }}
+    {% endfor %}
 ),
 
 members as (
@@ -93,31 +93,20 @@ member_fields as (
     from ({{ workaudit.each_field('finding, readable_calls', workaudit.call_fields(), 'readable') }}) as fields
 ),
 
-compared as (
+differing as (
     select
         finding,
         field_name,
         min(field) as any_field,
-        min(case value_kind
+        case
             {% for kind in kinds %}
-                when '{{ kind }}' then {{ loop.index }}
-            {% endfor %}
-        end) as kind_number
-    from member_fields
-    group by finding, field_name
-    having min(field) <> max(field) or count(*) < max(readable_calls)
-),
-
-differing as (
-    select
-        *,
-        case kind_number
-            {% for kind in kinds %}
-                when {{ loop.index }} then '{{ kind }}'
+                when {{ workaudit.any_row("value_kind = '" ~ kind ~ "'") }} then '{{ kind }}'
             {% endfor %}
             else 'other'
         end as field_kind
-    from compared
+    from member_fields
+    group by finding, field_name
+    having min(field) <> max(field) or count(*) < max(readable_calls)
 )
 
 select

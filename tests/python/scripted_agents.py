@@ -19,7 +19,9 @@ from workaudit import Recorder
 
 os.environ["LANGSMITH_TRACING"] = "false"
 SECRET = "s3cret"
+THREAD = {"configurable": {"thread_id": "1"}}
 OPENAI_PROCESSORS = []
+UNRECORDED = SimpleNamespace(langgraph=lambda graph: graph, pydantic_ai=lambda agent: agent, openai_agents=tuple)
 
 
 def refund_or_die():
@@ -75,6 +77,30 @@ def langchain_tool(name, body):
     return StructuredTool.from_function(coroutine=run, name=name, description=name, handle_tool_error=True)
 
 
+def tool_graph(recorder, tools, **options):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode, tools_condition
+
+    model, graph = langchain_model([tool.__name__ for tool in tools]), StateGraph(MessagesState)
+    graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
+    graph.add_node("tools", ToolNode(tools)).add_edge("tools", "model")
+    graph.add_edge(START, "model").add_conditional_edges("model", tools_condition)
+    return recorder.langgraph(graph.compile(InMemorySaver(), name="boss", **options))
+
+
+def mail(text: str):
+    """Send it."""
+    return "sent"
+
+
+def confirm(text: str):
+    """Ask first."""
+    from langgraph.types import interrupt
+
+    return interrupt("May I?")
+
+
 async def langgraph(recorder, folder, asks, *, resumes=False, streams=False):
     from langchain.agents import create_agent
     from langchain.agents.middleware import HumanInTheLoopMiddleware, after_model
@@ -105,7 +131,7 @@ async def langgraph(recorder, folder, asks, *, resumes=False, streams=False):
     async with AsyncSqliteSaver.from_conn_string(str(folder / "checkpoints.db")) as saver:
         middleware = [HumanInTheLoopMiddleware({"refund": True}), drop]
         agent = create_agent(langchain_model(asks), tools, middleware=middleware, checkpointer=saver, name="boss")
-        graph, config = recorder.langgraph(agent), {"configurable": {"thread_id": "1"}}
+        graph, config = recorder.langgraph(agent), THREAD
         given = Command(resume={"decisions": [{"type": "approve"}]}) if resumes else {"messages": [SECRET]}
         if streams:
             async for _ in graph.astream(given, config, stream_mode="messages", durability="sync"):
@@ -300,14 +326,13 @@ def trace(instrumentation, path, asks, resumes):
     """With an instrumentation in place of the recorder."""
     import record_traces
 
-    unrecorded = SimpleNamespace(langgraph=lambda graph: graph, pydantic_ai=lambda agent: agent, openai_agents=tuple)
     if instrumentation == "OpenAI Agents":
         from agents.tracing.processors import BatchTraceProcessor
 
         items = []
         OPENAI_PROCESSORS.append(BatchTraceProcessor(SimpleNamespace(export=items.extend)))
         try:
-            asyncio.run(openai_agents(unrecorded, Path(path).parent, asks, resumes=resumes))
+            asyncio.run(openai_agents(UNRECORDED, Path(path).parent, asks, resumes=resumes))
         finally:
             OPENAI_PROCESSORS.pop().shutdown()
         Path(path).write_text("".join(json.dumps(item.export()) + "\n" for item in items))
@@ -319,7 +344,7 @@ def trace(instrumentation, path, asks, resumes):
         with record_traces.recording(Path(path)) as provider:
             Agent.instrument_all(InstrumentationSettings(tracer_provider=provider))
             try:
-                asyncio.run(pydantic_ai(unrecorded, Path(path).parent, asks, resumes=resumes))
+                asyncio.run(pydantic_ai(UNRECORDED, Path(path).parent, asks, resumes=resumes))
             finally:
                 Agent.instrument_all(False)
         return
@@ -328,7 +353,7 @@ def trace(instrumentation, path, asks, resumes):
     else:
         from opentelemetry.instrumentation.langchain import LangchainInstrumentor as Instrumentor
     with record_traces.recording(Path(path), Instrumentor()):
-        asyncio.run(langgraph(unrecorded, Path(path).parent, asks, resumes=resumes))
+        asyncio.run(langgraph(UNRECORDED, Path(path).parent, asks, resumes=resumes))
 
 
 def apart(call, **environment):

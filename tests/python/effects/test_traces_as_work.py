@@ -8,8 +8,9 @@ import re
 import duckdb
 import pytest
 
+import record_traces
 from harness import CASES
-from scripted_agents import SECRET, apart, trace
+from scripted_agents import SECRET, THREAD, UNRECORDED, apart, confirm, mail, tool_graph, trace
 from workaudit.errors import EvidenceError
 from workaudit.evidence.calls.work import events_in
 
@@ -83,6 +84,31 @@ def test_a_new_turn_leaves_a_waiting_call_unanswered(traced, tmp_path):
         first, second = (re.search(r'conversation.id", [^}]*', path.read_text())[0] for path in (held, later))
         later.write_text(later.read_text().replace(second, first))
     assert standing(held, later) == ["refund unanswered"]
+
+
+def test_a_tool_that_interrupts_makes_its_neighbour_run_again_and_can_be_left_waiting(tmp_path):
+    from langgraph.types import Command
+    from openinference.instrumentation.langchain import LangChainInstrumentor
+
+    def traced(tools, second):
+        with record_traces.recording(path := tmp_path / "spans.jsonl", LangChainInstrumentor()):
+            graph = tool_graph(UNRECORDED, tools).with_config(max_concurrency=1)
+            for given in ({"messages": ["Go."]}, second):
+                graph.invoke(given, THREAD)
+        return path
+
+    with duckdb.connect() as db:
+        events = list(events_in(db, [traced([mail, confirm], Command(resume="yes"))]))
+    assert [one.event for one in events if one.task == "mail"] == ["accepted", "completed", "started", "completed"]
+    assert standing(traced([confirm], {"messages": ["Never mind."]})) == ["confirm paused", "confirm unanswered"]
+
+
+def test_a_session_that_lost_its_results_and_kept_the_final_reply(tmp_path):
+    call = {"type": "function_call", "call_id": "a", "name": "charge", "arguments": "{}"}
+    words = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Paid."}]}
+    for items, expected in (([words, call], "charge paused"), ([call, words], "charge unanswered")):
+        (tmp_path / "session.json").write_text(json.dumps([{"role": "user", "content": "Go."}, *items]))
+        assert standing(tmp_path / "session.json") == [expected]
 
 
 def test_only_a_call_that_the_chat_went_past_is_unanswered():

@@ -8,12 +8,24 @@ from threading import Thread
 
 import pytest
 
-from scripted_agents import FRAMEWORKS, SECRET, langchain_model, langchain_tool, openai_agent, openai_tool, play, quick
+from scripted_agents import (
+    FRAMEWORKS,
+    SECRET,
+    THREAD,
+    confirm,
+    langchain_model,
+    langchain_tool,
+    mail,
+    openai_agent,
+    openai_tool,
+    play,
+    quick,
+    tool_graph,
+)
 from workaudit import Recorder
 
 WITH_TOOLS = [name for name in FRAMEWORKS if name != "a2a"]
 HEALTHY = ["look", "broken", "delegate", "refund"]
-THREAD = {"configurable": {"thread_id": "1"}}
 
 
 def stories(folder):
@@ -139,30 +151,6 @@ def test_a_second_turn_with_the_same_call_ids_is_new_work(tmp_path, framework):
     for _ in range(2):
         play(framework, tmp_path, ["look"])
     assert {story.partition(": ")[2] for story in stories(tmp_path)} == {"started completed"}
-
-
-def tool_graph(recorder, tools, **options):
-    from langgraph.checkpoint.memory import InMemorySaver
-    from langgraph.graph import START, MessagesState, StateGraph
-    from langgraph.prebuilt import ToolNode, tools_condition
-
-    model, graph = langchain_model([tool.__name__ for tool in tools]), StateGraph(MessagesState)
-    graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
-    graph.add_node("tools", ToolNode(tools)).add_edge("tools", "model")
-    graph.add_edge(START, "model").add_conditional_edges("model", tools_condition)
-    return recorder.langgraph(graph.compile(InMemorySaver(), name="boss", **options))
-
-
-def mail(text: str):
-    """Send it."""
-    return "sent"
-
-
-def confirm(text: str):
-    """Ask first."""
-    from langgraph.types import interrupt
-
-    return interrupt("May I?")
 
 
 def test_an_interrupted_graph_pauses_the_job_around_it(recorder, tmp_path):

@@ -14,9 +14,9 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 def resources_in(value: Any) -> list[Json] | None:
     """The resourceSpans for the spans in a JSON value, wherever they lie. None if it is no export of spans."""
-    if not isinstance(value, dict | list):
-        return None
     match value:
+        case str() | int() | float() | None:
+            return None
         case {"resourceSpans": list(resources)} | {"batches": list(resources)}:  # The last is Tempo's.
             return resources
         case {"resource_spans": list()}:

@@ -11,6 +11,7 @@ import duckdb
 from workaudit.evidence.calls.project_macros import Macros
 from workaudit.text import sql_string
 
+_PART = re.compile(r"\{([a-z_]+)\}")
 _SQL = [files(__package__).joinpath(f"{name}.sql").read_text() for name in ("values", "in_hand", "stand_ins")]
 
 
@@ -51,7 +52,7 @@ def without_values(db: duckdb.DuckDBPyConnection, calls: str, settings: CallSett
         "opaque_key": project.opaque_key("any_key"),
         "load_id": sql_string(secrets.token_hex(8)),
     }
-    macros, in_hand, query = (re.sub(r"\{([a-z_]+)\}", lambda name: parts[name[1]], sql) for sql in _SQL)
+    macros, in_hand, query = (_PART.sub(lambda name: parts[name[1]], sql) for sql in _SQL)
     db.execute(macros + in_hand)
     return query
 

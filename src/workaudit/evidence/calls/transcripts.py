@@ -113,8 +113,9 @@ class Calls:
             # A reply has empty fields that the next request leaves out.
             so_far.update(json.dumps({name: part for name, part in message.items() if part}, sort_keys=True).encode())
             is_answer = any(isinstance(step, Answer) for _, step in own)
-            # One reply may be stored as several messages, and so may the answers to it.
-            if not is_answer and (role == "user" or (role == "assistant" and last_role == "tool")):
+            # One reply may be stored as several messages, its words first, and so may the answers to it.
+            is_next_reply = role == "assistant" and (last_role == "tool" or (not own and words_of(message)))
+            if not is_answer and (role == "user" or is_next_reply):
                 for call in (call for calls in waiting.values() for call in calls if call.status == "running"):
                     call.status = "unanswered"
             last_role = "tool" if is_answer else role or last_role
