@@ -33,7 +33,7 @@ class Lookalike(NamedTuple):
 class Action:
     def __init__(self, store: Store, tool: Tool, opened: Scope, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._values = values = tool.roles.bind(args, kwargs)
-        scope, self._marks = tool.context.of_call(opened, values, args[2] if tool.line else None)
+        scope, self._marks = tool.context.of_call(opened, values, args[2] if tool.line else {})
         if tool.scoped and scope == NO_SCOPE:
             raise InvalidArgument(f"{tool.name} was not run: it must be called inside guard.scope(...).")
         self._store, self._tool, self._scope, self._opened = store, tool, scope, opened.text

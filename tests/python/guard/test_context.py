@@ -4,13 +4,16 @@ import asyncio
 import contextvars
 import functools
 import gc
+import os
 import re
 import sqlite3
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Annotated
+from unittest import mock
 
 import pydantic
 import pytest
@@ -72,6 +75,54 @@ def context_variable(guard, bill, tenant, **options):
     return guarded(guard, lambda invoice_id: bill(TENANT.get()), **options)("7")
 
 
+@dataclass
+class Client:
+    account: str = ""
+    last: str = ""
+
+    def send(self, bill):
+        self.last = bill(self.account)
+        return self.last
+
+
+CURRENT, CLIENT, LOCAL, SETTINGS, CALLS = None, Client(), threading.local(), {"calls": 0}, 0
+
+
+def module_global(guard, bill, tenant, **options):
+    def send(invoice_id):
+        global CALLS
+        CALLS += 1
+        SETTINGS["calls"] += 1
+        return bill(CURRENT)
+
+    globals()["CURRENT"] = tenant
+    return guarded(guard, send, **options)("7")
+
+
+def global_client(guard, bill, tenant, **options):
+    globals()["CLIENT"] = Client(tenant)
+    return guarded(guard, lambda invoice_id: CLIENT.send(bill), **options)("7")
+
+
+def global_dict(guard, bill, tenant, **options):
+    SETTINGS["billing"] = {"tenant": tenant}
+    return guarded(guard, lambda invoice_id: bill(SETTINGS["billing"].get("tenant")), **options)("7")
+
+
+def current_tenant():
+    return LOCAL.tenant
+
+
+def thread_local_in_a_helper(guard, bill, tenant, **options):
+    LOCAL.tenant = tenant
+    return guarded(guard, lambda invoice_id: bill(current_tenant()), **options)("7")
+
+
+def environment(guard, bill, tenant, **options):
+    with mock.patch.dict(os.environ, TENANT=tenant):
+        return guarded(guard, lambda invoice_id: bill(os.getenv("TENANT")), **options)("7")
+
+
 def langchain(guard, bill, tenant, *, line, source="context", **options):
     from langchain.agents import AgentState
     from langchain.agents.middleware import AgentMiddleware
@@ -84,6 +135,12 @@ def langchain(guard, bill, tenant, *, line, source="context", **options):
 
     def configurable(invoice_id: str, injected: RunnableConfig):
         return bill(injected["configurable"]["tenant"])
+
+    def thread(invoice_id: str, injected: RunnableConfig):
+        return bill(injected["configurable"]["thread_id"])
+
+    def metadata(invoice_id: str, injected: RunnableConfig):
+        return bill(injected["metadata"]["tenant"])
 
     def state(invoice_id: str, injected: Annotated[dict, InjectedState]):
         return bill(injected["tenant"])
@@ -99,7 +156,12 @@ def langchain(guard, bill, tenant, *, line, source="context", **options):
 
     function, run = {
         "context": (context, {"context": Account(tenant)}),
-        "configurable": (configurable, {"config": {"configurable": {"tenant": tenant}}}),
+        "configurable": (
+            configurable,
+            {"config": {"configurable": {"tenant": tenant, "thread_id": os.urandom(4).hex()}}},
+        ),
+        "thread": (thread, {"config": {"configurable": {"thread_id": tenant}}}),
+        "metadata": (metadata, {"config": {"metadata": {"tenant": tenant, "request": os.urandom(4).hex()}}}),
         "state": (state, {}),
     }[source]
     middleware = [Tenancy()] * (source == "state")
@@ -149,12 +211,13 @@ def openai_agents(guard, bill, tenant, *, line, **options):
 
 SET_UPS = [
     *((each, {}) for each in (closure, wrapping_factory, partial, bound_method, method, context_variable)),
+    *((each, {}) for each in (module_global, global_client, global_dict, thread_local_in_a_helper, environment)),
     (langchain_class, {}),
     *((each, {"line": line}) for each in (pydantic_ai, openai_agents) for line in (True, False)),
     *(
         (langchain, {"line": line, "source": source})
         for line in (True, False)
-        for source in ("context", "configurable", "state")
+        for source in ("context", "configurable", "thread", "metadata", "state")
     ),
 ]
 
@@ -179,6 +242,17 @@ def test_the_second_tenant_is_refused_and_the_line_in_the_refusal_makes_two_acti
     for tenant in ("acme", "globex") * 2:
         assert set_up(guard, bill, tenant, scope=scope, **how).startswith(f"receipt of {tenant}")
     assert effects == ["acme", "acme", "globex"]
+
+
+def test_a_deploy_that_reads_another_global_still_replays(local_guard):
+    assert guarded(local_guard, lambda invoice_id: CALL["invoice_id"])("7") == "7"
+    assert guarded(local_guard, lambda invoice_id: CALL["invoice_id"] + sys.platform)("7") == "7"
+
+
+def test_a_refusal_does_not_suggest_a_secret_as_the_scope():
+    guard = Guard.in_memory()
+    answers = [guarded(guard, (lambda api_key: lambda invoice_id: len(api_key))(key))("7") for key in "ab"]
+    assert 'may differ in api_key. Please name what tells tenants apart, as in scope=["tenant"]' in answers[1]
 
 
 def test_what_cannot_be_read_is_the_same_only_as_itself(guard):

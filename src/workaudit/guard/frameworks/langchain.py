@@ -17,7 +17,7 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Command
 from pydantic import ValidationError
 
-from workaudit.guard.frameworks.given import carried_by, from_config
+from workaudit.guard.frameworks.given import CONFIG, carried_by
 from workaudit.guard.frameworks.named import NamedTools, NotRunError, Offer, RefusalError
 from workaudit.guard.frameworks.tool_messages import readdress, refusal_message, tool_messages
 from workaudit.guard.tool import says_it_is_an_error
@@ -92,7 +92,7 @@ class _GuardedTool:
 
     def _split(self, call: Any, config: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         """What the model gave, and the context: what was injected, and the fields of a tool's own class."""
-        tool, arguments, context = self._tool, {}, from_config(config or {})
+        tool, arguments, context = self._tool, {}, {CONFIG: config}
         declared = getattr(tool.args_schema, "model_fields", ())
         for name, value in call["args"].items():
             is_hidden = name in declared and name not in self._schema.get("properties", ())

@@ -5,13 +5,15 @@ A result goes only to a call whose context is known to be the first call's, unle
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from functools import cached_property
 from typing import Any
 
 from workaudit.errors import WorkauditError
 from workaudit.guard.errors import InvalidArgument
 from workaudit.guard.frameworks.given import given_by_frameworks
-from workaudit.guard.keys.intent import scope_text
-from workaudit.guard.keys.marks import Marks, held_by, layers, mark, marks_by_field
+from workaudit.guard.keys.intent import names_a_secret, scope_text
+from workaudit.guard.keys.marks import GLOBAL, Marks, held_by, layers, mark, marks_by_field
+from workaudit.guard.keys.reads import Reads
 from workaudit.guard.keys.roles import Roles, Values, follow
 from workaudit.guard.keys.scopes import Scope
 
@@ -25,38 +27,47 @@ class Context:
         # A key such as "ctx.deps" or "self.account" has said what counts there.
         self._keyed = {step for path in roles.key if "." in path for step in path.split(".")}
         held = held_by(function) if function else {}
-        *_, inner = layers(function)
-        named = {name: inner.__globals__.get(name) for name in inner.__code__.co_names} if _has_code(inner) else {}
-        self._variables = {name: value for name, value in (named | held).items() if type(value) is ContextVar}
+        self._variables = {name: value for name, value in held.items() if type(value) is ContextVar}
         # As the tool was made. What it later does to its own variables is its state, and no other tenant.
         self._held: Marks = {}
         for name, value in held.items() if scope is None else ():
             if name not in self._variables:
                 self._held |= marks_by_field(name, value) if name == "self" else {name: mark(value)}
 
-    def of_call(self, scope: Scope, values: Values, from_line: Values | None) -> tuple[str, Marks]:
+    @cached_property
+    def _reads(self) -> Reads:
+        """At the first call, since a helper may be defined below the tool."""
+        *_, inner = layers(self._function)
+        reads = Reads(inner)
+        reads.words.update(step for path in self._scope or () for step in path.split("."))
+        return reads
+
+    def of_call(self, scope: Scope, values: Values, from_line: Values) -> tuple[str, Marks]:
         """The scope that goes into the call's key, and the marks of the context that must match."""
-        given = given_by_frameworks(values, self._ignored)
-        if self._variables or from_line:
-            given |= {name: variable.get(None) for name, variable in self._variables.items()} | (from_line or {})
+        given = given_by_frameworks(values, self._ignored, from_line, self._reads.words)
+        if (named := self._reads.now()) or self._variables:
+            variables = {name: named.pop(name) for name in [*named] if type(named[name]) is ContextVar}
+            given |= {name: variable.get(None) for name, variable in (variables | self._variables).items()}
         if self._scope is not None:
-            return self._declared(scope, {name: values.get(name) for name in self._ignored} | given), {}
-        if not given and not scope.may_be_lost:
+            return self._declared(scope, named, {name: values.get(name) for name in self._ignored} | given), {}
+        if not given and not named and not scope.may_be_lost:
             return scope.text, self._held
-        marks = self._held | ({LOST_SCOPE: ("", "")} if scope.may_be_lost else {})
+        marks = self._held | {GLOBAL + name: (repr(value), "") for name, value in named.items()}
+        marks |= {LOST_SCOPE: ("", "")} if scope.may_be_lost else {}
         for name in given.keys() - self._keyed:
             marks |= marks_by_field(name + "_" * (name in self._held), given[name])
         return scope.text, marks
 
-    def _declared(self, scope: Scope, given: Values) -> str:
+    def _declared(self, scope: Scope, named: Values, given: Values) -> str:
         parts = [part for name, part in scope.parts if not name]
         for path in self._scope or ():
             try:
-                if named := [part for name, part in scope.parts if name == path]:
-                    parts += named
+                if opened := [part for name, part in scope.parts if name == path]:
+                    parts += opened
                 else:
-                    is_given = path.partition(".")[0] in given or not self._function
-                    parts.append(follow(path, given if is_given else held_by(self._function)))
+                    root = path.partition(".")[0]
+                    held = given if root in given or not self._function else held_by(self._function)
+                    parts.append(follow(path, held) if root in held else named[path])
                     scope_text(parts[-1:])
             except (KeyError, AttributeError, WorkauditError):
                 raise InvalidArgument(
@@ -64,10 +75,6 @@ class Context:
                     "gives a string, an integer or a UUID of that name."
                 ) from None
         return scope_text(parts)
-
-
-def _has_code(function: Any) -> bool:
-    return hasattr(function, "__globals__")
 
 
 def remedy(paths: Sequence[str]) -> str:
@@ -82,7 +89,9 @@ def remedy(paths: Sequence[str]) -> str:
             "if it is the same server and account, add scope=[]. If not, also make each one's calls inside "
             'guard.scope("ITS_NAME"). For the proxy, give each server --scope ITS_NAME'
         )
+    # A scope is stored as it is.
+    example = next((path for path in paths if not names_a_secret(path)), "tenant")
     return (
-        f'name what tells tenants apart, as in scope=["{paths[0]}"], but nothing that a retry may change. '
+        f'name what tells tenants apart, as in scope=["{example}"], but nothing that a retry may change. '
         "If nothing there does, give the tool scope=[]"
     )

@@ -97,12 +97,12 @@ def read_label(text: str) -> dict[str, str | None]:
 
 def _is_id(name: str, text: str) -> bool:
     is_scalar = text[0] not in "{[" or text.startswith('{"$number":')
-    is_secret = isinstance(text, SecretText) or _names_a_secret(name)
+    is_secret = isinstance(text, SecretText) or names_a_secret(name)
     return is_scalar and not is_secret and len(text) <= _LONGEST_ID and " " not in text
 
 
 @lru_cache(maxsize=1024)
-def _names_a_secret(name: str) -> bool:
+def names_a_secret(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None
 
 

@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import re
+import sys
 import weakref
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Set
@@ -18,8 +19,10 @@ from workaudit.guard.keys.values import digest
 
 # Path: a digest of the value if all of it can be read, and a token of the object. Either may be empty.
 Marks = dict[str, tuple[str, str]]
+GLOBAL = "global "
 
 _SCALARS = (str, int, float, bool, bytes, type(None))
+_NO_APPLICATION = {"workaudit", *sys.stdlib_module_names}
 _MOST_PARTS = 500
 _MOST_PINNED = 256
 _NAME = re.compile(r"[A-Za-z_][\w-]{0,63}")
@@ -57,7 +60,7 @@ def held_by(function: Any) -> dict[str, Any]:
             found = {"self": layer.__self__}
         elif not inspect.isfunction(layer):
             found = {"self": layer} if layer is every[-1] else {}
-        elif not _is_a_librarys(layer, every[-1]):
+        elif not is_a_librarys(layer, every[-1]):
             for name, cell in zip(layer.__code__.co_freevars, layer.__closure__ or (), strict=True):
                 with suppress(ValueError):  # It is assigned further down.
                     found[name] = cell.cell_contents
@@ -67,10 +70,10 @@ def held_by(function: Any) -> dict[str, Any]:
     return held
 
 
-def _is_a_librarys(wrapper: Any, function: Any) -> bool:
+def is_a_librarys(wrapper: Any, function: Any) -> bool:
     """A tracing decorator, or the guard itself, holds its own machinery and no tenant."""
     package = package_of(wrapper)
-    is_installed = package == "workaudit" or "-packages" in wrapper.__code__.co_filename
+    is_installed = package in _NO_APPLICATION or "-packages" in wrapper.__code__.co_filename
     return is_installed and package != package_of(function)
 
 
@@ -82,8 +85,11 @@ def mark(value: Any) -> tuple[str, str]:
     if type(value) in _SCALARS:
         return equal, ""
     # A shared client that has been handed another tenant's key is no longer what it was.
-    texts = [(name, part) for name, part in (_attributes(value) or {}).items() if type(part) in (str, UUID)]
-    return equal, f"{_token(value)} {texts!r}"
+    return equal, f"{_token(value)} {text_fields(value)!r}"
+
+
+def text_fields(value: Any) -> list[tuple[str, str | UUID]]:
+    return [(name, part) for name, part in (_attributes(value) or {}).items() if type(part) in (str, UUID)]
 
 
 def marks_by_field(name: str, value: Any) -> Marks:
@@ -99,7 +105,7 @@ def marks_by_field(name: str, value: Any) -> Marks:
 
 def _attributes(value: Any) -> dict[str, Any] | None:
     """Of an object that has no other state."""
-    if inspect.getattr_static(type(value), "__new__") is not vars(object)["__new__"]:
+    if type(value).__new__ is not object.__new__:
         return None
     state: Any = object.__getstate__(value)
     plain, in_slots = state if isinstance(state, tuple) else (state, {})
@@ -118,9 +124,11 @@ def differences(marks: Marks, text: str, salt: bytes) -> list[str]:
     """The paths at which these marks are not known to agree with stored ones."""
     ours, theirs = stored(marks, salt), json.loads(text)
     return [
-        path
+        path.removeprefix(GLOBAL)
         for path in ours | theirs
-        if not any(a and a == b for a, b in zip(ours.get(path, ()), theirs.get(path, ()), strict=False))
+        # A global that only one of them names is a change of code, and no other tenant.
+        if (not path.startswith(GLOBAL) or (path in ours and path in theirs))
+        and not any(a and a == b for a, b in zip(ours.get(path, ()), theirs.get(path, ()), strict=False))
     ]
 
 
