@@ -24,7 +24,7 @@ from workaudit.guard.tool import Completed, NoEffect, Tool
 _MAY_BE_A_LOST_REPLY = re.compile("timeout|cancel|connect|interrupt|exit|^OSError|^Exception", re.IGNORECASE)
 
 
-class Step(Enum):
+class Move(Enum):
     RUN = auto()
     REPLAY = auto()
     WAIT = auto()
@@ -62,7 +62,7 @@ class Call:
     sent_as: str | None = None
     _found: Attempt | None = None
     _has_expired = False
-    # Set once the step is RUN.
+    # Set once the move is RUN.
     run: Run | None = None
     _deadline: float | None = None
     # That of an attempt whose arguments differ from ours only by what a deploy added or took away.
@@ -75,12 +75,8 @@ class Call:
         self._action = Action(setting.store, tool, scope, args, kwargs)
         self.key = self._action.spelling.key
 
-    def advance(self) -> Step:
-        """Do what can be done without waiting. Raises the refusal, if there is one."""
-        return self.look() or self.act()
-
-    def look(self) -> Step | None:
-        """The part of `advance` that only reads. None if there is something to write."""
+    def look(self) -> Move | None:
+        """What can be told by reading. None if there is something to write. Raises the refusal, if there is one."""
         rows = self._store.read("find", {"key": self.key})
         self._fingerprint = self._action.fingerprint()
         if not rows:
@@ -96,43 +92,43 @@ class Call:
         self._tool.traits.refuse_if_anothers(found.ran_as, self._store.salt)
         if paths := self._action.other_context(found.context):
             if found.state == "running":
-                return Step.WAIT  # It may yet turn out to have done nothing.
+                return Move.WAIT  # It may yet turn out to have done nothing.
             raise self._other_context(found, paths)
         if found.fingerprint not in (self._fingerprint, self._agreed_fingerprint) or found.state == "unknown":
             return None
         if found.state == "running":
-            return Step.WAIT
+            return Move.WAIT
         self.is_replay = True
         if found.state == "failed" and found.error != errors.ReturnedError.__name__:
             raise self._stored_failure(found)
         self.result = self._stored_result(found)
-        return Step.REPLAY
+        return Move.REPLAY
 
-    def act(self) -> Step:
-        """The part of `advance` that writes."""
+    def act(self) -> Move:
+        """Write what `look` left open."""
         found, tool = self._found, self._tool
         if found is None:
             return self._claim()
         if self._has_expired:
             self._store.write("expire", self._naming(found))
-            return Step.LOOK_AGAIN
+            return Move.LOOK_AGAIN
         if found.fingerprint not in (self._fingerprint, self._agreed_fingerprint):
             differing = self._action.differences()
             if differing:
                 raise self._mismatch(found, differing)
             if differing is not None:
                 self._agreed_fingerprint = found.fingerprint
-            return Step.LOOK_AGAIN
+            return Move.LOOK_AGAIN
         if tool.resend_within is not None:
             same_attempt = self._naming(found) | {"lease": self._setting.lease_us, "worker_id": _worker_id()}
             if self._take("resend", self._action.columns() | same_attempt, sends=found.sends + 1):
-                return Step.RUN
+                return Move.RUN
             # Either another caller was first, or the destination may have forgotten the key.
             if self.look() is not None or self._found != found:
-                return Step.LOOK_AGAIN
+                return Move.LOOK_AGAIN
         if tool.reconcile is None:
             raise self.outcome_unknown()
-        return Step.RECONCILE
+        return Move.RECONCILE
 
     def pause(self) -> float:
         """How long to sleep before the next look at another caller's attempt."""
@@ -223,11 +219,11 @@ class Call:
         span = self._tool.expires_after
         return 0 if span is None else max(0, self._store.read("now", {})[0][0] - round(span * 1e6))
 
-    def _claim(self) -> Step:
+    def _claim(self) -> Move:
         action, store, definition = self._action, self._store, self._tool.definition
         if action.adopt_earlier_key():
             self.key = action.spelling.key
-            return Step.LOOK_AGAIN
+            return Move.LOOK_AGAIN
         if not definition.is_agreed:
             definition.agree_with(store)
         warn_if_unstable(self._tool.name, action.spelling.keyed, stacklevel=6)
@@ -241,18 +237,18 @@ class Call:
         background.write_now()  # What the store has missed may show that this is a repeat.
         if self._changed_by and (first := store.read("find", {"key": (key := self._changed_by.spelling.key)})):
             if (state := first[0][0]) == "running":
-                return Step.WAIT
+                return Move.WAIT
             raise self._possible_repeat(row, Lookalike(key, state, OWN_CHANGES))
         # Usually nothing is like it, and that takes no read of its own.
         if self._take("claim", row):
-            return Step.RUN
+            return Move.RUN
         alike, judged, told_apart = action.lookalikes(row, self._expired_by())
         if ended := [other for other in alike if other.state != "running"]:
             raise self._possible_repeat(row, ended[0])
         if alike:
-            return Step.WAIT  # It may yet turn out to have done nothing.
+            return Move.WAIT  # It may yet turn out to have done nothing.
         looked = {"judged": judged, "told_apart": told_apart}
-        return Step.RUN if self._take("claim", row | looked) else Step.LOOK_AGAIN
+        return Move.RUN if self._take("claim", row | looked) else Move.LOOK_AGAIN
 
     def _take(self, statement: str, row: dict[str, object], sends: int = 1) -> bool:
         if not self._store.write(statement, row):

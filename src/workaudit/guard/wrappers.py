@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from workaudit.errors import WorkauditError
-from workaudit.guard.call import Call, Setting, Step
+from workaudit.guard.call import Call, Move, Setting
 from workaudit.guard.errors import CallRefused, OutcomeUnknown, ReturnedError
 from workaudit.guard.frameworks.tool_messages import fit_refusal, fit_replay
 from workaudit.guard.keys.scopes import Scope
@@ -93,22 +93,22 @@ def _becomes_refusal(tool: Tool, state: str, error: BaseException) -> bool:
 
 
 def _drive(call: Call, tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if (step := call.look()) is Step.REPLAY:
+    if (move := call.look()) is Move.REPLAY:
         return _replay(call, tool, args, kwargs)
     token = _call.set(call)
     try:
-        while (step := step or call.act()) is not Step.RUN:
-            if step is Step.REPLAY:
+        while (move := move or call.act()) is not Move.RUN:
+            if move is Move.REPLAY:
                 return _replay(call, tool, args, kwargs)
-            if step is Step.WAIT:
+            if move is Move.WAIT:
                 time.sleep(call.pause())
-            elif step is Step.RECONCILE and tool.reconcile:
+            elif move is Move.RECONCILE and tool.reconcile:
                 try:
                     answer = tool.reconcile(*args, **kwargs)
                 except Exception as error:
                     raise call.outcome_unknown(error) from error
                 call.reconciled(answer)
-            step = call.look()
+            move = call.look()
         assert call.run
         try:
             result = tool.function(*args, **kwargs)
@@ -140,16 +140,16 @@ async def _drive_async(call: Call, setting: Setting, tool: Tool, args: tuple[Any
     async def advance() -> Any:
         if setting.store.reads_at_once():
             return call.look() or await off_loop(call.act, claims=True)
-        return await off_loop(call.advance, claims=True)
+        return await off_loop(lambda: call.look() or call.act(), claims=True)
 
     token = _call.set(call)
     try:
-        while (step := await advance()) is not Step.RUN:
-            if step is Step.REPLAY:
+        while (move := await advance()) is not Move.RUN:
+            if move is Move.REPLAY:
                 return _replay(call, tool, args, kwargs)
-            if step is Step.WAIT:
+            if move is Move.WAIT:
                 await asyncio.sleep(call.pause())
-            elif step is Step.RECONCILE and tool.reconcile:
+            elif move is Move.RECONCILE and tool.reconcile:
                 try:
                     # In a thread, in case it blocks. An async callback only hands back its coroutine there.
                     answer = await asyncio.to_thread(tool.reconcile, *args, **kwargs)

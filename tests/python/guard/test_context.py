@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import functools
 import gc
+import logging
 import os
 import re
 import sqlite3
@@ -93,9 +94,10 @@ def module_global(guard, bill, tenant, **options):
         global CALLS
         CALLS += 1
         SETTINGS["calls"] += 1
-        return bill(CURRENT)
+        LOCAL.calls += 1
+        return bill(CURRENT) or (CALLS, SETTINGS["calls"], LOCAL.calls)
 
-    globals()["CURRENT"] = tenant
+    globals()["CURRENT"], LOCAL.calls = tenant, CALLS
     return guarded(guard, send, **options)("7")
 
 
@@ -110,7 +112,9 @@ def global_dict(guard, bill, tenant, **options):
 
 
 def current_tenant():
-    return LOCAL.tenant
+    account = Account("")
+    account.tenant = LOCAL.tenant
+    return account.tenant
 
 
 def thread_local_in_a_helper(guard, bill, tenant, **options):
@@ -242,6 +246,32 @@ def test_the_second_tenant_is_refused_and_the_line_in_the_refusal_makes_two_acti
     for tenant in ("acme", "globex") * 2:
         assert set_up(guard, bill, tenant, scope=scope, **how).startswith(f"receipt of {tenant}")
     assert effects == ["acme", "acme", "globex"]
+
+
+def test_a_variable_that_changes_after_the_tool_was_made(local_guard):
+    tenant = None
+    send = guarded(local_guard, lambda invoice_id: f"receipt of {tenant}")
+    tenant = "acme"
+    assert send("7") == send("7") == "receipt of acme"
+    tenant = "globex"
+    assert "may differ in tenant." in send("7")
+
+
+def test_looking_at_what_the_code_reads_calls_nothing_and_passes_over_a_logger(local_guard, effects):
+    class Cache:
+        keys = get = effects.append
+        ticket = property(effects.append)
+
+    cache, log = Cache(), logging.getLogger("__main__")
+
+    def send(invoice_id):
+        log.debug("sending")
+        return invoice_id or (cache.get("key"), cache.ticket)
+
+    tool = guarded(local_guard, send)
+    assert tool("7") == "7"
+    log = logging.getLogger("__mp_main__")
+    assert (tool("7"), effects) == ("7", [])
 
 
 def test_a_deploy_that_reads_another_global_still_replays(local_guard):

@@ -12,7 +12,7 @@ from workaudit.errors import WorkauditError
 from workaudit.guard.errors import InvalidArgument
 from workaudit.guard.frameworks.given import given_by_frameworks
 from workaudit.guard.keys.intent import names_a_secret, scope_text
-from workaudit.guard.keys.marks import GLOBAL, Marks, held_by, layers, mark, marks_by_field
+from workaudit.guard.keys.marks import READ, Marks, held_by, layers, mark, marks_by_field
 from workaudit.guard.keys.reads import Reads
 from workaudit.guard.keys.roles import Roles, Values, follow
 from workaudit.guard.keys.scopes import Scope
@@ -52,7 +52,7 @@ class Context:
             return self._declared(scope, named, {name: values.get(name) for name in self._ignored} | given), {}
         if not given and not named and not scope.may_be_lost:
             return scope.text, self._held
-        marks = self._held | {GLOBAL + name: (repr(value), "") for name, value in named.items()}
+        marks = self._held | {READ + name: (repr(value), "") for name, value in named.items()}
         marks |= {LOST_SCOPE: ("", "")} if scope.may_be_lost else {}
         for name in given.keys() - self._keyed:
             marks |= marks_by_field(name + "_" * (name in self._held), given[name])

@@ -19,7 +19,8 @@ from workaudit.guard.keys.values import digest
 
 # Path: a digest of the value if all of it can be read, and a token of the object. Either may be empty.
 Marks = dict[str, tuple[str, str]]
-GLOBAL = "global "
+# Before the path of what the tool's code reads.
+READ = "read "
 
 _SCALARS = (str, int, float, bool, bytes, type(None))
 _NO_APPLICATION = {"workaudit", *sys.stdlib_module_names}
@@ -105,7 +106,8 @@ def marks_by_field(name: str, value: Any) -> Marks:
 
 def _attributes(value: Any) -> dict[str, Any] | None:
     """Of an object that has no other state."""
-    if type(value).__new__ is not object.__new__:
+    cls: Any = type(value)
+    if cls.__new__ is not object.__new__:
         return None
     state: Any = object.__getstate__(value)
     plain, in_slots = state if isinstance(state, tuple) else (state, {})
@@ -123,13 +125,14 @@ def stored(marks: Marks, salt: bytes) -> dict[str, list[str]]:
 def differences(marks: Marks, text: str, salt: bytes) -> list[str]:
     """The paths at which these marks are not known to agree with stored ones."""
     ours, theirs = stored(marks, salt), json.loads(text)
-    return [
-        path.removeprefix(GLOBAL)
+    differing = [
+        path.removeprefix(READ)
         for path in ours | theirs
-        # A global that only one of them names is a change of code, and no other tenant.
-        if (not path.startswith(GLOBAL) or (path in ours and path in theirs))
+        # What only one of them reads is a change of code, and no other tenant.
+        if (not path.startswith(READ) or (path in ours and path in theirs))
         and not any(a and a == b for a, b in zip(ours.get(path, ()), theirs.get(path, ()), strict=False))
     ]
+    return list(dict.fromkeys(differing))
 
 
 def _text(value: Any, above: tuple[int, ...], count: Iterator[int]) -> str:

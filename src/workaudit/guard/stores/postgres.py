@@ -38,7 +38,7 @@ class _Pool:
 
     def __init__(self) -> None:
         self.idle: list[Cursor] = []
-        self.places = threading.Semaphore(MAX_CONNECTIONS)
+        self.turns = threading.Semaphore(MAX_CONNECTIONS)
         self._process = os.getpid()
 
     def close(self) -> None:
@@ -85,7 +85,7 @@ class PostgresStore(Store):
 
     def _run(self, work: Callable[[Cursor], T]) -> T:
         pool = self._pool
-        with pool.places:
+        with pool.turns:
             while True:
                 try:
                     cursor, was_idle = pool.idle.pop(), True

@@ -20,7 +20,7 @@ def _now_us() -> int:
     return time.time_ns() // 1000
 
 
-class _Line:
+class _Link:
     """A connection that threads take turns on."""
 
     def __init__(self) -> None:
@@ -44,46 +44,46 @@ class SqliteStore(Store):
         super().__init__(create=create)
         self._path = Path(path).expanduser().absolute()
         self.name = f"sqlite:///{self._path}"
-        self._reader, self._writer = _Line(), _Line()
+        self._reader, self._writer = _Link(), _Link()
         with _registry_lock:
-            _lines.update((self._reader, self._writer))
+            _links.update((self._reader, self._writer))
 
     def read(self, statement: str, parameters: Parameters) -> list[Row]:
         # The writer's connection has the pages in its cache. The other is for when it is busy with a commit.
-        line = self._writer
-        if not line.lock.acquire(False):
-            line = self._reader
-            line.lock.acquire()
+        link = self._writer
+        if not link.lock.acquire(False):
+            link = self._reader
+            link.lock.acquire()
         try:
-            return (line.cursor or self._open(line)).execute(self.sql[statement], parameters).fetchall()
+            return (link.cursor or self._open(link)).execute(self.sql[statement], parameters).fetchall()
         except sqlite3.Error as error:
             raise self._unavailable(error) from None
         finally:
-            line.lock.release()
+            link.lock.release()
 
     def reads_at_once(self) -> bool:
         # In WAL mode a reader waits for no writer. Making the store, which yields the salt, may wait.
         return bool(self.salt)
 
     def write(self, statement: str, parameters: Parameters) -> int:
-        line = self._writer
-        with line.lock:
+        link = self._writer
+        with link.lock:
             try:
-                return (line.cursor or self._open(line)).execute(self.sql[statement], parameters).rowcount
+                return (link.cursor or self._open(link)).execute(self.sql[statement], parameters).rowcount
             except sqlite3.Error as error:
                 raise self._unavailable(error) from None
 
     def close(self) -> None:
-        for line in (self._reader, self._writer):
-            with line.lock:
-                line.hang_up()
+        for link in (self._reader, self._writer):
+            with link.lock:
+                link.hang_up()
 
     def _statements(self, version: int) -> Mapping[str, str]:
         return statements("sqlite", version)
 
-    def _open(self, line: _Line) -> sqlite3.Cursor:
-        line.cursor = self._connect().cursor()
-        return line.cursor
+    def _open(self, link: _Link) -> sqlite3.Cursor:
+        link.cursor = self._connect().cursor()
+        return link.cursor
 
     def _connect(self) -> sqlite3.Connection:
         if not self._may_create() and not self._path.exists():
@@ -131,7 +131,7 @@ class MemoryStore(SqliteStore):
     def __init__(self) -> None:
         Store.__init__(self, create=True)
         self.name = f"memory:{id(self):x}"
-        self._reader = self._writer = _Line()
+        self._reader = self._writer = _Link()
 
     def close(self) -> None:
         pass
@@ -145,17 +145,17 @@ class MemoryStore(SqliteStore):
 
 # A child of fork() inherits SQLite's record of its file locks but not the locks, and can then lose commits
 # even on a connection of its own. So no connection is open during a fork; each side opens again.
-_lines: weakref.WeakSet[_Line] = weakref.WeakSet()
+_links: weakref.WeakSet[_Link] = weakref.WeakSet()
 _registry_lock = threading.Lock()
-_held: list[_Line] = []
+_held: list[_Link] = []
 
 
 def _before_fork() -> None:
     _registry_lock.acquire()
-    for line in _lines:
-        line.lock.acquire()
-        _held.append(line)
-        line.hang_up()
+    for link in _links:
+        link.lock.acquire()
+        _held.append(link)
+        link.hang_up()
 
 
 def _after_fork() -> None:

@@ -1,11 +1,12 @@
 -- What a guarded call does. Each statement is one commit, and is safe to send twice.
 -- now_us() is the store's clock.
 
+-- name: state_now
+case when state = 'running' and lease_expires_at <= now_us() then 'unknown' else state end
+
 -- name: find
 -- A result that arrived after its attempt had been released still answers for the key.
-select
-    case when state = 'running' and lease_expires_at <= now_us() then 'unknown' else state end as state,
-    must_match, result, attempt_id, sends, error, ran_as, context, ended_at, sent_as
+select {state_now} as state, must_match, result, attempt_id, sends, error, ran_as, context, ended_at, sent_as
 from workaudit_guard_attempts
 where key = :key and (seat = '' or state = 'completed') and expired_at is null;
 
@@ -50,8 +51,7 @@ order by expired_at desc, attempt_id limit 1;
 -- name: resend
 update workaudit_guard_attempts
 set state = 'running', sends = sends + 1, lease_expires_at = now_us() + :lease, ended_at = null, worker_id = :worker_id
-where key = :key and attempt_id = :attempt_id and sends = :sends
-    and (state = 'unknown' or (state = 'running' and lease_expires_at <= now_us()))
+where key = :key and attempt_id = :attempt_id and sends = :sends and {state_now} = 'unknown'
     -- The request has a whole lease in which to arrive before the destination forgets the key.
     and now_us() + :lease < resend_until;
 
@@ -81,5 +81,4 @@ where key = :key and attempt_id = :attempt_id and sends = :sends and state = 'ru
 update workaudit_guard_attempts
 set state = :state, seat = case when :state = 'released' then attempt_id else seat end, ended_at = now_us(),
     result = :result, error = :error, receipt_id = :receipt_id, resolved_by = :resolved_by, reason = :reason
-where key = :key and attempt_id = :attempt_id and sends = :sends
-    and (state = 'unknown' or (state = 'running' and lease_expires_at <= now_us()));
+where key = :key and attempt_id = :attempt_id and sends = :sends and {state_now} = 'unknown';

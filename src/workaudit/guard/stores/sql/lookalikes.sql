@@ -12,10 +12,7 @@ where (likeness = :unscoped or likeness = :opened or likeness between :low and :
 (select count(*) {alike}) <= :judged
 
 -- name: find_alike
-select
-    key, case when state = 'running' and lease_expires_at <= now_us() then 'unknown' else state end,
-    scope, arguments, likeness, ended_at
-{alike};
+select key, {state_now}, scope, arguments, likeness, ended_at {alike};
 
 -- name: is_declared_distinct
 select 1 from workaudit_guard_attempts where key = :key and seat = 'lookalike' and resolved_by is not null;

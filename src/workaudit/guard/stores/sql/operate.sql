@@ -4,8 +4,7 @@
 select *
 from (
     select
-        key, attempt_id, sends, tool, label, scope,
-        case when state = 'running' and lease_expires_at <= now_us() then 'unknown' else state end as state,
+        key, attempt_id, sends, tool, label, scope, {state_now} as state,
         started_at, ended_at, worker_id, error, receipt_id, resolved_by, reason, nullif({work_id}, key) as sent_as
     from workaudit_guard_attempts
     where key >= :prefix and key < :prefix || 'g'
@@ -18,21 +17,19 @@ update workaudit_guard_attempts
 set resolved_by = :resolved_by, reason = :reason, ended_at = now_us()
 where key = :key and seat = 'lookalike';
 
--- name: prunable
-select count(distinct key)
-from workaudit_guard_attempts as attempt
-where key >= :prefix and key < :prefix || 'g' and :tool in ('', tool) and not exists (
-    select 1 from workaudit_guard_attempts as kept
-    where kept.key = attempt.key and (kept.state in ('running', 'unknown') or kept.ended_at > :ended_before)
-);
-
--- name: prune
+-- name: old_attempts
 -- A key goes whole or not at all, so that evidence never holds an outcome without its acceptance.
-delete from workaudit_guard_attempts as attempt
+from workaudit_guard_attempts as attempt
 where key >= :prefix and key < :prefix || 'g' and :tool in ('', tool) and ended_at <= :ended_before and not exists (
     select 1 from workaudit_guard_attempts as kept
     where kept.key = attempt.key and (kept.state in ('running', 'unknown') or kept.ended_at > :ended_before)
-);
+)
+
+-- name: prunable
+select count(distinct key) {old_attempts};
+
+-- name: prune
+delete {old_attempts};
 
 -- name: prune_definitions
 -- A tool with no action left may have any key. Which server has which name stays, as other names depend on it.
