@@ -55,7 +55,7 @@ def _deciding(command: Command) -> Command:
 @click.option("--revoke", is_flag=True, help="Or end an acknowledgement now.")
 @click.option("--to", metavar="NAME", help="Hand it over to this person or team.")
 def acknowledge(until: str | None, span: float | None, revoke: bool, **options: Any) -> int:
-    """Stop known findings from failing the job, for a time. Their verdicts stay."""
+    """Stop known findings from failing the audit, for a time. Their verdicts stay."""
     from workaudit.evidence.cells import parse_instant
 
     if [until is not None, span is not None, revoke].count(True) != 1 or (revoke and options["to"]):

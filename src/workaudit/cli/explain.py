@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 import click
 
 from workaudit.cli.options import with_warehouse
-from workaudit.errors import WorkauditError
 
 if TYPE_CHECKING:
     from workaudit.warehouse import Location
@@ -21,14 +20,14 @@ def explain(work_id: str, namespace: str | None, source: str | None, as_json: bo
     """Show an id's verdict, the rows behind it, its history and the next step."""
     from workaudit.audit.upgrade import open_history
     from workaudit.views.explain.effects import effect_as_text, read_effect
-    from workaudit.views.explain.read import read_explanation
+    from workaudit.views.explain.read import UnknownIdError, read_explanation
     from workaudit.views.explain.show import as_text
     from workaudit.views.summary import show
 
     with open_history(location, read_only=True) as warehouse:
         try:
             explanation = read_explanation(warehouse, work_id, namespace, source)
-        except WorkauditError:
+        except UnknownIdError:
             if not (effect := read_effect(warehouse, work_id, namespace, source)):
                 raise
             click.echo(show.as_json(effect) if as_json else effect_as_text(effect))

@@ -32,7 +32,7 @@ def _columns(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> d
 @click.option("--header", metavar="NAME,...", help="The headings of a file that has none.")
 @click.option("--preset", help="The system that wrote it, such as sidekiq.  [default: as it looks]")
 @click.option("--pattern", metavar="REGEX", help="For a text log: a record, with a named group for each column.")
-@click.option("--rows", "place", metavar="KEY", help="Where the rows are in a JSON document that has several lists.")
+@click.option("--rows", "rows_key", metavar="KEY", help="Where the rows are in a JSON document that has several lists.")
 @click.option("--source", help="The source's name.  [default: the file's or table's]")
 @click.option("--out", default="workaudit.yml", show_default=True, metavar="FILE", help="Where to write; - prints it.")
 def init(
@@ -43,7 +43,7 @@ def init(
     header: str | None,
     preset: str | None,
     pattern: str | None,
-    place: str | None,
+    rows_key: str | None,
     source: str | None,
     out: str,
 ) -> int:
@@ -55,7 +55,7 @@ def init(
     if out != "-" and Path(out).exists():
         raise WorkauditError(f"{out} exists. With `--out -` the new source is printed, for you to add to it.")
     further = {"table": table, "header": header and [cell.strip() for cell in header.split(",")]}
-    further |= {"preset": preset, "pattern": pattern, "rows": place}
+    further |= {"preset": preset, "pattern": pattern, "rows": rows_key}
     stated: dict[str, Any] = {key: value for key, value in further.items() if value}
     rows = rows_at(file_or_url, stated, columns)
     found = survey(rows, kind)

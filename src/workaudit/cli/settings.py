@@ -11,10 +11,12 @@ JSON_IDS_PER_VERDICT = 1000
 
 
 def _variables(_: click.Context, __: click.Parameter, text: str | None) -> dict[str, Any]:
+    if not text:
+        return {}
     import yaml
 
     try:
-        variables = yaml.safe_load(text or "{}")
+        variables = yaml.safe_load(text)
     except yaml.YAMLError:
         variables = None
     if not isinstance(variables, dict):
@@ -58,7 +60,7 @@ def with_settings(command: Command) -> Command:
         callback=_write_tools,
         help="A write tool, and the arguments that identify one action. Repeat it for each tool.",
     )
-    @click.option("--since", metavar="TIME", help="Repeated effects that ended before this no longer fail the job.")
+    @click.option("--since", metavar="TIME", help="Repeated effects that ended before this no longer fail the audit.")
     @click.option("--strict", is_flag=True, help="Also fail on idempotency keys that would not stop a repeat.")
     @vars_option
     @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")

@@ -12,8 +12,8 @@ from {workaudit__finding_rows} as kept
 where
     ledger = 'terminal' and counted_as = {outcome} and work_id is not null and {in_scope}
     and exists (
-        select 1 from {workaudit__last_run} as cuts
+        select 1 from {workaudit__last_run} as newest
         where
-            cuts.is_newest and cuts.source = kept.source and cuts.snapshot_id = kept.snapshot_id
-            and cuts.cutoff_at = kept.cutoff_at
+            newest.is_newest and newest.source = kept.source and newest.snapshot_id = kept.snapshot_id
+            and newest.cutoff_at = kept.cutoff_at
     )

@@ -8,7 +8,7 @@ faults as (
     union all
     select distinct completed.*, failed_rows.failure
     from failed_rows
-    inner join owed_deliverables on failed_rows.place = owed_deliverables.__place
+    inner join owed_deliverables on failed_rows.ordinal = owed_deliverables.__ordinal
     inner join completed using (namespace, work_id)
     union all
     select distinct completed.* replace (null as work_id), failures.failure

@@ -5,6 +5,6 @@ where
     fault = 'no_deliverable'
     and {plain_id} in (
         select {plain_id}
-        from {deliverables} as spare
+        from {given} as spare
         anti join completed using (namespace, work_id)
     )

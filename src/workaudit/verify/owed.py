@@ -29,11 +29,11 @@ class Owed:
 
 
 def find_owed(warehouse: Warehouse, scope: Scope) -> Owed:
-    cuts = _cuts(warehouse, scope)
-    coherent = [cut["source"] for cut in cuts if cut["reason"] is None]
-    in_scope = _among(warehouse, "source", coherent) if coherent else "false"
+    snapshots = _snapshots(warehouse, scope)
+    coherent = [row for row in snapshots if row["reason"] is None]
+    in_scope = tables.among(warehouse, coherent, "source") if coherent else "false"
     if scope.namespaces:
-        in_scope += f" and {_among(warehouse, 'namespace', scope.namespaces)}"
+        in_scope += f" and namespace in ({', '.join(map(warehouse.literal, scope.namespaces))})"
     parts = {"outcome": warehouse.literal(scope.outcome), "in_scope": in_scope}
     rows = warehouse.pull(tables.statement(warehouse, __package__, "completed", **parts), "pulled_completed")
     warehouse.workbench.execute(f"create temporary table completed as from {rows}")
@@ -41,29 +41,25 @@ def find_owed(warehouse: Warehouse, scope: Scope) -> Owed:
     [(count,)] = warehouse.workbench.execute("select count(*) from completed").fetchall()
     if not count:
         _refuse_other_outcomes(warehouse, scope.outcome, in_scope)
-    doubts = [cut | {"reason": _FORGOTTEN} if cut["source"] in forgotten else cut for cut in cuts]
-    return Owed(in_scope, count, [cut for cut in doubts if cut["reason"]])
+    doubts = [row | {"reason": _FORGOTTEN} if row["source"] in forgotten else row for row in snapshots]
+    return Owed(in_scope, count, [snapshot for snapshot in doubts if snapshot["reason"]])
 
 
-def _among(warehouse: Warehouse, column: str, values: Sequence[str]) -> str:
-    return f"{column} in ({', '.join(map(warehouse.literal, values))})"
-
-
-def _cuts(warehouse: Warehouse, scope: Scope) -> list[Row]:
+def _snapshots(warehouse: Warehouse, scope: Scope) -> list[Row]:
     """The snapshots to check. A name that matches nothing is refused: checking nothing would pass."""
-    if warehouse.query(tables.statement(warehouse, __package__, "unfinished")):
+    if warehouse.query(f"select 1 from {warehouse.table('workaudit__last_run')} where not is_recorded"):
         raise WorkauditError("The last audit did not finish, or was reset. Run `workaudit audit` first.")
-    cuts = warehouse.query(tables.statement(warehouse, __package__, "cuts"))
-    audited = {cut["source"] for cut in cuts}
+    snapshots = warehouse.query(tables.statement(warehouse, __package__, "snapshots"))
+    audited = {snapshot["source"] for snapshot in snapshots}
     if unknown := set(scope.sources) - audited:
         raise WorkauditError(f'The source "{min(unknown)}" was not in the last audit. Audit it, then verify.')
-    if not cuts:
+    if not snapshots:
         raise WorkauditError("The last audit left no snapshot to check. Run `workaudit audit` first.")
     if scope.namespaces:
         known = warehouse.query(f"select source, namespace from {warehouse.table('workaudit__current_state')}")
         if unknown := set(scope.namespaces) - {row["namespace"] for row in known if row["source"] in audited}:
             raise WorkauditError(f'The namespace "{min(unknown)}" has no id in the last audit.')
-    return [cut for cut in cuts if cut["source"] in (scope.sources or audited)]
+    return [snapshot for snapshot in snapshots if snapshot["source"] in (scope.sources or audited)]
 
 
 def _forgotten(warehouse: Warehouse) -> set[str]:

@@ -48,7 +48,7 @@ def verify_deliverables(warehouse: Warehouse, given: Path | str, suite: "Suite",
     if not has_namespace:
         _assume_namespace(db, given)
     db.execute(f"""create temporary table owed_deliverables as
-                   select *, row_number() over () as __place
+                   select *, row_number() over () as __ordinal
                    from {deliverables.TABLE} semi join completed using (namespace, work_id)""")
     frame = _frame(db).drop(columns=[] if has_namespace else ["namespace"])
     failures = suite.run(frame) if len(frame) else []
@@ -68,9 +68,7 @@ def verify_deliverables(warehouse: Warehouse, given: Path | str, suite: "Suite",
         select coalesce(sum(absent_count), 0), coalesce(sum(failed_count), 0),
             (select count(*) from {deliverables.TABLE}) - {len(frame)}
         from new_checks""").fetchall()
-    alike = tables.statement(
-        warehouse, __package__, "lookalikes", deliverables=deliverables.TABLE, plain_id=tables.plain_id("work_id")
-    )
+    alike = tables.statement(warehouse, __package__, "lookalikes", given=deliverables.TABLE, plain_id=tables.PLAIN_ID)
     [(lookalikes,)] = db.execute(alike).fetchall() if absent and ignored else [(0,)]
     exit_code = FINDINGS_FOUND if faults else UNVERIFIABLE if owed.unverifiable else ACCOUNTED_FOR
     docs = str(suite.index_page) if len(frame) else None
@@ -94,7 +92,7 @@ def _frame(db: duckdb.DuckDBPyConnection) -> Any:
     # As floats, which is what pandas makes of integers with a null, large ones would lose digits.
     exact = {pa.int64(): pd.Int64Dtype()} if any(c.null_count and c.type == pa.int64() for c in table.columns) else {}
     frame = table.cast(pa.schema(decimals)).to_pandas(types_mapper=exact.get)
-    return frame.set_index("__place").rename_axis(None)
+    return frame.set_index("__ordinal").rename_axis(None)
 
 
 def _register(db: duckdb.DuckDBPyConnection, failures: list["Failure"]) -> None:
@@ -103,5 +101,5 @@ def _register(db: duckdb.DuckDBPyConnection, failures: list["Failure"]) -> None:
     described["failure"] = pa.array(range(len(failures)), pa.int64())
     described["is_about_whole"] = pa.array([not failure.rows for failure in failures], pa.bool_())
     db.register("failures", pa.table(described))
-    places = pa.array([failure.rows for failure in failures], pa.list_(pa.int64()))
-    db.register("failed_rows", pa.table({"failure": places.value_parent_indices(), "place": places.flatten()}))
+    ordinals = pa.array([failure.rows for failure in failures], pa.list_(pa.int64()))
+    db.register("failed_rows", pa.table({"failure": ordinals.value_parent_indices(), "ordinal": ordinals.flatten()}))

@@ -32,8 +32,8 @@ def as_text(result: Verification) -> str:
         )
     for fault in result.faults:
         lines += _fault(fault)
-    for cut in result.unverifiable:
-        lines += ["", f"{styled('UNVERIFIABLE')}  " + printable(f"source {cut['source']}: {cut['reason']}")]
+    for snapshot in result.unverifiable:
+        lines += ["", f"{styled('UNVERIFIABLE')}  " + printable(f"source {snapshot['source']}: {snapshot['reason']}")]
     lines.append("")
     if result.faults:
         lines.append(f"Next: {words.DELIVERABLE_STEP}")

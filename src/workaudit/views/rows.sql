@@ -9,9 +9,9 @@ from (
                 case ledger when 'accepted' then 1 when 'queued' then 2 when 'leased' then 3 else 4 end,
                 happened_at,
                 attempt_id
-        ) as place
+        ) as ordinal
     from {rows} as kept
     where {condition}
 ) as ranked
-where place <= {limit}
-order by place
+where ordinal <= {limit}
+order by ordinal

@@ -1,8 +1,7 @@
 """The public tables, as the commands that show them need them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from datetime import datetime
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from typing import Any
 
@@ -35,6 +34,8 @@ OF_EFFECTS = DUPLICATE_EFFECTS, UNSTABLE_KEYS, TOOLS, EFFECTS_GATE, EFFECT_INCID
 OF_DELIVERABLES = CHECKS, FAULTS = "workaudit__deliverable_checks", "workaudit__deliverable_faults"
 OF_LABELS = ("workaudit__incident_labels", "workaudit__daily_labels")
 PUBLIC = (*OF_AUDIT, *OF_LABELS, *OF_EFFECTS, *OF_DELIVERABLES)
+# An id as a careless export might have spelled it: in any letter case, or with a trailing .0.
+PLAIN_ID = "lower(case when work_id like '%.0' then left(work_id, length(work_id) - 2) else work_id end)"
 
 
 def statement(warehouse: Warehouse, package: str, name: str, **parts: object) -> str:
@@ -47,37 +48,26 @@ def whole(warehouse: Warehouse, name: str) -> list[Row]:
     return warehouse.query(f"select * from {warehouse.table(name)}") if warehouse.has(name) else []
 
 
-def listed(warehouse: Warehouse, values: Iterable[str | datetime]) -> str:
+def listed(warehouse: Warehouse, rows: Iterable[Row], column: str) -> str:
     """SQL for what follows `in (`. Unlike a subquery, it narrows a view before the view's joins."""
-    return ", ".join(map(warehouse.literal, dict.fromkeys(values))) or "null"
+    return ", ".join(map(warehouse.literal, dict.fromkeys(row[column] for row in rows))) or "null"
+
+
+def among(warehouse: Warehouse, rows: Sequence[Row], *columns: str) -> str:
+    """SQL that is true where each column has a value that it has in one of the rows."""
+    return " and ".join(f"{column} in ({listed(warehouse, rows, column)})" for column in columns)
 
 
 def at_last_verified(warehouse: Warehouse, sources: list[Row]) -> str:
     """SQL that is true in the snapshots whose findings stand, given rows of workaudit__source_status."""
-    cutoffs = {row["source"]: row["last_verified_at"] for row in sources if row["last_verified_at"]}
-    pairs = (
-        f"source = {warehouse.literal(name)} and cutoff_at = {warehouse.literal(at)}" for name, at in cutoffs.items()
-    )
-    return f"cutoff_at in ({listed(warehouse, cutoffs.values())}) and ({' or '.join(pairs) or 'false'})"
+    verified = [{**row, "cutoff_at": row["last_verified_at"]} for row in sources if row["last_verified_at"]]
+    pairs = " or ".join(among(warehouse, [row], "source", "cutoff_at") for row in verified)
+    return f"{among(warehouse, verified, 'cutoff_at')} and ({pairs or 'false'})"
 
 
 def first_rows(rows: str, condition: str, limit: int) -> str:
     sql = files(__package__).joinpath("rows.sql").read_text(encoding="utf-8")
     return sql.format(rows=rows, condition=condition, limit=limit)
-
-
-def finding_rows(warehouse: Warehouse, condition: str, limit: int = 2**31 - 1) -> list[Row]:
-    rows = warehouse.query(first_rows(warehouse.table(FINDING_ROWS), condition, limit))
-    return [{name: value for name, value in row.items() if name != "place"} for row in rows]
-
-
-def standing_findings(warehouse: Warehouse) -> str:
-    return statement(warehouse, __package__, "standing")
-
-
-def plain_id(column: str) -> str:
-    """SQL for an id as a careless export might have spelled it: in any letter case, or with a trailing .0."""
-    return f"lower(case when {column} like '%.0' then left({column}, length({column}) - 2) else {column} end)"
 
 
 def is_remembered(warehouse: Warehouse) -> str:

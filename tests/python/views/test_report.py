@@ -253,6 +253,7 @@ def test_effects_without_any_snapshot(duck, open_report, reader, tmp_path):
     page = open_report(duck)
     assert page.inner_text("h1") == "1 confirmed duplicate effect"
     assert "receipts in_001, in_002" in page.inner_text("#incidents")
+    assert "with --show-fields this page shows it" in page.inner_text("#incidents")
     assert "in_001" not in page.inner_text("#effects"), "a finding is shown once"
     assert "tool_never_called <i>idle" in page.inner_text("#effects")
     assert "requested_at timestamp" in page.inner_text("#keys")

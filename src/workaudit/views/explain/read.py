@@ -45,22 +45,14 @@ class Explanation:
 
 
 def read_explanation(warehouse: Warehouse, work_id: str, namespace: str | None, source: str | None) -> Explanation:
-    if not warehouse.has("workaudit__findings"):
-        _refuse_an_effect(warehouse, work_id)
+    if not warehouse.has(tables.EFFECT_INCIDENTS):
         warehouse.require("workaudit__findings")
     named = {"work_id": work_id, "namespace": namespace, "source": source}
     of_id = " and ".join(f"{name} = {warehouse.literal(value)}" for name, value in named.items() if value is not None)
-    verdicts, findings, incidents, endings = (
+    verdicts, findings, incidents = (
         warehouse.query(f"select * from {warehouse.table(name)} where {of_id}") if warehouse.has(name) else []
-        for name in ("workaudit__verdicts", "workaudit__findings", "workaudit__incidents", "workaudit__endings")
+        for name in ("workaudit__verdicts", "workaudit__findings", tables.INCIDENTS)
     )
-    # Finished work that the last audit did not list, as in a log, which is judged only where it has changed.
-    listed_now = tables.grouped(verdicts, *_PLACE)
-    verdicts += [
-        row | {"verdict": "CONSERVED", "bucket": "terminal", "reason": row["outcome"]}
-        for row in endings
-        if not listed_now[row["source"], row["namespace"]]
-    ]
     faults = []
     if warehouse.has(tables.FAULTS):
         faults = warehouse.query(f"""
@@ -76,10 +68,10 @@ def read_explanation(warehouse: Warehouse, work_id: str, namespace: str | None, 
     if sightings := verdicts + findings + faults:
         first = min((row["cutoff_at"] for row in sightings if row["cutoff_at"]), default=None)
         since = f"cutoff_at >= {warehouse.literal(first)}" if first and all(f["cutoff_at"] for f in faults) else "true"
-        sources = tables.listed(warehouse, (row["source"] for row in sightings))
+        sources = tables.listed(warehouse, sightings, "source")
         sql = tables.statement(warehouse, __package__, "snapshots", sources=sources, since=since)
         snapshots = tables.grouped(warehouse.query(sql), "source")
-        of_sources = f"select * from {warehouse.table('workaudit__source_status')} where source in ({sources})"
+        of_sources = f"select * from {warehouse.table(tables.STATUS)} where source in ({sources})"
         statuses = {row["source"]: row for row in warehouse.query(of_sources)}
         by_place = [tables.grouped(rows, *_PLACE) for rows in (verdicts, findings, faults, incidents)]
         found = (
@@ -89,7 +81,6 @@ def read_explanation(warehouse: Warehouse, work_id: str, namespace: str | None, 
         )
         places = sorted(filter(None, found), key=_urgency)
     if not places:
-        _refuse_an_effect(warehouse, work_id)
         where = "".join(f' in {name} "{named[name]}"' for name in _PLACE if named[name] is not None)
         raise UnknownIdError(
             f'No id "{work_id}"{where} is in the last audit, among past findings or known to have ended. '
@@ -98,13 +89,12 @@ def read_explanation(warehouse: Warehouse, work_id: str, namespace: str | None, 
 
     shown = places[:MAX_PLACES]
     if last := [place.last_finding for place in shown if place.last_finding]:
-        cutoffs = tables.listed(warehouse, (finding["cutoff_at"] for finding in last))
-        kept = tables.finding_rows(warehouse, f"{of_id} and cutoff_at in ({cutoffs})")
-        rows = tables.grouped(kept, *_PLACE, "snapshot_id", "cutoff_at")
+        condition = f"{of_id} and {tables.among(warehouse, last, 'cutoff_at')}"
+        kept = warehouse.query(tables.first_rows(warehouse.table(tables.FINDING_ROWS), condition, 2**31 - 1))
+        address = (*_PLACE, "snapshot_id", "cutoff_at")
+        rows = tables.grouped(({k: v for k, v in row.items() if k != "ordinal"} for row in kept), *address)
         for finding in last:
-            finding["rows"] = rows[
-                finding["source"], finding["namespace"], finding["snapshot_id"], finding["cutoff_at"]
-            ]
+            finding["rows"] = rows[itemgetter(*address)(finding)]
     for place in shown:
         place.parents.extend(_parents(warehouse, place, work_id))
     return Explanation(work_id, shown, len(places) - len(shown))
@@ -129,15 +119,6 @@ def _parents(warehouse: Warehouse, place: Place, work_id: str) -> Iterator[Row]:
         seen.append(parent)
         judged = read("workaudit__verdicts", "verdict, reason", parent) or [{"verdict": None, "reason": None}]
         yield {"work_id": parent, **judged[0]}
-
-
-def _refuse_an_effect(warehouse: Warehouse, work_id: str) -> None:
-    of_id = f"select 1 from {warehouse.table(tables.EFFECT_INCIDENTS)} where work_id = {warehouse.literal(work_id)}"
-    if warehouse.has(tables.EFFECT_INCIDENTS) and warehouse.query(of_id):
-        raise UnknownIdError(
-            f'"{work_id}" is an incident of tool calls, and no work id. '
-            "`workaudit incidents` has its next step, and `workaudit report` its calls."
-        )
 
 
 def _urgency(place: Place) -> tuple[bool, ...]:

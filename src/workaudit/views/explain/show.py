@@ -91,7 +91,7 @@ def _place(work_id: str, place: Place, paragraph: Callable[..., list[str]]) -> I
     if finding or len(place.history) > 1:
         yield from _history(place.history)
 
-    steps = [now["next_step"]] if now["next_step"] else []
+    steps = [now["next_step"]] if now["next_step"] and now["state"] != "resolved" else []
     if now["attention"]:
         yield from paragraph(f"Needs attention ({now['attention']}): {words.attention(now['attention'])}")
     if place.deliverable_faults:

@@ -34,7 +34,7 @@ class Line(NamedTuple):
 
 
 def tone(source: Row) -> Tone:
-    """That of its exit code. Findings that do not fail the job still keep it from green."""
+    """That of its exit code. Findings that do not fail the audit still keep it from green."""
     if code := words.EXIT_CODES[source["status"]]:
         return Tone.bad if code == words.FINDINGS_FOUND else Tone.doubt
     return Tone.good if (source["status"], source["verdict"]) == ("ok", "CONSERVED") else Tone.watch

@@ -12,7 +12,7 @@ DAYS = 30
 
 
 class Bar(NamedTuple):
-    place: int
+    slot: int
     # None where nothing could be measured: a gap, since a zero would read as recovery.
     value: float | None
     tone: str
@@ -25,15 +25,15 @@ class Chart:
     caption: str
     start: str
     end: str
-    places: int
+    slots: int
     bars: list[Bar]
     is_unbroken: bool = False
 
     @property
     def spans(self) -> list[tuple[Bar, int]]:
-        """Each bar with the place at which it ends. What an audit found stands until the next."""
-        ends = [bar.place for bar in self.bars[1:]] + [self.places]
-        return [(bar, end if self.is_unbroken else bar.place + 1) for bar, end in zip(self.bars, ends, strict=True)]
+        """Each bar with the slot at which it ends. What an audit found stands until the next."""
+        ends = [bar.slot for bar in self.bars[1:]] + [self.slots]
+        return [(bar, end if self.is_unbroken else bar.slot + 1) for bar, end in zip(self.bars, ends, strict=True)]
 
     @property
     def peak(self) -> float:
@@ -58,11 +58,11 @@ def charts(series: list[Row], days: list[Row]) -> Iterator[Chart]:
 
 
 def _state(row: Row) -> Bar:
-    place, when, count = int(row["bar"]), instant(row["last_at"]), row["finding_count"]
+    slot, when, count = int(row["bar"]), instant(row["last_at"]), row["finding_count"]
     if row["incoherent_count"]:
-        return Bar(place, None, "doubt", f"{when}: could not be verified")
+        return Bar(slot, None, "doubt", f"{when}: could not be verified")
     tone = "bad" if row["open_count"] else "watch" if count else "aside"
-    return Bar(place, count, tone, f"{when}: {counted(count, 'incident')}")
+    return Bar(slot, count, tone, f"{when}: {counted(count, 'incident')}")
 
 
 def _skew(row: Row) -> Bar:

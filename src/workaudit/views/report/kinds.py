@@ -54,7 +54,7 @@ class Listing:
 def read_kinds(copy: IncidentCopy, wanted: Filter, sources: list[Row]) -> list[Kind]:
     """Only their counts, worst first as `sources` are."""
     kinds = [Kind(**row) for row in copy.query(_SQL["kinds"].format(incidents=copy.matching(wanted)))]
-    rank = {row["source"]: place for place, row in enumerate(sources)}
+    rank = {row["source"]: ordinal for ordinal, row in enumerate(sources)}
     return sorted(
         kinds,
         key=lambda kind: (

@@ -93,19 +93,19 @@ def _sources(warehouse: Warehouse, gate: list[Row]) -> list[Row]:
 def _add_details(warehouse: Warehouse, sources: list[Row], losses: list[Row]) -> None:
     if not sources:
         return
-    charted = [row["source"] for row in sources[:MAX_CHARTED_SOURCES]]
+    charted = sources[:MAX_CHARTED_SOURCES]
     # History that was only upgraded, and not audited since, has the counts without the ids.
     needs_attention = any(row["attention_count"] for row in sources) and warehouse.has("workaudit__verdicts")
     series, days, namespaces, attention = (
         tables.grouped(rows, "source")
         for rows in (
-            _query(warehouse, "series", sources=tables.listed(warehouse, charted), bars=MAX_BARS),
+            _query(warehouse, "series", sources=tables.listed(warehouse, charted, "source"), bars=MAX_BARS),
             losses,
             _query(warehouse, "namespaces", limit=MAX_NAMESPACES),
             _query(warehouse, "attention", limit=MAX_NAMED_IDS) if needs_attention else [],
         )
     )
-    for row in sources:
+    for ordinal, row in enumerate(sources):
         name = row["source"]
-        row["charts"] = list(charts.charts(series[name], days[name])) if name in charted else None
+        row["charts"] = list(charts.charts(series[name], days[name])) if ordinal < len(charted) else None
         row["namespaces"], row["attention"] = namespaces[name], tables.grouped(attention[name], "attention")

@@ -1,42 +1,33 @@
--- A missing id and a phantom that are probably one id, spelled two ways.
+-- Missing ids and phantoms that are probably one id, spelled two ways.
 with
 
 suspects as (
-    select source, snapshot_id, verdict, namespace, work_id, {plain_id} as plain_id from ({standing}) as findings
+    select source, snapshot_id, cutoff_at, verdict, namespace, work_id, {plain_id} as plain_id
+    from {workaudit__findings}
+    where {condition}
 ),
 
 -- One phantom for each spelling, or ids that repeat in every namespace would pair with each other.
 phantoms as (
     select
         *,
-        row_number() over (partition by source, snapshot_id, plain_id order by namespace, work_id) as place
+        row_number() over (partition by source, snapshot_id, cutoff_at, plain_id order by namespace, work_id) as ordinal
     from suspects
     where verdict = 'PHANTOM'
-),
-
-pairs as (
-    select
-        missing.source,
-        missing.snapshot_id,
-        case
-            when missing.work_id = phantoms.work_id then 'namespace'
-            when lower(missing.work_id) = lower(phantoms.work_id) then 'letter case'
-            else 'a trailing .0'
-        end as difference
-    from suspects as missing
-    inner join phantoms
-        on
-            missing.source = phantoms.source
-            and missing.snapshot_id = phantoms.snapshot_id
-            and missing.plain_id = phantoms.plain_id
-    where missing.verdict = 'MISSING' and phantoms.place = 1
 )
 
 select
     source,
     snapshot_id,
-    difference,
+    cutoff_at,
+    case
+        when missing.work_id = phantoms.work_id then 'namespace'
+        when lower(missing.work_id) = lower(phantoms.work_id) then 'letter case'
+        else 'a trailing .0'
+    end as difference,
     count(*) as missing_ids
-from pairs
-group by source, snapshot_id, difference
+from suspects as missing
+inner join phantoms using (source, snapshot_id, cutoff_at, plain_id)
+where missing.verdict = 'MISSING' and phantoms.ordinal = 1
+group by 1, 2, 3, 4
 order by difference

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
-from functools import partial
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from workaudit.views import tables, words
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from workaudit.evidence.load import Loaded, Read
 
 CROWDED = 100_000
+_ADDRESS = ("source", "snapshot_id", "cutoff_at")
+_KEY = itemgetter(*_ADDRESS)
 
 
 @dataclass(frozen=True)
@@ -37,22 +39,19 @@ class Summary:
 
 
 def read_summary(warehouse: Warehouse, loaded: "Loaded", ids_per_verdict: int) -> Summary:
-    sql = partial(_sql, warehouse)
     gate = warehouse.query(f"select * from {warehouse.table('workaudit__gate')} order by 1, 2, 3, 4")
-    snapshots = warehouse.query(sql("snapshots"))
-    statuses = warehouse.query(sql("sources"))
+    statuses = warehouse.query(_sql(warehouse, "sources"))
     sources = [row for row in statuses if row["is_in_run"]]
-    has_pairs = any(row["missing_count"] and row["phantom_count"] for row in snapshots)
-    findings = _by_snapshot(_first_findings(warehouse, snapshots, ids_per_verdict))
-    pairs = sql("lookalikes", standing=tables.standing_findings(warehouse), plain_id=tables.plain_id("work_id"))
-    lookalikes = _by_snapshot(warehouse.query(pairs) if has_pairs else [])
-
+    snapshots = warehouse.query(_sql(warehouse, "snapshots", sources=tables.listed(warehouse, sources, "source")))
+    older = max([row.pop("older_with_findings") for row in snapshots], default=0)
+    troubled = [row for row in snapshots if row["is_coherent"] and _finding_count(row)]
+    findings = _by_snapshot(_first_findings(warehouse, troubled, ids_per_verdict))
+    lookalikes = _by_snapshot(_lookalikes(warehouse, troubled))
     for row in snapshots:
-        key = (row["source"], row["snapshot_id"]) if row["is_coherent"] else None
-        total = row["open_count"] + row["pending_count"] + row["acknowledged_count"]
+        key = _KEY(row) if row["is_coherent"] else None
         row["age_seconds"] = row["cutoff_at"] and round((datetime.now(UTC) - row["cutoff_at"]).total_seconds())
         row["findings"] = sorted(findings[key], key=lambda finding: VERDICTS.index(finding["verdict"]))
-        row["findings_left_out"] = total - len(row["findings"])
+        row["findings_left_out"] = _finding_count(row) - len(row["findings"])
         row["lookalikes"] = lookalikes[key]
 
     urgency = {row["source"]: words.urgency(row) for row in sources}
@@ -65,7 +64,7 @@ def read_summary(warehouse: Warehouse, loaded: "Loaded", ids_per_verdict: int) -
         _summary(codes, loaded.problems, effects),
         snapshots=snapshots,
         gate=gate,
-        older_with_findings=warehouse.query(sql("older"))[0]["snapshots"],
+        older_with_findings=older,
         sources=sources,
         other_sources=[row for row in statuses if not row["is_in_run"]],
         read=_what_was_read(loaded.read),
@@ -76,28 +75,34 @@ def _what_was_read(read: "Read") -> Row:
     return asdict(read) | {"ignored": {str(path): reason for path, reason in read.ignored.items()}}
 
 
+def _finding_count(snapshot: Row) -> int:
+    return int(snapshot["open_count"] + snapshot["pending_count"] + snapshot["acknowledged_count"])
+
+
 def _first_findings(warehouse: Warehouse, snapshots: list[Row], limit: int) -> list[Row]:
     """Ranking sorts every row, so each verdict with a great many gets a query that keeps only its first."""
     order = "is_acknowledged, is_confirmed desc, namespace, length(work_id), work_id"  # 9 comes before 10.
 
-    def first(condition: str, shortlist: str) -> list[Row]:
-        parts = {"standing": tables.standing_findings(warehouse), "order": order, "limit": limit}
-        return warehouse.query(_sql(warehouse, "findings", condition=condition, shortlist=shortlist, **parts))
+    def first(condition: str, shortlist: str = "") -> list[Row]:
+        sql = _sql(warehouse, "findings", condition=condition, shortlist=shortlist, order=order, limit=limit)
+        return warehouse.query(sql)
 
     crowded = [
-        " and ".join(
-            f"findings.{name} = {warehouse.literal(value)}"
-            for name, value in (("source", row["source"]), ("snapshot_id", row["snapshot_id"]), ("verdict", verdict))
-        )
+        tables.among(warehouse, [row | {"verdict": verdict}], *_ADDRESS, "verdict")
         for row in snapshots
         for verdict in FINDINGS
         if row[f"{verdict.lower()}_count"] > CROWDED
     ]
-    if not any(row["open_count"] + row["pending_count"] + row["acknowledged_count"] for row in snapshots):
-        return []
-    in_run = f"source in (select source from {warehouse.table('workaudit__last_run')})"
-    rows = first(" and ".join([in_run, *(f"not ({condition})" for condition in crowded)]), "")
+    rest = " and ".join([tables.among(warehouse, snapshots, *_ADDRESS), *(f"not ({each})" for each in crowded)])
+    rows = first(rest) if snapshots else []
     return rows + [row for condition in crowded for row in first(condition, f"order by {order} limit {limit}")]
+
+
+def _lookalikes(warehouse: Warehouse, snapshots: list[Row]) -> list[Row]:
+    if not (with_both := [row for row in snapshots if row["missing_count"] and row["phantom_count"]]):
+        return []
+    condition = tables.among(warehouse, with_both, *_ADDRESS)
+    return warehouse.query(_sql(warehouse, "lookalikes", condition=condition, plain_id=tables.PLAIN_ID))
 
 
 def read_effects_summary(warehouse: Warehouse, unreadable: Sequence[object], ids_per_verdict: int) -> Summary:
@@ -114,10 +119,8 @@ def _sql(warehouse: Warehouse, name: str, **parts: object) -> str:
     return tables.statement(warehouse, __package__, name, **parts)
 
 
-def _by_snapshot(rows: list[Row]) -> dict[tuple[str, str] | None, list[Row]]:
-    grouped: dict[tuple[str, str] | None, list[Row]] = defaultdict(list)
+def _by_snapshot(rows: list[Row]) -> dict[object, list[Row]]:
+    grouped = defaultdict[object, list[Row]](list)
     for row in rows:
-        row.pop("place", None)
-        row.pop("cutoff_at", None)
-        grouped[row.pop("source"), row.pop("snapshot_id")].append(row)
+        grouped[_KEY(row)].append({name: value for name, value in row.items() if name not in (*_ADDRESS, "ordinal")})
     return grouped

@@ -82,9 +82,11 @@ def _result(summary: Summary) -> str:
     if summary.exit_code:
         return _RESULTS[summary.exit_code]
     results = []
-    if summary.snapshots:
-        is_clean = all(row["verdict"] == "CONSERVED" for row in summary.snapshots)
-        results.append(_RESULTS[0] if is_clean else "each finding is pending, acknowledged or resolved")
+    if any(row["verdict"] != "CONSERVED" for row in summary.snapshots):
+        results.append("each finding is pending, acknowledged or resolved")
+    elif summary.snapshots:
+        is_early = all(row["rows_after_cutoff"] and not row["conserved_count"] for row in summary.snapshots)
+        results.append("no id has been judged yet, as its rows lie after the cutoff" if is_early else _RESULTS[0])
     if summary.effects:
         results.append(effects_result(summary.effects))
     return "; ".join(results)
@@ -160,5 +162,5 @@ def _findings(verdict: str, findings: list[Row], total: int) -> Iterator[str]:
         )
     if total > len(findings):
         yield f"    and {total - len(findings):,} more in workaudit__findings"
-    for step in dict.fromkeys(finding["next_step"] for finding in findings):
+    for step in dict.fromkeys(finding["next_step"] for finding in findings if not finding["is_resolved"]):
         yield from paragraph(f"Next: {step}", 4)

@@ -6,7 +6,7 @@ from (
         namespace,
         work_id,
         attention,
-        row_number() over (partition by source, attention order by namespace, length(work_id), work_id) as place,
+        row_number() over (partition by source, attention order by namespace, length(work_id), work_id) as ordinal,
         count(*) over (partition by source, attention) as total
     from {workaudit__verdicts}
     inner join (
@@ -15,5 +15,5 @@ from (
     ) as newest using (source, snapshot_id)
     where attention is not null
 ) as ranked
-where place <= {limit}
-order by attention, place
+where ordinal <= {limit}
+order by attention, ordinal

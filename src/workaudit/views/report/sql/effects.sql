@@ -5,9 +5,9 @@ from (
         effects.*,
         row_number() over (
             partition by verdict order by is_acknowledged, last_started_at desc, first_call_id
-        ) as place,
+        ) as ordinal,
         count(*) over () as total
     from {table} as effects
 ) as ranked
-where place <= {limit}
-order by is_acknowledged, verdict, place
+where ordinal <= {limit}
+order by is_acknowledged, verdict, ordinal

@@ -32,12 +32,12 @@ select
     min(due_at) as due_at,
     row_number() over (
         partition by source, verdict, reason order by state <> 'open', count(*) desc, task, queue, state, acknowledged_until
-    ) as place
+    ) as ordinal
 from {incidents}
 where closed_at is null
 group by 1, 2, 3, 4, 5, 6, 7, 8, 9
-qualify place <= {per_kind}
-order by place, source, verdict, reason
+qualify ordinal <= {per_kind}
+order by ordinal, source, verdict, reason
 limit {limit}
 
 -- name: listed
@@ -49,19 +49,19 @@ of_task as (
         {columns},
         workers,
         is_of_effects,
-        row_number() over (partition by source, verdict, reason, task, state order by {order}) as place_in_task
+        row_number() over (partition by source, verdict, reason, task, state order by {order}) as ordinal_in_task
     from {incidents}
     where closed_at is null
-    qualify place_in_task <= {per_kind}
+    qualify ordinal_in_task <= {per_kind}
 ),
 
 of_kind as (
     select
         *,
-        row_number() over (partition by source, verdict, reason order by place_in_task, state <> 'open', {order}) as place
+        row_number() over (partition by source, verdict, reason order by ordinal_in_task, state <> 'open', {order}) as ordinal
     from of_task
-    qualify place <= {per_kind}
-    order by place, {order}
+    qualify ordinal <= {per_kind}
+    order by ordinal, {order}
     limit {limit}
 )
 

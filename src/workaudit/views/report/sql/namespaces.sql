@@ -6,10 +6,10 @@ from (
         row_number() over (
             partition by source
             order by open_count desc, pending_count + acknowledged_count desc, attention_count desc, namespace
-        ) as place,
+        ) as ordinal,
         count(*) over (partition by source) as total
     from {workaudit__current_state} as state
     where namespace is not null
 ) as ranked
-where place <= {limit}
-order by place
+where ordinal <= {limit}
+order by ordinal

@@ -4,7 +4,7 @@ with
 aged as (
     select
         series.*,
-        row_number() over back as place,
+        row_number() over back as ordinal,
         sum(coalesce(seconds_since_previous, 0)) over back - coalesce(seconds_since_previous, 0) as age
     from {workaudit__timeseries} as series
     where source in ({sources})
@@ -19,7 +19,7 @@ recent as (
         max(age) over (partition by source) as oldest,
         least(count(*) over (partition by source), {bars}) as bars
     from aged
-    where place <= {bars} or age <= 86400
+    where ordinal <= {bars} or age <= 86400
 )
 
 select

@@ -36,10 +36,10 @@ function showCard(card, found, isChosen, isSettled, filter) {
   if (!isSettled) total = !isChosen(card) ? 0 : isNarrowed ? Math.max(sum(counts), found.length) : total;
 
   let shown = 0, inShown = 0;
-  groups.forEach((group, place) => {
-    group.hidden = !counts[place] || ++shown > FIRST_GROUPS + limit - FIRST_ROWS;
-    group.querySelector(".count").textContent = counts[place].toLocaleString("en");
-    if (!group.hidden) inShown += counts[place];
+  groups.forEach((group, at) => {
+    group.hidden = !counts[at] || ++shown > FIRST_GROUPS + limit - FIRST_ROWS;
+    group.querySelector(".count").textContent = counts[at].toLocaleString("en");
+    if (!group.hidden) inShown += counts[at];
   });
   for (const rest of all(".other-groups", card)) {
     Object.assign(rest, { hidden: inShown >= total, textContent: `And ${(total - inShown).toLocaleString("en")} more, in smaller groups.` });
