@@ -9,7 +9,6 @@ from contextlib import suppress
 from contextvars import ContextVar
 from enum import Enum
 from functools import cached_property, lru_cache
-from itertools import pairwise
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 from uuid import UUID
@@ -117,16 +116,12 @@ def _parsed(code: CodeType) -> tuple[list[Path], set[str], set[Path]]:
             words.add(value)
         if path and name in _STEPS and type(value) is str:
             path += [_Key(value)] if name == "LOAD_CONST" else [value] * (value != "get")
-            # COPY begins a +=.
-            if following.opname == "STORE_SUBSCR" or (following.opname, following.arg) == ("COPY", 2):
-                assigned.update([tuple(path)] * (name == "LOAD_CONST"))
+            is_stored = following.opname == "STORE_SUBSCR" or (following.opname, following.arg) == ("COPY", 2)
+            if name == "LOAD_CONST" and is_stored:  # COPY begins a +=, here and below.
+                assigned.add(tuple(path))
             continue
         if name == "STORE_GLOBAL" or (name == "STORE_DEREF" and value in code.co_freevars):
             assigned.add((value,))
-        elif (
-            path and type(path[-1]) is _Key and (name == "STORE_SUBSCR" or (name, value) == ("COPY", 2))
-        ):  # COPY begins a +=.
-            assigned.add(tuple(path))
         elif path and (name == "STORE_ATTR" or (name, following.opname) == ("COPY", "LOAD_ATTR")):
             assigned.add((*path, following.argval if name == "COPY" else value))
         if path and not path[0].startswith("__"):
