@@ -101,6 +101,40 @@
 {%- endmacro %}
 
 
+{# Each id that has had a confirmed incident, with what became of it. Work that a person resolved stays lost. #}
+{% macro troubled_ids() -%}
+{%- set is_loss = "verdict in ('MISSING', 'EXPIRED_LEASE')" -%}
+{%- set is_unmended = "coalesce(resolution, 'resolved') = 'resolved'" -%}
+(
+    select
+        ids.source, ids.namespace, ids.task, ids.labels, ids.accepted_at,
+        {{ workaudit.day_of(workaudit.dated('ids.accepted_at')) }} as accepted_on,
+        incidents.is_lost, incidents.was_lost, incidents.is_duplicated, incidents.was_late, incidents.is_unverifiable,
+        {{ workaudit.seconds_between(workaudit.dated('incidents.accepted_at'), 'incidents.detected_at') }}
+            as seconds_to_detect,
+        {{ workaudit.seconds_between('incidents.detected_at', 'incidents.closed_at') }} as seconds_to_resolve
+    from {{ workaudit.remembered_ids() }} as ids
+    inner join (
+        select
+            source,
+            namespace,
+            work_id,
+            count(case when {{ is_loss }} and {{ is_unmended }} then 1 end) > 0 as is_lost,
+            count(case when {{ is_loss }} then 1 end) > 0 as was_lost,
+            count(case when verdict = 'DUPLICATE_STATE' then 1 end) > 0 as is_duplicated,
+            count(case when verdict = 'MISSED_DEADLINE' then 1 end) > 0 as was_late,
+            count(case when verdict = 'UNVERIFIABLE' and {{ is_unmended }} then 1 end) > 0 as is_unverifiable,
+            min(accepted_at) as accepted_at,
+            min(confirmed_at) as detected_at,
+            case when count(closed_at) = count(*) then max(closed_at) end as closed_at
+        from {{ ref('workaudit', 'workaudit__incidents') }}
+        where confirmed_at is not null
+        group by work_id, namespace, source
+    ) as incidents on {{ workaudit.same_id('ids', 'incidents', 'source') }}
+)
+{%- endmacro %}
+
+
 {# A query: the daily figures of these ids, with the columns of hist_workaudit__days. #}
 {% macro days_of(ids) -%}
     {%- set seconds = 'case when has_ended and ended_at >= dated_at then ' ~ workaudit.seconds_between('dated_at', 'ended_at') ~ ' end' -%}

@@ -2,21 +2,6 @@
 
 with
 
-incidents as (
-    select
-        source,
-        namespace,
-        work_id,
-        {{ workaudit.any_row(
-            "verdict in ('MISSING', 'EXPIRED_LEASE') and coalesce(resolution, 'resolved') = 'resolved'"
-        ) }} as is_lost,
-        {{ workaudit.any_row("verdict = 'DUPLICATE_STATE'") }} as is_duplicated,
-        {{ workaudit.any_row("verdict = 'MISSED_DEADLINE'") }} as was_late
-    from {{ ref('workaudit', 'workaudit__incidents') }}
-    where confirmed_at is not null
-    group by work_id, namespace, source
-),
-
 days as (
     {{ workaudit.days_of(workaudit.remembered_ids()) }}
     union all
@@ -29,12 +14,9 @@ parts as (
         false as is_lost, false as is_duplicated, false as was_late
     from days
     union all
-    select
-        ids.source, ids.labels, {{ workaudit.day_of(workaudit.dated('ids.accepted_at')) }}, 0, 0, 0, 0,
-        incidents.is_lost, incidents.is_duplicated, incidents.was_late
-    from {{ workaudit.remembered_ids() }} as ids
-    inner join incidents on {{ workaudit.same_id('ids', 'incidents', 'source') }}
-    where ids.accepted_at is not null
+    select source, labels, accepted_on, 0, 0, 0, 0, is_lost, is_duplicated, was_late
+    from {{ workaudit.troubled_ids() }} as troubled
+    where accepted_at is not null
 )
 
 select

@@ -102,10 +102,10 @@ def spark_target(tmp_path_factory):
         "spark.sql.artifact.isolation.enabled": "false",
         "spark.sql.ui.explainMode": "simple",
         "spark.locality.wait": "0",
-        "spark.driver.memory": "2g",
+        "spark.sql.lightweightPlanChangeValidation": "false",
+        "spark.driver.memory": "3g",
         "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
-        # The quick compiler alone gets a code cache that Spark overflows.
-        "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m -XX:+UseSerialGC",
+        "spark.driver.defaultJavaOptions": "-XX:ReservedCodeCacheSize=512m -XX:+UseSerialGC",
     }
     return local_servers.spark_target(home, **tiny_data, **{"spark.sql.session.timeZone": ZONE})
 
