@@ -263,11 +263,12 @@ accumulated as (
         {{ workaudit.greatest('max(tried_here_at) ' ~ so_far, 'stored_tried_at') }} as tried_at,
         -- A silence is the places since the anchor.
         case
-            when is_silent then coalesce(
-                case when continues_stored then stored_silent_since end,
-                max(case when anchor_turn >= turn - 2 then cutoff_at end) {{ so_far }},
-                min(cutoff_at) {{ so_far }}
-            )
+            when is_silent
+                then coalesce(
+                        case when continues_stored then stored_silent_since end,
+                        max(case when anchor_turn >= turn - 2 then cutoff_at end) {{ so_far }},
+                        min(cutoff_at) {{ so_far }}
+                    )
         end as silent_since,
         is_silent and (
             coalesce(continues_stored and stored_was_listed, false)

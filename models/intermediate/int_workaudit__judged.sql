@@ -228,12 +228,13 @@ select
 from compared
 
 {% set is_over, is_leased = "plain.seen_as = 'terminal'", "plain.seen_as = 'leased'" %}
+{% set worrying_outcome = 'case when plain.outcome in (' ~ needs_attention ~ ') then plain.outcome end' %}
 {% set of_plain = {
     'is_owed': 'not ' ~ is_over,
     'verdict': "'CONSERVED'",
     'reason': 'coalesce(plain.outcome, case when ' ~ is_leased ~ " then 'valid_lease' else 'in_queue' end)",
     'bucket': 'case when ' ~ is_over ~ ' or ' ~ is_leased ~ " then plain.seen_as else 'queued' end",
-    'attention': 'coalesce(plain.attention, case when plain.outcome in (' ~ needs_attention ~ ') then plain.outcome end)',
+    'attention': 'coalesce(plain.attention, ' ~ worrying_outcome ~ ')',
     'last_seen_as': 'plain.seen_as',
     'ending_shown_at': 'case when ' ~ is_over ~ ' then timeline.cutoff_at end',
     'was_listed_while_silent': 'false',

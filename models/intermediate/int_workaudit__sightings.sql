@@ -222,10 +222,10 @@ joined as (
         {% for column in ['attention', 'due_at', 'rows_seen'] %}
             recalled.{{ column }} as stored_{{ column }},
         {% endfor %}
-        coalesce(recalled.is_owed, false) as was_owed,
         {% for column in of_memory %}
-            coalesce(recalled.{{ column }}, false) as {{ column }}{{ ',' if not loop.last }}
+            coalesce(recalled.{{ column }}, false) as {{ column }},
         {% endfor %}
+        coalesce(recalled.is_owed, false) as was_owed
     from worded
     full outer join recalled on {{ workaudit.same_id('worded', 'recalled') }} and worded.place = recalled.place
     left join decided on {{ workaudit.same_id('recalled', 'decided') }}
@@ -290,13 +290,13 @@ select
         when is_plain then 'plain'
         when
             is_only_snapshot and is_as_stored and is_finding_as_decided and has_no_news
-            and rows_seen is not distinct from stored_rows_seen
+            and coalesce(rows_seen, '') = coalesce(stored_rows_seen, '')
             then 'standing'
     end as shortcut,
     case
         when is_over then was_owed
         else
             not coalesce(is_as_stored, false)
-            or attention is distinct from stored_attention or due_at is distinct from stored_due_at
+            or (attention is distinct from stored_attention) or (due_at is distinct from stored_due_at)
     end as is_new_state
 from summed_up

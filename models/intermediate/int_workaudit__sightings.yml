@@ -11,8 +11,8 @@ unit_tests:
       - input: ref('int_workaudit__timeline')
         format: csv
         rows: |
-          source_number,place,first_place,last_place,part,cutoff_at,has_new_rules
-          1,1,1,1,read,2026-01-09,false
+          source_number,place,first_place,last_place,part,cutoff_at,has_new_rules,source
+          1,1,1,1,read,2026-01-09,false,s
       - input: ref('stg_workaudit__acknowledgements')
         format: sql
         rows: |
