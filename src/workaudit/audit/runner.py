@@ -51,7 +51,7 @@ def audit(
     with warehouse.transaction():
         for model in models[max(intent, stored) :]:
             run.build(model, on_step, steps)
-        run.statements(plan.sweep)
+        run.statements(plan.sweep if _SNAPSHOTS in tables else ())
         if plan.format_version:
             warehouse.keep_scratch()
     run.note_views()
