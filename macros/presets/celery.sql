@@ -2,6 +2,7 @@
 {% macro preset_celery() %}
     {% set prefix = '\\[(?P<asctime>\\d{4}-[\\d-]+ [\\d:,]+): \\w+/[^\\]]+\\] ' %}
     {% set task = '(?P<name>[^ \\[]+)\\[(?P<id>[^\\]]+)\\]' %}
+    {% set wait = '(?:: Retry (?:in|at) |\\s+ETA:\\s*\\[)(?P<wait>\\d{4}-[\\d-]+[ T][\\d:.+-]*\\d|[\\d.]+)' %}
     {{ return({
         'kind': 'events',
         'columns': {'work_id': ['id'], 'event': ['verb'], 'occurred_at': ['asctime'], 'task': ['name']},
@@ -11,11 +12,13 @@
             'retried': ['reject requeue=True'],
             'cancelled': ['Discarding revoked task', 'Terminating', 'ignored'],
         },
+        'wait': 'wait',
         'blind_without': ['received', 'Received', 'succeeded'],
         'lines': {
             'pattern': [
-                prefix ~ 'Task ' ~ task ~ ' (?P<verb>INTERNAL ERROR|reject requeue=\\w+|\\w+)',
-                prefix ~ '(?P<verb>Received|Discarding revoked task|Hard time limit)(?: task:|:| .* exceeded for) ' ~ task,
+                prefix ~ 'Task ' ~ task ~ ' (?P<verb>INTERNAL ERROR|reject requeue=\\w+|\\w+)(?:,?' ~ wait ~ ')?',
+                prefix ~ '(?P<verb>Received|Discarding revoked task|Hard time limit)(?: task:|:| .* exceeded for) '
+                ~ task ~ '(?:' ~ wait ~ ')?',
                 prefix ~ '(?P<verb>Terminating) (?P<id>[^ ]+) \\(',
             ],
             'ignore': [prefix, '^[\\w.]+(Error|Exception|Retry|Exceeded): '],

@@ -8,6 +8,7 @@ FATES = {
     "dead": "dead_lettered",
     "removed": "cancelled",
     "waiting": "queued",
+    "later": "leased",
     "killed": "EXPIRED_LEASE",
     "twice": "DUPLICATE_STATE",
     "purged": "MISSING",

@@ -73,6 +73,8 @@ ids as (
         max(case
             when role in ('run', 'heartbeat') and coalesce(occurred_at >= run_at, true)
                 then coalesce(lease_expires_at, {{ workaudit.seconds_after('occurred_at', 'lease') }})
+            -- A worker may take a retry at once and hold it until it is due, and may say so first.
+            when event = 'retried' then lease_expires_at
         end) as lease_expires_at
     from roles
     group by work_id, namespace, source_number, known_at

@@ -16,8 +16,7 @@ from workaudit.errors import WorkauditError
 from workaudit.evidence.blame import stand_ins_to_retire
 from workaudit.evidence.load import Loaded, Read, load_roots
 from workaudit.evidence.mapped.load import load_source, state_the_run
-from workaudit.evidence.mapped.origins import files_of
-from workaudit.evidence.mapped.parts import NewRows, Parts, stored_bookmark
+from workaudit.evidence.mapped.parts import Bookmark, stored_bookmark
 from workaudit.evidence.roots import Root
 from workaudit.evidence.snapshots import StatedCut, When, undated
 from workaudit.evidence.walk import has_entries
@@ -98,11 +97,9 @@ def _load(
                 entries[name], more = rows.load(warehouse, labels)
                 read += more
             elif isinstance(source, Mapped):
-                parts: Parts | NewRows | None = None
-                if source.kind == "events":
-                    known = _known(warehouse, name, source, when, variables)
-                    parts = Parts(files, *known) if (files := files_of(source)) else NewRows(*known)
-                entries[name], more = load_source(warehouse, name, source, labels, may_link=True, parts=parts)
+                is_log = source.kind == "events"
+                bookmark = Bookmark(*_known(warehouse, name, source, when, variables)) if is_log else None
+                entries[name], more = load_source(warehouse, name, source, labels, may_link=True, bookmark=bookmark)
                 read += more
             else:
                 cut = StatedCut(when.cutoff if isinstance(source, Evidence) else None, name)

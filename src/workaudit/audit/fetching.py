@@ -1,6 +1,5 @@
 """Copy a source's rows to local files before the audit, so that no server is waited for with the warehouse locked."""
 
-import hashlib
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +20,7 @@ from workaudit.config import Config, Mapped
 from workaudit.errors import WorkauditError
 from workaudit.evidence.load import Read
 from workaudit.evidence.mapped.load import load_source
-from workaudit.evidence.mapped.parts import stored_bookmark
+from workaudit.evidence.mapped.parts import digest, stored_bookmark
 from workaudit.record.event import Event
 from workaudit.record.stores import store_at
 from workaudit.text import sql_name, sql_string
@@ -60,7 +59,7 @@ class Recording:
         self, warehouse: Warehouse, labels: Sequence[str], salt: str, known: str | None
     ) -> tuple[dict[str, Any], Read]:
         """`known` is the warehouse's bookmark. It is of no use if it was made under another `salt`."""
-        rules = hashlib.sha256(salt.encode()).hexdigest()[:16]
+        rules = digest(salt)
         since = known.removeprefix(f"{rules} ") if known and known.startswith(f"{rules} ") else None
         if self.log.since and since not in (self.log.since, self.log.bookmark):
             # The last audit here was of another warehouse. What the broker showed is in the store by now.

@@ -155,3 +155,12 @@ case
     when cell = trunc(cell) then cast(cast(cell as bigint) as varchar)
     else cast(cell as varchar)
 end;
+
+-- The test is several times quicker than the trimming. After two spaces, the reader takes quotes for part of a cell.
+create or replace temporary macro trimmed(cell) as
+case
+    when cell is null or cell = ' ' then ''
+    when cell < '!' or suffix(cell, ' ') or suffix(cell, chr(9)) or suffix(cell, chr(10)) or strlen(cell) <> length(cell)
+        then cell.regexp_replace('^[\s\pZ]+"(.*)"[\s\pZ]*$', '\1').regexp_replace('^[\s\pZ]+|[\s\pZ]+$', '', 'g')
+    else cell
+end;

@@ -60,7 +60,7 @@ class Ledger:
                     if snapshot_id
                     else "has no snapshot_id, and this folder has several snapshots"
                 )
-                line = diagnose.find_cell(self.db, self.relation, path, "snapshot_id", (snapshot_id or "").__eq__)
+                line = diagnose.find_cell(self.db, self.relation, path, "snapshot_id", snapshot_id or "")
                 raise EvidenceError(path, problem, line, "snapshot_id")
             # Either may be the one that is wrong, and the models say so of a cutoff.
             early, late = sorted(time.timestamp() for time in (cutoffs[snapshot_id] or now, now))

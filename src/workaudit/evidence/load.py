@@ -1,6 +1,5 @@
 """Fill the raw tables from an evidence directory. A folder is loaded whole or not at all."""
 
-import sys
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,13 +7,14 @@ from datetime import datetime
 from pathlib import Path
 
 from workaudit.errors import EvidenceError, WorkauditError
-from workaudit.evidence import diagnose, snapshots
+from workaudit.evidence import diagnose, snapshots, tables
 from workaudit.evidence.blame import Blame
 from workaudit.evidence.cells import prepare
 from workaudit.evidence.ledgers import Ledger
 from workaudit.evidence.roots import Root, declared_in
 from workaudit.evidence.schema import LEDGERS, SNAPSHOTS
 from workaudit.evidence.snapshots import Declared, StatedCut
+from workaudit.evidence.text_files import discard_copies
 from workaudit.evidence.unread import to_read
 from workaudit.evidence.walk import OF_WORK, Folder, Walk
 from workaudit.warehouse import Warehouse, raw_name
@@ -102,8 +102,7 @@ def load_roots(
                 problems.append(fault)
                 wanted.pop(folder, None)
         else:
-            if arrow := sys.modules.get("pyarrow"):  # The audit needs the room that text was streamed through.
-                arrow.default_memory_pool().release_unused()
+            discard_copies(db)
             read, count = _account(found, wanted, skipped, ledgers), sum(map(len, wanted.values()))
             blamed = problems + named if doubted else []
             return Loaded(count, len(skipped), problems + named, read=read, walk=found, unread=blamed)
@@ -119,7 +118,7 @@ def _account(found: Walk, wanted: Declared, skipped: set[Folder], ledgers: list[
             files += len(paths)
         else:
             ignored |= dict.fromkeys(paths, "audited before" if folder in skipped else "in a refused folder")
-    left_out = sum((ledger.selection.left_out() for ledger in ledgers), Counter[str]())
+    left_out = tables.left_out([table for ledger in ledgers for table in ledger.selection.tables])
     columns = sorted({heading for ledger in ledgers for heading in ledger.selection.unknown_headings})
     return Read(files, sum(ledger.rows for ledger in ledgers) + left_out.total(), dict(left_out), ignored, columns)
 

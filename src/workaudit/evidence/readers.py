@@ -1,6 +1,5 @@
 """One DuckDB query for a relation's typed columns, over any number of files in any mix of formats."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,10 +23,6 @@ class Selection:
     view: str | None
     unknown_headings: set[str]
     tables: list[Table]
-
-    def left_out(self) -> Counter[str]:
-        """Once the query has run: the lines that were no row, by cause."""
-        return sum((table.left_out for table in self.tables), Counter())
 
 
 def select(db: duckdb.DuckDBPyConnection, relation: Relation, paths: Sequence[Path]) -> Selection:

@@ -1,7 +1,7 @@
 """The evidence format: its relations and their columns. Readers and collectors share it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -34,6 +34,8 @@ class Relation:
     # A log may hold other lines, and its last may be unfinished.
     is_log: bool = False
     is_live: bool = False
+    # The byte at which the new lines of a file begin.
+    starts: Mapping[Path, int] = field(default_factory=dict, compare=False)
 
     def with_labels(self, labels: Iterable[str]) -> "Relation":
         """As it is read: with the columns that no collector writes, and these, which are passed through as text."""

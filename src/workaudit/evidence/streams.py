@@ -1,14 +1,12 @@
 """A file's bytes, and its format. Compression is told by the first bytes, since exports often have no suffix."""
 
 import codecs
+import io
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import IO, Literal, cast
 
 from workaudit.errors import EvidenceError
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 MAX_LINE_BYTES = 8 * 2**20
 COMPRESSED = r"\.(?:gz|zstd?|bz2|lz4)"
@@ -23,20 +21,20 @@ def codec_of(path: Path) -> str | None:
     return next((codec for magic, codec in _CODECS.items() if start.startswith(magic)), None)
 
 
-def open_bytes(path: Path, size: int | None = None) -> "pa.NativeFile":
-    """With `size`, only that much of a plain file, however it has grown since."""
-    import pyarrow as pa  # Only where text is read: the import takes as long as a small audit's SQL.
+def open_bytes(path: Path) -> IO[bytes]:
+    if not (codec := codec_of(path)):
+        return path.open("rb")
+    import pyarrow as pa  # Only here: the import takes as long as a small audit's SQL.
 
-    codec, file = codec_of(path), pa.OSFile(bytes(path))
-    return pa.CompressedInputStream(file, codec) if codec else file if size is None else file.get_stream(0, size)
+    return cast("IO[bytes]", io.BufferedReader(pa.CompressedInputStream(pa.OSFile(bytes(path)), codec)))
 
 
 def opening(path: Path) -> bytes:
     """Empty only if the file is blank."""
     try:
         with open_bytes(path) as stream:
-            start: bytes = stream.read(2**12).removeprefix(codecs.BOM_UTF8).strip()
-            return start or bytes(stream.read(MAX_LINE_BYTES).strip())
+            start = stream.read(2**12).removeprefix(codecs.BOM_UTF8).strip()
+            return start or stream.read(MAX_LINE_BYTES).strip()
     except OSError as damage:
         raise EvidenceError(path, f"cannot be read to its end: {damage.strerror or damage}") from None
 

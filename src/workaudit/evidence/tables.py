@@ -1,40 +1,29 @@
 """Files as DuckDB relations with their own headings. What the headings mean is for readers.py."""
 
 import glob
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
 import duckdb
 
-from workaudit.evidence import text_headers, text_lines, unfinished
+from workaudit.errors import EvidenceError
+from workaudit.evidence import text_headers, text_lines
 from workaudit.evidence.bases import BASE, replaced_in
 from workaudit.evidence.headings import Header, plain
 from workaudit.evidence.schema import Relation
-from workaudit.evidence.streams import file_format, opening, refuse_unless_text
-from workaudit.evidence.walk import is_rotated
+from workaudit.evidence.streams import file_format, opening
+from workaudit.evidence.text_files import Delimited, Text
 from workaudit.text import sql_name, sql_string
 
 Files = dict[int, Path]
 # Each line that fails to parse costs an exception.
 _MAY_BE_OBJECT = "starts_with(line, '{') and not starts_with(line, '{''')"
-
-
-@dataclass(frozen=True)
-class TextLog:
-    """Files that may hold lines which are no record."""
-
-    db: duckdb.DuckDBPyConnection
-    files: Files
-    expected: Relation
-    # The SQL for a row as it was written.
-    line: str = "line"
-    separator: str | None = None
 
 
 @dataclass(frozen=True)
@@ -48,13 +37,20 @@ class Table:
     rows: Callable[[Sequence[str]], str]
     # True if it needs only the files, and so can be stored as a view.
     stands_alone: bool = False
-    # Lines that were no row, by cause. A scan fills it.
-    left_out: Counter[str] = field(default_factory=Counter)
     # A pattern for the numbers whose point may, in these files, be that of thousands.
     doubtful_number: str | None = None
-    log: TextLog | None = None
-    # By file: why one of its lines cannot be passed over.
-    doubts: dict[Path, str] = field(default_factory=dict)
+    # For text files, whose rows also have `line`.
+    text: Text | None = None
+
+    @property
+    def log(self) -> Text | None:
+        """Files that may hold lines which are no record."""
+        return self.text if self.text and self.text.expected.is_log else None
+
+
+def left_out(tables: Sequence[Table]) -> Counter[str]:
+    """Once they have been read: the lines that were no row, by cause."""
+    return sum((table.text.left_out for table in tables if table.text), Counter())
 
 
 def scan(db: duckdb.DuckDBPyConnection, paths: Sequence[Path], expected: Relation) -> Iterator[Table]:
@@ -131,26 +127,17 @@ def _bases(db: duckdb.DuckDBPyConnection, files: Files, _: Relation) -> Iterator
 
 
 def _delimited(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> Iterator[Table]:
-    from workaudit.evidence import text_files
-
     alike: dict[tuple[str, ...], dict[int, text_headers.TextHeader]] = defaultdict(dict)
     seen: list[str] = []
     for number, path in files.items():
         seen = (header := text_headers.find_header(path, expected, seen)).cells
         alike[header.separator, *header.cells][number] = header
-    for (separator, *cells), headers in alike.items():
-        left_out: Counter[str] = Counter()
-        for number, header in headers.items() if expected.is_log else ():
-            is_whole = partial(unfinished.is_whole_row, expected, cells, separator)
-            headers[number] = replace(header, size=unfinished.whole_size(header.path, is_whole, left_out))
-        names = [f"cell_{at}" for at in range(len(cells))]
-        read = partial(text_files.delimited_rows, headers, expected, left_out)
-        rows = partial(lambda view, _: view, text_files.register(db, expected, min(headers), [*names, "line"], read))
-        columns = {plain(heading): ("VARCHAR", name) for heading, name in zip(cells, names, strict=True)}
-        line = f"coalesce(line, concat_ws({', '.join([sql_string(separator), *names])}))"
-        log = TextLog(db, files, expected, line, separator) if expected.is_log else None
-        first = headers[min(headers)]
-        yield Table([first], columns, rows, left_out=left_out, doubtful_number=_doubtful_number(first), log=log)
+    yield from (_cells(Delimited(db, headers, expected)) for headers in alike.values())
+
+
+def _cells(text: Delimited) -> Table:
+    columns = {plain(heading): ("VARCHAR", name) for heading, name in zip(text.header.cells, text.names, strict=True)}
+    return Table([text.header], columns, lambda _: text.rows, doubtful_number=_doubtful_number(text.header), text=text)
 
 
 def _doubtful_number(header: text_headers.TextHeader) -> str | None:
@@ -160,28 +147,9 @@ def _doubtful_number(header: text_headers.TextHeader) -> str | None:
     return r"-?[1-9]\d?\d?\.\d{3}" if header.separator == ";" else None
 
 
-def _lines(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> tuple[str, Counter[str], TextLog | None]:
-    from workaudit.evidence import text_files
-
-    left_out, is_whole = Counter[str](), partial(unfinished.is_whole_line, expected)
-    # A JSON document is read whole, or refused.
-    growing = {n: path for n, path in files.items() if expected.is_log and not text_lines.is_document(path, expected)}
-    for path in growing.values():
-        refuse_unless_text(path)
-    sizes = {
-        number: unfinished.whole_size(path, is_whole, left_out)
-        for number, path in growing.items()
-        if not is_rotated(path)
-    }
-    view = text_files.register(
-        db, expected, min(files), ["line"], partial(text_files.line_rows, files, expected, sizes)
-    )
-    return f"(from {view} where strlen(line) > 0)", left_out, TextLog(db, files, expected) if expected.is_log else None
-
-
 def _text(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> Iterator[Table]:
     """The first pattern that matches a line gives its cells."""
-    rows, left_out, log = _lines(db, files, expected)
+    rows = (text := Text(db, files, expected)).rows
     cells: dict[str, list[str]] = defaultdict(list)
     is_unmatched = ["true"]
     for at, pattern in enumerate(map(re.compile, expected.patterns)):
@@ -193,17 +161,17 @@ def _text(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> It
     columns = {plain(name): ("VARCHAR", f"cell_{at}") for at, name in enumerate(cells)}
     picked = ", ".join(f"coalesce({', '.join(some)}) as cell_{at}" for at, some in enumerate(cells.values()))
     rows = f"(select file_number, line, {picked} from {rows})"
-    yield Table([Header(files[min(files)], list(cells))], columns, lambda _: rows, left_out=left_out, log=log)
+    yield Table([Header(files[min(files)], list(cells))], columns, lambda _: rows, text=text)
 
 
 def _json(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> Iterator[Table]:
-    lines, left_out, log = _lines(db, files, expected)
+    lines = (text := Text(db, files, expected)).rows
     # A key may first appear on the last line, so all are seen before any is read.
     its_keys = f"case when {_MAY_BE_OBJECT} then try(json_keys(line)) end"
     shapes = db.execute(f"select file_number, {its_keys} from {lines} group by all order by all").fetchall()
     objects = [(number, keys) for number, keys in shapes if keys is not None]
-    if objects != shapes and not log:
-        raise duckdb.InvalidInputException("A line is not a JSON object.")
+    if objects != shapes and not expected.is_log:
+        raise _no_object(files[min(number for number, keys in shapes if keys is None)], expected)
     spellings: dict[str, dict[str, None]] = defaultdict(dict)
     of_files: dict[int, Counter[str]] = defaultdict(Counter)
     for number, keys in objects:
@@ -227,4 +195,16 @@ def _json(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> It
     alike = {tuple(sorted(found.elements())): number for number, found in of_files.items()}
     headers = [Header(files[number], [min(spellings[h]) for h in found]) for found, number in alike.items()]
     columns = {heading: ("VARCHAR", cell) for heading, cell in cells.items()}
-    yield Table(headers, columns, rows, left_out=left_out, log=log)
+    yield Table(headers, columns, rows, text=text)
+
+
+def _no_object(path: Path, expected: Relation) -> EvidenceError:
+    for number, line in enumerate(text_lines.lines(path, expected), start=1):
+        try:
+            if line.strip() and not isinstance(json.loads(line.strip()), dict):
+                return EvidenceError(path, "is not a JSON object. Write one object on each line", number, "1")
+        except json.JSONDecodeError as error:
+            return EvidenceError(path, f"is not valid JSON: {error.msg}", number, str(error.colno))
+        except RecursionError:
+            continue
+    return EvidenceError(path, "is not valid JSON")

@@ -1,211 +1,214 @@
-"""Stream delimited text, JSON and workbooks as Arrow batches of text.
+"""Text files as DuckDB's CSV reader gives them: as lines, or as cells.
 
-DuckDB's own CSV reader will not do. It takes a gzip or zstd file that was cut short for whole, with nothing in its
-reject table, and it either gives up on mixed line ends or lets an unclosed quote swallow rows.
+It reads a tidied copy of each. Left alone, it takes a gzip file that was cut short for whole, gives up on mixed line
+ends, and cannot start or stop in the middle of a log that is being written.
 """
 
-import csv
-import json
+import glob
 import re
-from array import array
+import shutil
+import tempfile
+import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import duckdb
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
 
-from workaudit.errors import EvidenceError
-from workaudit.evidence import headings
+from workaudit.errors import EvidenceError, WorkauditError
+from workaudit.evidence import text_lines, unfinished
+from workaudit.evidence.headings import plain
 from workaudit.evidence.schema import Relation
-from workaudit.evidence.streams import MAX_LINE_BYTES, codec_of, open_bytes
-from workaudit.evidence.text_headers import TextHeader
-from workaudit.evidence.text_lines import blocks, converted, lines
+from workaudit.evidence.streams import MAX_LINE_BYTES
+from workaudit.evidence.text_headers import TextHeader, cells_of
+from workaudit.evidence.walk import is_rotated
+from workaudit.text import sql_string
 
 TITLE, FILLER = "above the header", "blank, ruled, a total or a repeated header"
-_POOLED_BELOW_BYTES = 4096
+UNFINISHED = "an unfinished last line, which waits for the next audit"
 # What psql, mysql and sqlcmd print around rows: ----+----, (3 rows), 3 rows in set. And a code fence.
 _FILLER = r"|```|[-+=: ]*---[-+=: ]*|\(\d+ [^\d()]+\)|\d+ rows? (in set|selected).*"
 # A spreadsheet's row of sums. No time is so short a number.
 _TOTAL = r"(Grand |GRAND )?(Totals?|TOTALS?|Sum|SUM):?"
 _SUM = r"(-?(\d{1,7}|\d{1,3}([,.\pZ]\d{3})+)([.,]\d+)?)?"
-
-Batches = Iterator[list[pa.Array]]
-
-
-def _is_filler(cells: list[str]) -> bool:
-    return all(re.fullmatch(_FILLER, cell.strip().strip('"')) for cell in cells)
-
-
-def records(header: TextHeader, expected: Relation) -> Iterator[tuple[int, list[str]]]:
-    """Each row with its line number, read strictly. Slow, and exact about where a file goes wrong."""
-    path, number = header.path, header.line + 1
-    body = islice(lines(path, expected, header.size), header.line, None)
-    reader = csv.reader(body, delimiter=header.separator, strict=True)
-    try:
-        for cells in reader:
-            if not _is_filler(cells) and not (expected.is_log and len(cells) != len(header.cells)):
-                if len(cells) != len(header.cells):
-                    at = header.cells[min(len(cells), len(header.cells) - 1)].strip()
-                    problem = f"has {len(cells)} cells where the header has {len(header.cells)}"
-                    raise EvidenceError(path, f"{problem}. Is the file cut short, or a separator unquoted?", number, at)
-                yield number, cells
-            number = header.line + reader.line_num + 1
-    except csv.Error as error:
-        raise EvidenceError(path, f"has a quote that is not closed properly ({error})", number) from None
+_OPEN_QUOTE = "has a quote that is not closed properly"
+_NO_CHARACTER = "\U0010ffff"
+_ALL_BUT_QUOTES = bytes(byte for byte in range(256) if byte not in b'"\n')
+_ESCAPE = re.compile(rb"(?i)\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))")
+_REJECTS = """
+    select cast(split_part(file_path, '-', -1) as integer), trim(any_value(csv_line), chr(10)),
+        bool_and(cast(error_type as varchar) like '%COLUMNS')
+    from text_rejects inner join text_scans using (scan_id, file_id)
+    group by file_path, line order by 1, line"""
+_folders = weakref.WeakKeyDictionary[duckdb.DuckDBPyConnection, tuple[Path, "weakref.finalize[..., object]"]]()
 
 
-def line_rows(files: dict[int, Path], expected: Relation, sizes: dict[int, int | None]) -> Batches:
-    """Each line, and its file's number."""
-    for number, path in files.items():
-        for block in blocks(path, expected, sizes.get(number)):
-            yield [column := split(block), _integers(array("i", [number]) * len(column))]
-
-
-def split(block: bytes) -> pa.Array:
-    offsets = pa.py_buffer(array("i", [0, len(block)]))
-    whole = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(block)])
-    return pc.ascii_trim_whitespace(pc.split_pattern(whole, b"\n").flatten().cast(pa.string()))
-
-
-def delimited_rows(files: dict[int, TextHeader], expected: Relation, left_out: Counter[str]) -> Batches:
-    """The trimmed cells of files that have one header, and their file's number. It counts what is no row.
-
-    The column between them is null, but for a line of a log that has too few or too many cells.
-    """
-    left_out[TITLE], left_out[FILLER] = sum(header.title_lines for header in files.values()), 0
-    first = next(iter(files.values()))
-    width, separator = len(first.cells), first.separator
-    ragged: list[str] = []
-
-    def on_ragged_row(row: Any) -> str:
-        if _is_filler(row.text.split(separator)):
-            left_out[FILLER] += 1
-        elif expected.is_log:
-            ragged.append(row.text)
-        else:
-            return "error"
-        return "skip"
-
-    def parsed(stream: pa.NativeFile) -> pa.RecordBatchReader:
-        names = [str(position) for position in range(width)]
-        return arrow_csv.open_csv(
-            stream,
-            arrow_csv.ReadOptions(column_names=names, block_size=MAX_LINE_BYTES),
-            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged_row),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-
-    def cleaned(batch: pa.RecordBatch, numbers: "array[int]") -> list[pa.Array]:
-        columns = _without_filler([*map(_trimmed, batch.columns), _integers(numbers)], first.cells)
-        if headings.plain(first.cells[0]).endswith("id"):
-            columns = _without_totals(columns, first.cells)
-        left_out[FILLER] += len(batch) - len(columns[0])
-        return [*columns[:-1], pa.nulls(len(columns[0]), pa.string()), columns[-1]]
-
-    pooled: list[str] = []
-    numbers = array("i")
-    for number, header in files.items():
-        path = header.path
-        is_tiny = header.line > 0 and path.stat().st_size < _POOLED_BELOW_BYTES and not codec_of(path)
-        body = islice(lines(path, expected, header.size), header.line, None) if is_tiny else ()
-        rows = [line.rstrip("\r\n") for line in body]
-        # Tiny files are parsed together, if it is plain that each of their lines is a row.
-        if is_tiny and all(row and '"' not in row and row.count(separator) == width - 1 for row in rows):
-            pooled += (f"{row}\n" for row in rows)
-            numbers.extend([number] * len(rows))
-            continue
-        text = converted(path, expected)
-        stream = pa.BufferReader("".join(text).encode()) if text else open_bytes(path, header.size)
-        stream.read(header.offset)
-        quotes_checked = False
-        for at, batch in enumerate(parsed(stream)):
-            # Arrow forgives an unclosed quote, which would swallow the rows after it.
-            if not quotes_checked and any(map(_has_line_break, batch.columns)):
-                quotes_checked = all(records(header, expected))
-            batch = batch.slice(at == 0 and header.line > 0)
-            yield cleaned(batch, array("i", [number]) * len(batch))
-        if ragged:
-            others = split("\n".join(ragged).encode())
-            yield [*[pa.nulls(len(others), pa.string())] * width, others, _integers(array("i", [number]) * len(others))]
-            ragged.clear()
-    if pooled:
-        [batch] = parsed(pa.BufferReader("".join(pooled).encode())).read_all().combine_chunks().to_batches()
-        yield cleaned(batch, numbers)
-
-
-def _integers(numbers: "array[int]") -> pa.Array:
-    # pa.array() would import pandas where that is installed, which takes longer than a small load.
-    return pa.Array.from_buffers(pa.int32(), len(numbers), [None, pa.py_buffer(numbers)])
-
-
-def _has_line_break(column: pa.Array) -> bool:
-    text = column.buffers()[2].to_pybytes()
-    return b"\n" in text or b"\r" in text
-
-
-def _trimmed(column: pa.Array) -> pa.Array:
-    trimmed = pc.utf8_trim_whitespace(column)
-    if trimmed.equals(column):
-        return column
-    # After a space, Arrow takes a cell's quotes for part of it.
-    return pc.utf8_trim_whitespace(pc.replace_substring_regex(column, r'^\s+"(.*)"\s*$', r"\1"))
-
-
-def _without_filler(columns: list[pa.Array], header: list[str]) -> list[pa.Array]:
-    is_filler = _matching(columns, [f'{_FILLER}|\ufeff?"?\\Q{heading.strip()}\\E"?' for heading in header])
-    return [column.filter(pc.invert(is_filler)) for column in columns] if is_filler.true_count else columns
-
-
-def _without_totals(columns: list[pa.Array], header: list[str]) -> list[pa.Array]:
-    """Work may be called Total too, so a row of sums must have a count for a time, or lack what every record has."""
-    is_total = _matching(columns, [_TOTAL, *[_SUM] * (len(columns) - 2)])
-    if not is_total.true_count:
-        return columns
-    others = [column.filter(pc.invert(is_total)) for column in columns]
-    for heading, column, other in zip(header[1:], columns[1:], others[1:], strict=False):
-        is_counted = headings.plain(heading).endswith(("edat", "time")) and all(column.filter(is_total).to_pylist())
-        if is_counted or (len(other) and not _matching([other], [_SUM]).true_count):
-            return others
-    problem = "may be a row of sums, or an id. Delete the row; or, if it is an id, write JSON Lines or Parquet"
-    name = columns[0].filter(is_total)[0].as_py()
-    # Only an error's text comes back through DuckDB.
-    raise ValueError(f"workaudit cell {json.dumps([header[0].strip(), name, problem])}")
-
-
-def _matching(columns: list[pa.Array], patterns: list[str]) -> pa.Array:
-    """Whether each row's first cells match these patterns."""
-    every = pc.match_substring_regex(columns[0], f"^({patterns[0]})$")
-    for column, pattern in zip(columns[1:], patterns[1:], strict=False):
-        if every.true_count:
-            every = pc.and_(every, pc.match_substring_regex(column, f"^({pattern})$"))
-    return every
+def discard_copies(db: duckdb.DuckDBPyConnection) -> None:
+    """Once no query needs them. Otherwise they go with the connection."""
+    if db in _folders:
+        _folders.pop(db)[1]()
 
 
 @dataclass
-class _Stream:
-    """Text files as one Arrow stream, which starts again each time DuckDB asks for it."""
+class Text:
+    """Files of lines, by number. Reading them fills `left_out` and `strays`."""
 
-    schema: pa.Schema
-    read: Callable[[], Batches]
+    db: duckdb.DuckDBPyConnection
+    files: Mapping[int, Path]
+    expected: Relation
+    # Lines that were no row, by cause.
+    left_out: Counter[str] = field(default_factory=Counter)
+    # The lines of a log that could not even be split into cells, each with its file's number.
+    strays: list[tuple[int, str]] = field(default_factory=list)
+    separator: str | None = None
 
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        batches = (pa.RecordBatch.from_arrays(columns, schema=self.schema) for columns in self.read())
-        return pa.RecordBatchReader.from_batches(self.schema, batches).__arrow_c_stream__(requested_schema)
+    @cached_property
+    def rows(self) -> str:
+        """What to write after `from`. It has `line` and `file_number`."""
+        for number in self.files:
+            self._copy(number, map(_with_whole_escapes, self._blocks(number)))
+        lines = self._reader(["line"], f"delim = '{_NO_CHARACTER}', quote = '', escape = ''")
+        trimmed = "if(line < '!' or suffix(line, ' ') or suffix(line, '\t'), trim(line, ' \t'), line)"
+        return f"(from (select {trimmed} as line, file_number from {lines}) where line <> '')"
+
+    def _blocks(self, number: int, header: TextHeader | None = None) -> Iterator[bytes]:
+        path, expected, earlier = self.files[number], self.expected, b""
+        start = expected.starts.get(path, 0)
+        for block in text_lines.blocks(path, expected, start, header.line if header and not start else 0):
+            if expected.is_log and not block.endswith(b"\n") and (last := block.decode().strip()):
+                is_over = is_rotated(path)
+                if unfinished.may_be_cut(
+                    last, earlier, expected, header, (expected.is_live or start > 0) and not is_over
+                ):
+                    self.strays += [(number, last)] * is_over
+                    self.left_out[UNFINISHED] += not is_over
+                    return
+            yield (earlier := block)
+
+    def _copy(self, number: int, blocks: Iterable[bytes]) -> None:
+        with self._path_of(number).open("wb", buffering=0) as copy:
+            for block in map(memoryview, blocks):
+                try:
+                    while block:
+                        block = block[copy.write(block) :]
+                except OSError as error:
+                    raise WorkauditError(f"{copy.name}: {error.strerror}. Set TMPDIR to a folder with room") from None
+
+    def _path_of(self, number: int) -> Path:
+        if self.db not in _folders:
+            folder = tempfile.mkdtemp(prefix="workaudit-")
+            _folders[self.db] = Path(folder), weakref.finalize(self.db, shutil.rmtree, folder, True)
+        return _folders[self.db][0] / f"{plain(self.expected.name)}-{number}"
+
+    def _reader(self, names: list[str], options: str) -> str:
+        copies = ", ".join(sql_string(glob.escape(str(self._path_of(number)))) for number in self.files)
+        columns = ", ".join(f"{name}: 'varchar'" for name in names)
+        number = f"{[*self.files]}[cast(file_index as integer) + 1]" if len(self.files) > 1 else min(self.files)
+        # Tidying can make a line longer.
+        return f"""(
+            select *, {number} as file_number
+            from read_csv([{copies}], columns = {{{columns}}}, auto_detect = false, header = false, new_line = '\\n',
+                hive_partitioning = false, max_line_size = {2 * MAX_LINE_BYTES}, buffer_size = {2 * MAX_LINE_BYTES},
+                {options}))"""
 
 
-def register(
-    db: duckdb.DuckDBPyConnection,
-    expected: Relation,
-    number: int,
-    names: list[str],
-    read: Callable[[], Batches],
-) -> str:
-    schema = pa.schema([*((name, pa.string()) for name in names), ("file_number", pa.int32())])
-    db.register(view := f"text_of_{headings.plain(expected.name)}_{number}", _Stream(schema, read))
-    return view
+def _with_whole_escapes(block: bytes) -> bytes:
+    """Half of a surrogate pair stays, as the text of its escape."""
+    if b"\\" in block and (b"\\ud" in block or b"\\uD" in block):
+        return _ESCAPE.sub(lambda escape: b"\\" * bool(escape[1]) + escape[0], block)
+    return block
+
+
+class Delimited(Text):
+    """Files that have one header."""
+
+    def __init__(self, db: duckdb.DuckDBPyConnection, headers: Mapping[int, TextHeader], expected: Relation) -> None:
+        self.headers, self.header = headers, headers[min(headers)]
+        super().__init__(db, {n: one.path for n, one in headers.items()}, expected, separator=self.header.separator)
+        self.names = [f"cell_{at}" for at in range(len(self.header.cells))]
+        self._has_line_breaks = False
+
+    @cached_property
+    def rows(self) -> str:
+        """It also has the trimmed cells."""
+        # DuckDB can drop all that follows an open quote without a word. It must reject this last line of each copy.
+        end = self.header.separator.join(_NO_CHARACTER * (len(self.names) + 1))
+        for number, header in self.headers.items():
+            self._copy(number, chain(map(self._prepared, self._blocks(number, header)), [f"\n{end}\n".encode()]))
+            self.left_out[TITLE] += header.title_lines * (not self.expected.starts.get(header.path))
+        fillers = [f'{_FILLER}|"?\\Q{heading.strip()}\\E"?' for heading in self.header.cells]
+        is_filler = self._matching(fillers)
+        has_ids_first = plain(self.header.cells[0]).endswith("id")
+        is_total = self._matching([_TOTAL, *[_SUM] * len(self.names)]) if has_ids_first else "false"
+        # Where there is one column, an empty line is a row.
+        is_counted = "line <> ''" if len(self.names) == 1 else "true"
+        odd = self.db.execute(f"""
+            drop table if exists temp.text_rejects; drop table if exists temp.text_scans;
+            select {is_total}, count(*) filter ({is_counted})
+            from {self._cells("store_rejects = true, rejects_table = text_rejects, rejects_scan = text_scans")}
+            where case when cell_0 ~ {sql_string(f"{fillers[0]}|{_TOTAL}")} then {is_filler} or {is_total} end
+            group by all""").fetchall()
+        unended = dict(self.files)
+        for number, line, is_ragged in self.db.execute(_REJECTS).fetchall():
+            if line == end:
+                del unended[number]
+            else:
+                self._reject(number, line, is_ragged)
+        for path in unended.values():
+            lines = enumerate(text_lines.lines(path, self.expected), start=1)
+            raise EvidenceError(path, _OPEN_QUOTE, max((n for n, line in lines if line.count('"') % 2), default=None))
+        self.left_out[FILLER] += sum(count for _, count in odd)
+        rows = self._cells("ignore_errors = true")
+        if any(is_sum for is_sum, _ in odd):
+            self._refuse_unless_sums(f"(from {rows} where not {is_filler})", is_total)
+        return f"(from {rows} where not ({is_filler} or {is_total}))" if odd else rows
+
+    def _prepared(self, block: bytes) -> bytes:
+        """DuckDB passes over empty cells beyond the last column, where an unquoted separator would go unseen."""
+        if b'"' in block and not self._has_line_breaks:
+            self._has_line_breaks = b'"' in block.translate(None, _ALL_BUT_QUOTES).replace(b'""', b"")
+        separator = self.header.separator.encode()
+        return block.replace(separator + b"\n", separator + b" \n") + b" " * block.endswith(separator)
+
+    def _cells(self, errors: str) -> str:
+        # Its threads must guess where a row begins.
+        dialect = f"""delim = '{self.separator}', quote = '"', escape = '"', parallel = {not self._has_line_breaks}"""
+        cells = ", ".join(f"trimmed({name}) as {name}" for name in self.names)
+        line = f" || '{self.separator}' || ".join(f"coalesce(text.{name}, '')" for name in self.names)
+        rows = self._reader(self.names, f"{dialect}, {errors}")
+        return f"(select {line} as line, {cells}, file_number from {rows} as text)"
+
+    def _matching(self, patterns: Iterable[str]) -> str:
+        tests = (f"{name} ~ {sql_string(pattern)}" for name, pattern in zip(self.names, patterns, strict=False))
+        return f"({' and '.join(tests)})"
+
+    def _reject(self, number: int, line: str, is_ragged: bool) -> None:
+        headings, cells = self.header.cells, cells_of(line, self.header.separator)
+        if is_ragged and all(re.fullmatch(_FILLER, cell.strip().strip('"')) for cell in cells):
+            self.left_out[FILLER] += 1
+        elif self.expected.is_log and "\n" not in line:
+            self.strays.append((number, line.strip()))
+        else:
+            at = text_lines.number_of(path := self.files[number], self.expected, [line])
+            if not is_ragged:
+                raise EvidenceError(path, _OPEN_QUOTE, at)
+            problem = f"has {len(cells)} cells where the header has {len(headings)}"
+            heading = headings[min(len(cells), len(headings) - 1)].strip()
+            raise EvidenceError(path, f"{problem}. Is the file cut short, or a separator unquoted?", at, heading)
+
+    def _refuse_unless_sums(self, rows: str, is_total: str) -> None:
+        """Work may be called Total too. A row of sums has a count for a time, or lacks what every record has."""
+        signs = ["false"]
+        for heading, name in zip(self.header.cells[1:], self.names[1:], strict=True):
+            signs.append(f"bool_and({name} !~ '{_SUM}') filter (not is_total)")
+            signs += [f"bool_and({name} <> '') filter (is_total)"] * plain(heading).endswith(("edat", "time"))
+        for number, (name, line) in self.db.execute(f"""
+            select file_number, min([cell_0, line]) filter (is_total) as total
+            from (select *, {is_total} as is_total from {rows})
+            group by file_number having total is not null and ({" or ".join(signs)}) is not true""").fetchall():
+            problem = "may be a row of sums, or an id. Delete the row; or, if it is an id, write JSON Lines or Parquet"
+            at = text_lines.number_of(self.files[number], self.expected, [line])
+            raise EvidenceError(self.files[number], f'"{name}" {problem}', at, self.header.cells[0].strip())

@@ -18,22 +18,18 @@ from workaudit.evidence.text_lines import lines
 MAX_TITLE_LINES = 100
 _MAX_WRAPS = 20
 _SEPARATORS = ",;\t|"
-_LINE_END = re.compile(r"\r\n?|\n")
 
 
 @dataclass(frozen=True)
 class TextHeader(headings.Header):
-    # Its last line, and its first byte.
+    # Its last line.
     line: int = 1
-    offset: int = 0
     separator: str = ","
     title_lines: int = 0
-    # Where the file is taken to end.
-    size: int | None = None
 
 
-def _cells(row: str, separator: str) -> list[str]:
-    return next(csv.reader(io.StringIO(row.lstrip("\ufeff"), newline=""), delimiter=separator), [])
+def cells_of(row: str, separator: str) -> list[str]:
+    return next(csv.reader(io.StringIO(row, newline=""), delimiter=separator), [])
 
 
 def _wrapped(path: Path, expected: Relation, number: int) -> list[str]:
@@ -46,7 +42,7 @@ def _wrapped(path: Path, expected: Relation, number: int) -> list[str]:
 @lru_cache(maxsize=16)  # Thousands of folders have the same header.
 def _split(line: str, relation: Relation, is_tsv: bool) -> tuple[str, list[str], set[str]]:
     """The separator that finds most of the relation's columns in a line, its cells, and those columns."""
-    splits = {s: _cells(line, s) for s in _SEPARATORS}
+    splits = {s: cells_of(line, s) for s in _SEPARATORS}
     # With one column there is no separator to see, and the file's name decides.
     named = "\t" if is_tsv else ","
     separator = max(splits, key=lambda s: (len(headings.known(relation, splits[s])), len(splits[s]), s == named))
@@ -58,28 +54,27 @@ def find_header(path: Path, expected: Relation, seen: Sequence[str] = ()) -> Tex
 
     `seen` is the header of the part before, which ends the search too.
     """
-    csv.field_size_limit(MAX_LINE_BYTES)
+    csv.field_size_limit(2 * MAX_LINE_BYTES)
     if expected.header:
         first, width = list(islice(lines(path, expected), MAX_TITLE_LINES)), len(expected.header)
-        misfits = {s: sum(abs(len(_cells(line, s)) - width) for line in first) for s in _SEPARATORS}
-        return TextHeader(path, list(expected.header), 0, 0, min(misfits, key=misfits.__getitem__))
+        misfits = {s: sum(abs(len(cells_of(line, s)) - width) for line in first) for s in _SEPARATORS}
+        return TextHeader(path, list(expected.header), 0, min(misfits, key=misfits.__getitem__))
     required = {column.name for column in expected.columns if column.required}
     above: list[str] = []
-    header, most, offset, start = TextHeader(path, []), (0, 0), 0, 1
+    header, most, start = TextHeader(path, []), (0, 0), 1
     for number, line in enumerate(islice(lines(path, expected), MAX_TITLE_LINES + 1), start=1):
         row = _wrapped(path, expected, number) if line.count('"') % 2 else [line]
         separator, cells, found = _split("".join(row), expected, ".tsv" in path.name.lower())
         is_complete = (bool(found) and required <= found) or (len(found) > 1 and cells == seen)
         if is_complete or (len(found), len(cells)) > most:
-            titles = sum(bool(title.strip("\ufeff\r\n")) for title in above)
+            titles = sum(bool(title.strip("\n")) for title in above)
             # A stray quote, as in 5" disk, wraps nothing.
-            last = number + sum(len(_LINE_END.findall(cell)) for cell in cells) * (len(row) > 1)
-            header = TextHeader(path, cells, last, offset, separator, titles)
+            last = number + sum(cell.count("\n") for cell in cells) * (len(row) > 1)
+            header = TextHeader(path, cells, last, separator, titles)
             most, start = (len(found), len(cells)), number
         if is_complete:
             break
         above.append(line)
-        offset += len(line.encode())
     _refuse_if_rows_are_hidden(header, above[: start - 1], expected)
     return header
 
@@ -87,11 +82,11 @@ def find_header(path: Path, expected: Relation, seen: Sequence[str] = ()) -> Tex
 def _refuse_if_rows_are_hidden(header: TextHeader, above: list[str], expected: Relation) -> None:
     """Rows that pass for a heading, or for a title as in a sorted file, would hide lost work."""
     path, start = header.path, len(above) + 1
-    if header.line > start and any(header.separator in cell for cell in header.cells if _LINE_END.search(cell)):
+    if header.line > start and any(header.separator in cell for cell in header.cells if "\n" in cell):
         raise EvidenceError(path, "has a quote that is not closed on its line", start)
     at = dict(headings.known(expected, header.cells)).get("work_id", 0)
     for number, line in enumerate(above, start=1):
-        cells = _cells(line, header.separator)
+        cells = cells_of(line, header.separator)
         is_filled = len(cells) == len(header.cells) and all(cell.strip() for cell in cells[:2])
         if is_filled and re.fullmatch(r"\S*\d\S*", cells[at].strip()):
             raise EvidenceError(path, f"looks like a row, but the header is below it, on line {start}", number)

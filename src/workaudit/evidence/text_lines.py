@@ -1,20 +1,21 @@
 """A text file, a JSON document or a workbook as lines of text, within their limits."""
 
+import codecs
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from workaudit.errors import EvidenceError
 from workaudit.evidence import headings, workbooks
 from workaudit.evidence.schema import Relation
-from workaudit.evidence.streams import MAX_LINE_BYTES, file_format, open_bytes, opening
+from workaudit.evidence.streams import MAX_LINE_BYTES, file_format, open_bytes, opening, refuse_unless_text
 
 MAX_ARRAY_BYTES = 256 * 2**20
-_TOO_LONG = f"is longer than the limit of {MAX_LINE_BYTES >> 20} MiB"
-_ESCAPE = re.compile(rb"(?i)\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))")
+_BLOCK_BYTES = 2**20
+_LOOKS = str.maketrans("", "", ' \t"\\')
 _SPACE = re.compile(r"\s*")
 
 
@@ -71,7 +72,7 @@ def is_document(path: Path, expected: Relation) -> bool:
         return True
     if not re.match(rb'\{.*?":\s*\[\s*\{', start):
         return False
-    with io.BufferedReader(open_bytes(path)) as stream:
+    with open_bytes(path) as stream:
         try:
             first = next(_documents(stream.readline(MAX_ARRAY_BYTES).decode("utf-8-sig")))
         except (ValueError, RecursionError, StopIteration):
@@ -79,60 +80,60 @@ def is_document(path: Path, expected: Relation) -> bool:
         return bool(_wrapped_at(first, expected, path.suffix == ".json" and not stream.read(2**12).strip()))
 
 
-def lines(path: Path, expected: Relation, size: int | None = None) -> Iterator[str]:
-    """Each line with its ending, and the first with its byte-order mark, so that lengths add up."""
+def blocks(path: Path, expected: Relation, start: int = 0, skip: int = 0) -> Iterator[bytes]:
+    """Many lines at a time, from the byte `start`, less the first `skip`. Only the very last may lack its line feed."""
     if (rows := converted(path, expected)) is not None:
-        yield from rows
+        yield from ("".join(rows[at : at + 10_000]).encode() for at in range(skip, len(rows), 10_000))
         return
-    with io.TextIOWrapper(open_bytes(path, size), encoding="utf-8", errors="surrogateescape", newline="") as stream:
-        for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), ""), start=1):
-            try:
-                length = len(line.encode())
-            except UnicodeEncodeError:
-                raise EvidenceError(path, "is not UTF-8 text. Save it as UTF-8", number) from None
-            if length > MAX_LINE_BYTES:
-                raise EvidenceError(path, _TOO_LONG, number)
-            yield line
-
-
-def blocks(path: Path, expected: Relation, size: int | None = None) -> Iterator[bytes]:
-    """The same lines, many at a time, with only a line feed between them."""
-    if (rows := converted(path, expected)) is not None:
-        yield from (_tidied("".join(rows[at : at + 10_000]).encode(), False) for at in range(0, len(rows), 10_000))
-        return
-    rest, number = b"", 0
-    with open_bytes(path, size) as stream:
-        for chunk in iter(lambda: stream.read(MAX_LINE_BYTES // 4), b""):
+    if expected.is_log:
+        refuse_unless_text(path)
+    rest, number = b"", 1
+    with open_bytes(path) as stream:
+        if start:
+            stream.seek(start)
+        while more := stream.read(_BLOCK_BYTES) or b"\n" * rest.endswith(b"\r"):
             # After copytruncate, a writer that does not append leaves a hole where the old lines were.
-            chunk = rest + chunk if rest else chunk.lstrip(b"\0")
+            chunk = rest + more if rest else more.lstrip(b"\0")
             end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
             if len(rest := chunk[end:]) > MAX_LINE_BYTES:
-                raise EvidenceError(path, _TOO_LONG, number + 1)
-            if end:
-                yield (block := _tidied(chunk[:end], expected.is_log))
-                number += block.count(b"\n") + 1
-    if rest:
-        yield _tidied(rest, expected.is_log)
+                raise EvidenceError(path, f"is longer than the limit of {MAX_LINE_BYTES >> 20} MiB", number)
+            block = _tidied(chunk[:end], path, number, expected.is_log)
+            if kept := block.split(b"\n", skip - number + 1)[-1] if number <= skip else block:
+                yield kept
+            number += block.count(b"\n")
+    *whole, last = _tidied(rest, path, number, expected.is_log).split(b"\n")[max(0, skip - number + 1) :] or [b""]
+    yield from filter(None, (b"".join(line + b"\n" for line in whole), last))
 
 
-def _tidied(block: bytes, is_log: bool) -> bytes:
-    """A log also holds whatever programs printed. Half of a surrogate pair stays, as the text of its escape."""
-    if not block.isascii():
-        block = block.removeprefix(b"\xef\xbb\xbf").replace(b"\n\xef\xbb\xbf", b"\n")
-        block = block.decode(errors="surrogateescape").encode(errors="backslashreplace") if is_log else block
+def _tidied(block: bytes, path: Path, number: int, is_log: bool) -> bytes:
+    """A log also holds whatever programs printed."""
     if b"\r" in block:
         block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if not block.isascii():
+        block = block.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
+        try:
+            block.decode()
+        except UnicodeDecodeError as error:
+            if not is_log:
+                line = number + block.count(b"\n", 0, error.start)
+                raise EvidenceError(path, "is not UTF-8 text. Save it as UTF-8", line) from None
+            block = block.decode(errors="backslashreplace").encode()
     if is_log and (b"\x1b" in block or b"\0" in block):
         block = re.sub(rb"\x1b\[[\d;]*m|(?m:^\0+)", b"", block)
-    if b"\\" in block and (b"\\ud" in block or b"\\uD" in block):
-        block = _ESCAPE.sub(lambda escape: b"\\" * bool(escape[1]) + escape[0], block)
-    return block.removesuffix(b"\n")
+    return block
 
 
-def numbered(path: Path, expected: Relation) -> Iterator[tuple[int, str]]:
-    """The lines of `blocks`, to find where one is."""
-    for number, line in enumerate((line for block in blocks(path, expected) for line in block.split(b"\n")), start=1):
-        try:
-            yield number, line.decode().strip()
-        except UnicodeDecodeError:
-            raise EvidenceError(path, "is not UTF-8 text. Save it as UTF-8", number) from None
+def lines(path: Path, expected: Relation) -> Iterator[str]:
+    """The same, one by one. A workbook's row is one, whatever its cells hold."""
+    rows = converted(path, expected)
+    yield from (line.decode() for some in blocks(path, expected) for line in io.BytesIO(some)) if rows is None else rows
+
+
+def number_of(path: Path, expected: Relation, rows: Iterable[str]) -> int | None:
+    """The line on which the first of these rows begins. They may have lost their quotes and spaces."""
+
+    def look(row: str) -> str:
+        return row.partition("\n")[0].translate(_LOOKS)[:1000]
+
+    wanted = set(map(look, rows))
+    return next((n for n, line in enumerate(lines(path, expected), start=1) if look(line) in wanted), None)

@@ -1,63 +1,53 @@
-"""Where the whole lines of a log end. A last line with no line end may be half written, or just the last."""
+"""Whether a log's last line, which has no line end, may be half written or is just the last."""
 
-import csv
-import io
 import json
 import re
-from collections import Counter
-from collections.abc import Callable
-from pathlib import Path
 
+from workaudit.config import spellings
 from workaudit.evidence.headings import known
 from workaudit.evidence.schema import Relation
-from workaudit.evidence.streams import MAX_LINE_BYTES, codec_of
+from workaudit.evidence.text_headers import TextHeader, cells_of
 
-UNFINISHED = "an unfinished last line, which waits for the next audit"
-
-
-def whole_size(path: Path, is_whole: Callable[[str, list[str]], bool], left_out: Counter[str]) -> int | None:
-    """Every pass over the file stops there, so that none meets a line which was begun later."""
-    if codec_of(path) or path.suffix.lower() == ".xlsx":
-        return None
-    with path.open("rb") as file:
-        size = file.seek(0, io.SEEK_END)
-        file.seek(max(0, size - 1))
-        if file.read(1) in b"\r\n":
-            return size
-        start = file.seek(max(0, size - MAX_LINE_BYTES))
-        *earlier, last = file.read(size - start).splitlines() or [b""]
-    text, *before = (line.decode(errors="replace").strip("\0\ufeff ") for line in (last, *earlier[-1000:]))
-    if len(last) >= MAX_LINE_BYTES or not text.strip() or is_whole(text, before):
-        return size
-    left_out[UNFINISHED] += 1
-    return size - len(last)
+_LINES_COMPARED = 1000
 
 
-def is_whole_line(expected: Relation, last: str, earlier: list[str]) -> bool:
-    if not expected.patterns or last.startswith("{"):
+def may_be_cut(last: str, earlier: bytes, expected: Relation, header: TextHeader | None, is_growing: bool) -> bool:
+    if not header and (not expected.patterns or last.startswith("{")):
         try:
-            return isinstance(json.loads(last), dict)
+            return not isinstance(json.loads(last), dict)
         except (ValueError, RecursionError):
-            return False
-    records = [line for line in (*earlier, last) if any(re.search(pattern, line) for pattern in expected.patterns)]
-    ends = [word for line in records for word in line.split()[-1:]]
-    return records[-1:] == [last] and not expected.is_live and not _is_cut(ends[-1], ends[:-1])
+            return True
+    above = [line.strip() for line in earlier.decode().split("\n")[-_LINES_COMPARED:]]
+    return is_growing or (_is_cut_row(last, above, expected, header) if header else _is_cut_text(last, above, expected))
 
 
-def is_whole_row(expected: Relation, header: list[str], separator: str, last: str, earlier: list[str]) -> bool:
-    *some, cells = (next(csv.reader([line], delimiter=separator), []) for line in (*earlier, last))
-    if not earlier or cells == header:
+def _is_cut_text(last: str, above: list[str], expected: Relation) -> bool:
+    *some, match = (
+        next(filter(None, (re.search(one, line) for one in expected.patterns)), None) for line in (*above, last)
+    )
+    if not match:
         return True
-    is_open = last.count('"') % 2 and re.search(f'(^|[{separator}])"', last)
-    if expected.is_live or len(cells) < len(header) or is_open:
-        return False
-    ends = [row[-1] for row in some if len(row) == len(header) and row != header]
-    return last.endswith('"') or not known(expected, header[-1:]) or not _is_cut(cells[-1], ends)
+    at_end = (name for name in match.groupdict() if match.end(name) == len(last))
+    return any(
+        _is_cut(match[name], [cell for one in some if one and (cell := one.groupdict().get(name))]) for name in at_end
+    )
+
+
+def _is_cut_row(last: str, above: list[str], expected: Relation, header: TextHeader) -> bool:
+    *some, cells = (cells_of(line, header.separator) for line in (*above, last))
+    if len(cells) < len(header.cells) or (last.count('"') % 2 and re.search(f'(^|[{header.separator}])"', last)):
+        return True
+    ends = [row[-1].strip() for row in some if len(row) == len(header.cells) and row != header.cells]
+    return bool(known(expected, header.cells[-1:])) and not last.endswith('"') and _is_cut(cells[-1].strip(), ends)
 
 
 def _is_cut(cell: str, others: list[str]) -> bool:
-    """Whether it looks like none of the cells above it, but like the start of one."""
-    shape, *shapes = (re.sub(r"\d", "0", text.strip()) for text in (cell, *others))
-    lengths = {len(other) for other in shapes}
-    is_short = len(lengths) == 1 and len(set(shapes)) > 1 and min(lengths) > max(len(shape), 15)  # As a UUID would be.
-    return shape not in shapes and (is_short or any(other.startswith(shape) for other in shapes))
+    """By the cells above it. The start of one id can be another id, so an id needs more than a usual look."""
+    if not cell or re.match(r"\d{4}-|.*\d:\d|1\d{9}(\.\d*)?$", cell):
+        shape, *shapes = (re.sub(r"\d", "0", text) for text in (cell, *others))
+        return shape not in shapes and any(other.startswith(shape) for other in shapes)
+    if not cell[-1].isdigit() and (cell in others or spellings.meaning("events", cell)):
+        return any(other != cell and other.startswith(cell) for other in others)
+    # After 9 comes 10, whose start is 1.
+    may_be_longer = re.search(r"(?<!\d)10*$", cell) and any(re.search(r"(?<!\d)9\d*$", other) for other in others)
+    return len(cell) < max(map(len, others), default=0) or bool(may_be_longer)

@@ -141,8 +141,13 @@ def with_rotated_parts(files: list[Path]) -> list[Path]:
     return sorted(every - {path for path in twins if time.time() - path.stat().st_mtime < 60})
 
 
+def current_part(path: Path) -> Path:
+    """The file that a rotated part once was. Any other is its own."""
+    return next((current for current in _before_rotation(path) if current.exists()), path)
+
+
 def is_rotated(path: Path) -> bool:
-    return any(current.exists() for current in _before_rotation(path))
+    return current_part(path) != path
 
 
 def _before_rotation(path: Path) -> Iterator[Path]:

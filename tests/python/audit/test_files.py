@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 from harness import T0, at, cut, write_csv, write_evidence, write_snapshot
 from workaudit.errors import WorkauditError
-from workaudit.evidence import cells, streams, text_files
+from workaudit.evidence import cells, streams
 from workaudit.text import sql_string
 
 CLEAN = "work_id,accepted_at\n007,2026-07-26T23:50:00Z\nnull,2026-07-26T23:51:00Z\n"
@@ -27,10 +27,8 @@ JSONL = "".join(json.dumps({"work_id": name, "accepted_at": time.isoformat()}) +
 ACCEPTED = "select work_id, accepted_at from {workaudit_raw__accepted} order by 1"
 
 
-@pytest.fixture(params=["pooled", "streamed"])
-def folder(tmp_path, request, monkeypatch):
-    if request.param == "streamed":
-        monkeypatch.setattr(text_files, "_POOLED_BELOW_BYTES", 0)
+@pytest.fixture
+def folder(tmp_path):
     folder = write_snapshot(tmp_path, "s")
     (folder / "accepted.csv").unlink()
     return folder
@@ -243,6 +241,9 @@ MALFORMED = {
     "column twice": ("accepted.csv", "work_id,Work ID,accepted_at\n", "line 1, column work_id: two headings"),
     "cut in a row": ("accepted.csv", CLEAN + "SECRET", "line 4, column accepted_at: has 1 cells"),
     "extra cell": ("accepted.csv", CLEAN + "x,,SECRET\n", "line 4, column accepted_at: has 3 cells"),
+    "extra empty cell": ("accepted.csv", CLEAN + "SECRET,x,\n", "line 4, column accepted_at: has 3 cells"),
+    "line break, then a short row": ("accepted.csv", CLEAN + '"a\nb",\nSECRET\n', "line 6, column accepted_at: has 1"),
+    "text after a quote": ("accepted.csv", 'work_id,accepted_at,args\nx,,"SECRET"x\n', "line 2: has a quote"),
     "open quote": ("accepted.csv", 'work_id,accepted_at,args\nx,,"SECRET\ny,,\n', "line 2: has a quote"),
     "cut gzip": ("accepted.csv.gz", gzip.compress(MANY.encode(), mtime=0)[:-9000], "cannot be read to its end"),
     "cut gzip end": ("accepted.jsonl.gz", gzip.compress(JSONL.encode(), mtime=0)[:-4], "cannot be read to its end"),

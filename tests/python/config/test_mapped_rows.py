@@ -13,7 +13,7 @@ import pytest
 from workaudit.config import read_config
 from workaudit.errors import WorkauditError
 from workaudit.evidence import load as ledgers
-from workaudit.evidence.mapped import origins, parts
+from workaudit.evidence.mapped import parts
 from workaudit.evidence.mapped.load import load_source
 from workaudit.warehouse import Location, open_warehouse
 
@@ -117,8 +117,8 @@ def test_only_the_files_of_a_log_that_changed_are_read_again(here, monkeypatch, 
     def loaded():
         """The ids that were handed over, and whether they are only a part of the log."""
         with open_warehouse(Location()) as warehouse:
-            new = parts.Parts(origins.files_of(source), "", facts.get("bookmark"))
-            entry, _ = load_source(warehouse, "one", source, [], may_link=True, parts=new)
+            new = parts.Bookmark("", facts.get("bookmark"))
+            entry, _ = load_source(warehouse, "one", source, [], may_link=True, bookmark=new)
             facts.update(entry["facts"])
             rows = warehouse.query(f"select work_id from {entry['events']} order by 1")
         return "".join(row["work_id"] for row in rows), facts["is_partial"]

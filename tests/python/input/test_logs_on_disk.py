@@ -18,9 +18,10 @@ import local_servers
 from harness import T0, workaudit
 from workaudit.config import read_config
 from workaudit.errors import WorkauditError
+from workaudit.evidence.mapped import parts
 from workaudit.evidence.mapped.load import load_source
 from workaudit.evidence.mapped.strays import NO_RECORD
-from workaudit.evidence.unfinished import UNFINISHED
+from workaudit.evidence.text_files import UNFINISHED
 from workaudit.warehouse import Location, open_warehouse
 from workaudit.warehouse.duck import IN_MEMORY
 
@@ -55,11 +56,11 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "here")
 
 
-def load(columns="work_id", **source):
+def load(columns="work_id", bookmark=None, **source):
     """The sorted rows, and the account of the reading."""
     save("workaudit.yml", json.dumps({"sources": {"one": source}}))
     with open_warehouse(Location(IN_MEMORY)) as warehouse:
-        entry, read = load_source(warehouse, "one", read_config().sources["one"], [], may_link=False)
+        entry, read = load_source(warehouse, "one", read_config().sources["one"], [], may_link=False, bookmark=bookmark)
         rows = warehouse.fetch(f"select {columns} from {entry.get('events') or entry['jobs']} order by all")[1]
     return [row if len(row) > 1 else row[0] for row in rows], read
 
@@ -194,10 +195,39 @@ def test_a_last_line_that_is_cut_anywhere_waits(form):
     assert load(**log_of(form, whole + last))[0] == ["job-10", "job-10", "job-11"]
 
 
-def test_a_rotated_parts_last_line_does_not_wait():
-    save("app.log.1", line("a") + line("a", "completed")[:-30])
-    save("app.log", line("b"))
-    assert "app.log.1, line 2 is no record" in load(events="app.log")[1].doubt
+@pytest.mark.parametrize("form", ["csv", "json", "text"])
+@pytest.mark.parametrize("suffix", ["", ".gz"])
+def test_a_rotated_parts_last_line_does_not_wait(form, suffix):
+    source = log_of(form, line("job-1", "completed", form=form) + line("job-1", "completed", form=form)[:-5])
+    save(rotated := f"{source['events']}.1{suffix}", COMPRESSORS[suffix](Path(source["events"]).read_bytes()))
+    rows, read = load(**log_of(form, line("job-2", form=form)))
+    assert rows == ["job-1", "job-2"]
+    assert f"{rotated}, line {2 + (form == 'csv')} is no record" in read.doubt
+
+
+@pytest.mark.parametrize("form", ["csv", "text"])
+@pytest.mark.parametrize(
+    ("above", "last", "is_read"),
+    [
+        ("1 17", "1", False),
+        ("17 250", "25", False),
+        ("1 9", "1", False),
+        ("job-8 job-12", "job-1", False),
+        ("ann anna", "ann", False),
+        ("fine killed", "twi", False),
+        ("16 17", "18", True),
+        ("fine killed", "fine", True),
+    ],
+)
+def test_a_last_id_that_could_be_the_start_of_another_waits(form, above, last, is_read):
+    text = "\n".join(f"started,{T},{one}" for one in [*above.split(), last])
+    source = (
+        {"events": "a.csv"}
+        if form == "csv"
+        else {"events": "a.txt", "pattern": "(?P<event>.+),(?P<ts>.+),(?P<job_id>.+)"}
+    )
+    save(source["events"], "event,ts,job_id\n" * (form == "csv") + text)
+    assert load(**source)[0] == sorted(above.split() + [last] * is_read)
 
 
 def test_a_cut_id_waits_and_so_does_any_open_line_of_a_live_log():
@@ -339,8 +369,16 @@ def test_a_zone_in_brackets(time):
     [
         ("started 02:50, completed 02:05", [0, 1]),
         ("enqueued 02:40, started 02:50, failed 02:05", [0, 0, 1]),
-        ("started 02:10, completed 02:20", [1, 1]),
-        ("started 02:01, completed 02:05, started 02:50", [1, 1, 1]),
+        ("started 02:10, completed 02:20", [0, 0]),
+        ("started 02:30:45, completed 02:30:00", [0, 1]),
+        ("started 02:10, retried 02:20, started 02:50, completed 02:15", [0, 0, 0, 1]),
+        ("enqueued 02:10, started 02:50, completed 02:20", [0, 0, 1]),
+        # In the order of their local times, as in a sorted export.
+        ("started 02:05, enqueued 02:50, completed 02:55", [1, 0, 1]),
+        # These are second runs, and stay so.
+        ("started 02:01, completed 02:05, started 02:50", [0, 0, 0]),
+        ("started 01:59, completed 02:05, started 02:50", [-1, 0, 0]),
+        ("started 02:40, completed 02:50, started 02:05", [0, 0, 1]),
         ("started 02:50:00+01:00, completed 02:05", [1, 1]),
         ("started 03:50, completed 03:05", [2, 2]),
     ],
@@ -349,8 +387,20 @@ def test_in_the_hour_that_comes_twice_work_begins_before_it_ends(events, hours):
     pairs = [event.split() for event in events.split(", ")]
     text = "".join(line("a", event, f"2026-10-25 {time}") for event, time in pairs)
     rows, _ = load("event, occurred_at", **log_of("json", text), timezone="Europe/Berlin")
-    times = [datetime(2026, 10, 25, h, int(time[3:5]), tzinfo=UTC) for h, (_, time) in zip(hours, pairs, strict=True)]
+    minutes = [datetime.strptime(f"2026-10-25 {f'{time}:00'[3:8]}Z", "%Y-%m-%d %M:%S%z") for _, time in pairs]
+    times = [time + timedelta(hours=hour) for hour, time in zip(hours, minutes, strict=True)]
     assert rows == sorted(zip((event for event, _ in pairs), times, strict=True))
+
+
+def test_the_clocks_go_back_between_two_audits_and_two_parts(monkeypatch):
+    monkeypatch.setattr(parts, "HEADS_FROM_BYTES", 0)
+    source, first = {"events": "app.log", "timezone": "Europe/Berlin"}, parts.Bookmark("", None)
+    save("app.log", text := line("a", "started", "2026-10-25 02:10") + line("b", "started", "2026-10-25 02:50"))
+    times = [datetime(2026, 10, 25, *time, tzinfo=UTC) for time in ((0, 10), (0, 50), (1, 15), (1, 55))]
+    assert load("occurred_at", first, **source)[0] == times[:2]
+    save("app.log.1", text + line("a", "completed", "2026-10-25 02:15"))
+    save("app.log", line("b", "completed", "2026-10-25 02:55"))
+    assert load("occurred_at", parts.Bookmark("", first.as_text(None)), **source)[0] == times
 
 
 def audit(site, **sources):

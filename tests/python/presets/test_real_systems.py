@@ -136,11 +136,18 @@ def test_celerys_log_and_events(duck, fates, broker, monkeypatch):
         until(holds("worker.log", ready=1))
         stack.enter_context(killed_afterwards([sys.executable, PROGRAMS / "on_celery.py"], "events.log"))
         until(holds("worker.log", **{"] succeeded": 4, "] raised": 1, "Discarding": 1, "charging killed": 1}))
-        until(holds("events.log", **{"task-started": 8, "task-succeeded": 4, "task-failed": 1, "task-revoked": 1}))
+        until(holds("worker.log", **{"Retry in 3000s": 1, "later-1] received": 2}))
+        until(
+            holds(
+                "events.log",
+                **{"task-started": 9, "task-retried": 3, "task-succeeded": 4, "task-failed": 1, "task-revoked": 1},
+            )
+        )
     log, events = as_picked("events", "worker.log", "celery"), as_picked("events", "events.log", "celery_events")
     audit(duck, log=log, events=events)
     expected = {f"{name}-1": fate for name, fate in fates_of("fine twice flaky broken killed removed").items()}
-    assert fates() == {"log": expected, "events": expected | {"waiting-1": "queued"}}
+    waiting = {"waiting-1": "queued", "later-1": "queued"}
+    assert fates() == {"log": expected | {"later-1": "leased"}, "events": expected | waiting}
 
 
 def test_bullmqs_events(duck, fates, broker, node):

@@ -1,6 +1,7 @@
 """Only the new end of a growing log is read, and the verdicts are those of the whole."""
 
 import json
+import re
 import shutil
 import uuid
 
@@ -9,7 +10,7 @@ import pytest
 
 from harness import at
 from sources.tables import open_findings
-from workaudit.evidence.mapped import tails
+from workaudit.evidence.mapped import parts
 
 FORMS = {
     "log.csv": ("Job events\nwork_id,event,occurred_at\n", lambda row: ",".join(row.values())),
@@ -19,7 +20,7 @@ FORMS = {
 
 @pytest.mark.parametrize("name", FORMS)
 def test_through_a_torn_line_a_rotation_and_an_edit(duck, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(tails, "FROM_BYTES", 0)
+    monkeypatch.setattr(parts, "HEADS_FROM_BYTES", 0)
     (header, written), log = FORMS[name], tmp_path / name
     (config := tmp_path / "workaudit.yml").write_text(f"sources: {{log: {{events: {name}}}}}")
 
@@ -51,6 +52,24 @@ def test_through_a_torn_line_a_rotation_and_an_edit(duck, tmp_path, monkeypatch,
     log.write_text(header + lines("a completed 9100"))
     assert audit(lines("e started 9901")) == 2
     assert open_findings(duck, "log") == {"a": ("DUPLICATE_STATE", "finished_twice")}
+
+
+def test_a_torn_line_is_held_to_what_earlier_audits_read(duck, tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "HEADS_FROM_BYTES", 0)
+    (config := tmp_path / "workaudit.yml").write_text("sources: {log: {events: log.jsonl}}")
+
+    def audit(stray, *rows):
+        """Earlier lines have rotated away."""
+        events = ({"work_id": i, "event": e, "occurred_at": str(at(int(t)))} for i, e, t in map(str.split, rows))
+        (tmp_path / "log.jsonl").write_text("".join(f"{text}\n" for text in (stray, *map(json.dumps, events))))
+        result = duck.run("audit", config, "--max-age=off")
+        return result.code, re.findall(r'line 1 is no record, but names "(.*?)"', " ".join(result.out.split()))
+
+    assert audit("", "job-1 started 0", "job-1 completed 1", "job-2 started 2", "job-3 started 900") == (0, [])
+    # The last of these ids lies after the cutoff.
+    for second, name in enumerate(["job-3", "job-1", "job-2", "completed"], start=901):
+        assert audit(f'd": "{name}", "occ', f"job-4 enqueued {second}") == (3, [name])
+    assert audit('d": "job-9", "occ', "job-4 enqueued 910") == (0, [])
 
 
 def test_a_table_with_a_transaction_that_commits_late(duck, tmp_path, postgres_port):

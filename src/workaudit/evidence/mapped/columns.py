@@ -1,8 +1,8 @@
 """Which heading is which of our columns, and the query that reads them as our types."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import duckdb
 
@@ -12,7 +12,6 @@ from workaudit.errors import EvidenceError
 from workaudit.evidence import cells
 from workaudit.evidence.headings import plain
 from workaudit.evidence.mapped import strays, zones
-from workaudit.evidence.mapped.origins import Opened
 from workaudit.evidence.schema import Column, Kind
 from workaudit.evidence.tables import Table
 from workaudit.text import sql_name, sql_string
@@ -94,6 +93,7 @@ def select(rows: Rows, tables: Sequence[Table], columns: dict[str, list[str]]) -
                 problem = f"lacks the column {', '.join(columns[name])}, which the files beside it have"
                 raise EvidenceError(table.headers[0].path, problem, table.headers[0].line)
         rules, asked = _rules(rows, table) if spellings.WORD_COLUMN.get(rows.kind) in columns else ("", [])
+        wait = _cell(rows, table, "task", presets.data(rows.preset).get("wait", "?"), True) if rows.pattern else None
         every = [cell for some in (*found.values(), asked) for cell in some]
         source = table.rows(list(dict.fromkeys(cell.key for cell in every)))
         texts = {name: [cell.text for cell in some] for name, some in found.items()}
@@ -105,6 +105,8 @@ def select(rows: Rows, tables: Sequence[Table], columns: dict[str, list[str]]) -
                 values[word] = f"case {rules} else {values[word]} end"
             if rows.timezone and "occurred_at" in values:
                 values[zones.IS_LOCAL] = zones.is_local(_one("", texts["occurred_at"]))
+            if wait and "occurred_at" in values:
+                values.setdefault("lease_expires_at", _held_until(rows, wait.text, values["occurred_at"]))
             guard = "case when workaudit_stray is null then {} end" if table.log else "{}"
             listed = ", ".join(f"{guard.format(value)} as {sql_name(name)}" for name, value in values.items())
             lines = f"(select *, cast({stray} as varchar) as workaudit_stray from {source})" if more else source
@@ -116,6 +118,12 @@ def select(rows: Rows, tables: Sequence[Table], columns: dict[str, list[str]]) -
         " union all ".join(unchecked) if stands_alone else None,
         every_line if any(table.log for table in tables) else None,
     )
+
+
+def _held_until(rows: Rows, wait: str, occurred_at: str) -> str:
+    """A worker may take work long before it is due. `wait` is seconds or a time, and the lease runs from then."""
+    due = f"coalesce(epoch({occurred_at}) + try_cast({wait} as double), epoch(try_cast({wait} as timestamptz)))"
+    return f"try(to_timestamp({due} + {getattr(rows, 'lease', None) or 3600}))"
 
 
 def _rules(rows: Rows, table: Table) -> tuple[str, list["_Cell"]]:
@@ -138,31 +146,32 @@ def _rules(rows: Rows, table: Table) -> tuple[str, list["_Cell"]]:
     return " ".join(branches), asked
 
 
-def mapped(rows: Rows, tables: Sequence[Table], labels: Iterable[str]) -> tuple[Matched, Selected]:
-    """Raise MistakeAt where the mapping leaves a doubt. A text log is read here, to sort its lines."""
+def mapped(
+    rows: Rows, tables: Sequence[Table], labels: Iterable[str], earlier: strays.Earlier | None
+) -> tuple[Matched, Selected, str | None]:
+    """Raise MistakeAt where the mapping leaves a doubt. A text log is read here, and may be in doubt itself."""
     matched = match(rows, tables, labels)
     if matched.doubts:
         column, some = next(iter(matched.doubts.items()))
         advice = f"Say so, as in `columns: {{{column}: {some[0] if some else 'HEADING'}}}`"
         found = "" if some else f". The headings are {', '.join(matched.headings[:60])}"
         raise MistakeAt(("columns",), f"{matched.questions()[0]} {advice}{found}")
-    selected = select(rows, tables, matched.columns)
-    is_zoned = rows.kind == "events" and rows.timezone
-    if selected.with_strays:
-        selected = Selected(strays.set_aside(rows, tables, matched.columns, selected.with_strays), None)
-    if is_zoned and selected.view:
-        selected = replace(selected, view=zones.in_order(rows, selected.view))
-    return matched, replace(selected, sql=zones.in_order(rows, selected.sql)) if is_zoned else selected
+    selected, doubt = select(rows, tables, matched.columns), None
+    logs = [table.log for table in tables if table.log]
+    if earlier and selected.with_strays:
+        records, doubt = strays.set_aside(rows, logs, matched.columns, selected.with_strays, earlier)
+        selected = Selected(records, None)
+    if rows.kind == "events" and rows.timezone:
+        parts = {number: path for log in logs if earlier for number, path in log.files.items()}
+        selected = Selected(
+            zones.in_order(rows, selected.sql, parts), selected.view and zones.in_order(rows, selected.view, {})
+        )
+    return matched, selected, doubt
 
 
-def checker(db: duckdb.DuckDBPyConnection, rows: Rows, labels: Iterable[str]) -> Callable[[Opened], None]:
-    """A function that reads every mapped cell, and stores nothing."""
-
-    def check(opened: Opened) -> None:
-        selected = select(rows, opened.tables, match(rows, opened.tables, labels).columns)
-        db.execute(f"select max(hash(*columns(*))) from ({selected.sql})")
-
-    return check
+def check(db: duckdb.DuckDBPyConnection, rows: Rows, labels: Iterable[str], tables: Sequence[Table]) -> None:
+    """Read every mapped cell, and store nothing."""
+    db.execute(f"select max(hash(*columns(*))) from ({select(rows, tables, match(rows, tables, labels).columns).sql})")
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,9 @@
 """Fill a raw table for each log and status table. A source is loaded whole or not at all."""
 
-import hashlib
-import json
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from workaudit.config import Mapped, Rows, spellings
@@ -18,12 +14,13 @@ from workaudit.evidence import cells
 from workaudit.evidence import load as ledgers
 from workaudit.evidence.diagnose import READ_ERRORS
 from workaudit.evidence.load import Read
-from workaudit.evidence.mapped.columns import checker, mapped
-from workaudit.evidence.mapped.origins import Opened, Origins, expected_of, files_of
-from workaudit.evidence.mapped.parts import NewRows, Parts
-from workaudit.evidence.mapped.tails import Tails
+from workaudit.evidence.mapped import strays, zones
+from workaudit.evidence.mapped.columns import check, mapped
+from workaudit.evidence.mapped.origins import Origins, expected_of, files_of
+from workaudit.evidence.mapped.parts import Bookmark, digest
 from workaudit.evidence.snapshots import When
 from workaudit.evidence.streams import file_format
+from workaudit.evidence.tables import Table, left_out
 from workaudit.text import sql_name
 from workaudit.warehouse import Warehouse, raw_name
 
@@ -41,7 +38,6 @@ _RUN_COLUMNS = {
 class _Stored:
     table: str
     read: Read
-    doubted: Collection[Path]
 
 
 def load_source(
@@ -51,11 +47,11 @@ def load_source(
     labels: Sequence[str],
     *,
     may_link: bool,
-    parts: Parts | NewRows | None = None,
+    bookmark: Bookmark | None = None,
 ) -> tuple[dict[str, Any], Read]:
     """Return the source's entry in the var workaudit_sources, with its `facts` for workaudit_raw__sources.
 
-    `may_link` says that its files outlast the audit. With `parts`, only what is new in a log is read.
+    `may_link` says that its files outlast the audit. With a `bookmark`, only what is new in a log is read.
     """
     cells.prepare(warehouse.workbench)
     entry = {key: value for key in source.SETTINGS if (value := getattr(source, key)) is not None}
@@ -75,11 +71,13 @@ def load_source(
             else:
                 entry["accepted"] = {"from": stored.table}
 
-        if isinstance(parts, Parts):
-            stored, facts["is_partial"], facts["bookmark"] = _what_is_new(partial(store, name, source), source, parts)
+        earlier = strays.Earlier(warehouse, name, bookmark.words if bookmark else set())
+        store, files = partial(store, name, source, earlier=earlier), files_of(source)
+        if bookmark:
+            stored = _store_what_is_new(warehouse, store, source, files, bookmark)
+            facts |= {"is_partial": bookmark.is_partial, "bookmark": bookmark.as_text(stored.read.doubt)}
         else:
-            stored = store(name, source, files_of(source), new=parts)
-            facts |= {"is_partial": bool(parts and parts.is_partial), "bookmark": parts and parts.bookmark}
+            stored = store(files)
     facts["blind_spot"] = stored.read.doubt
     return {
         source.kind: stored.table,
@@ -90,20 +88,24 @@ def load_source(
     }, read + stored.read
 
 
-def _what_is_new(store: Callable[..., _Stored], log: Mapped, parts: Parts) -> tuple[_Stored, bool, str]:
-    """What was stored, whether that is only a part of the log, and the bookmark that follows it."""
-    new = None
-    with TemporaryDirectory(prefix="workaudit-") as folder:
-        tails = Tails(expected_of(log), parts.salt, parts.marks, Path(folder))
-        # New rows that are empty, or do not fit by themselves, are judged among the rest.
-        with suppress(MistakeAt, WorkauditError, *READ_ERRORS):
-            unread = [tail for path in parts.unread if (tail := tails.of(path))]
-            if unread != parts.files:
-                new = store(unread or parts.files[-1:], only_columns=not unread)
-    if new and not set(new.doubted) <= set(parts.files):  # Its message would name a copy.
-        new = None
-    stored = new or store(parts.files)
-    return stored, bool(new), parts.bookmark(stored.doubted, tails.marks(stored.doubted))
+def _store_what_is_new(
+    warehouse: Warehouse, store: Callable[..., _Stored], log: Mapped, files: list[Path], bookmark: Bookmark
+) -> _Stored:
+    """New rows that are empty, in doubt, or unclear by themselves are judged among the rest."""
+    new = bookmark.new_among(files, expected_of(log))
+    try:
+        stored = store(new or files[-1:], only_columns=bool(files and not new), new=bookmark)
+    except (MistakeAt, WorkauditError, *READ_ERRORS):
+        if not bookmark.is_partial:
+            raise
+    else:
+        has_moved = bookmark.forget_what_moved()
+        if not bookmark.is_partial or not (
+            stored.read.doubt or has_moved or zones.has_repeated_hour(warehouse.workbench, log, sql_name(stored.table))
+        ):
+            return stored
+    bookmark.is_partial = False
+    return store(files)
 
 
 def _reading(source: Mapped) -> str:
@@ -111,7 +113,7 @@ def _reading(source: Mapped) -> str:
     ours = {name: headings for name, headings in source.columns.items() if name in spellings.columns(source.kind)}
     stated = source.model_dump(include={"header", "timezone", "times_from", "preset", "pattern"})
     others = [rows.columns for _, rows in source.other_tables() if rows.kind == "accepted"]
-    return _digest(ours, stated, others)
+    return digest(ours, stated, others)
 
 
 def state_the_run(warehouse: Warehouse, job: str, when: When, facts: Mapping[str, Mapping[str, Any]]) -> None:
@@ -133,31 +135,27 @@ def _store(
     labels: Sequence[str],
     may_link: bool,
     only_columns: bool = False,
-    new: NewRows | None = None,
+    new: Bookmark | None = None,
+    earlier: strays.Earlier | None = None,
 ) -> _Stored:
-    check = checker(warehouse.workbench, rows, labels)
+    check_cells = partial(check, warehouse.workbench, rows, labels)
     is_parquet = all(file_format(path) == "parquet" for path in files)
     is_large = sum(path.stat().st_size for path in files) >= ledgers.LINK_FROM_BYTES
 
-    def store(opened: Opened) -> _Stored:
-        matched, selected = mapped(rows, opened.tables, labels)
+    def store(tables: list[Table]) -> _Stored:
+        matched, selected, doubt = mapped(rows, tables, labels, None if only_columns else earlier)
         # A table on Postgres keeps the columns that it once had, so another set of them is another table.
-        table = raw_name(f"{rows.kind}_{_digest(name, *sorted(matched.columns))}")
+        table = raw_name(f"{rows.kind}_{digest(name, *sorted(matched.columns))}")
         view = selected.view if may_link and is_parquet and is_large and not only_columns else None
         if view:
-            check(opened)
+            check_cells(tables)
         with warehouse.replacing() as replace:
             copied = f"select * exclude (file_number) from ({selected.sql}) {'limit 0' * only_columns}"
             replace(table, view or copied, bool(view))
         if only_columns:
-            return _Stored(table, Read(), ())
+            return _Stored(table, Read())
         [(count,)] = warehouse.workbench.execute(f"select count(*) from {sql_name(table)}").fetchall()
-        left_out, doubts = opened.left_out(), opened.doubts()
-        read = Read(len(files), count + left_out.total(), dict(left_out), doubt=min(doubts.values(), default=None))
-        return _Stored(table, read, doubts.keys())
+        others = left_out(tables)
+        return _Stored(table, Read(len(files), count + others.total(), dict(others), doubt=doubt))
 
-    return origins.read(rows, store, check, files, new)
-
-
-def _digest(*facts: object) -> str:
-    return hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()[:10]
+    return origins.read(rows, store, check_cells, files, new)

@@ -1,10 +1,9 @@
 """Open what a mapping names. A fault in it comes out with its file, line and heading."""
 
 import functools
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
@@ -15,27 +14,14 @@ from workaudit.config import Rows, presets, spellings
 from workaudit.errors import EvidenceError, WorkauditError
 from workaudit.evidence import diagnose
 from workaudit.evidence.mapped import strays
-from workaudit.evidence.mapped.parts import NewRows
+from workaudit.evidence.mapped.parts import Bookmark
 from workaudit.evidence.schema import Column, Relation
 from workaudit.evidence.tables import Table, has_no_bytes, scan
+from workaudit.evidence.text_files import discard_copies
 from workaudit.evidence.walk import files_at, with_rotated_parts
 
 T = TypeVar("T")
 _NO_ROWS = (".md", ".yml", ".yaml")
-
-
-@dataclass(frozen=True)
-class Opened:
-    tables: list[Table]
-    files: list[Path]
-
-    def left_out(self) -> Counter[str]:
-        """Once the tables have been read: the lines that were no row, by cause."""
-        return sum((table.left_out for table in self.tables), Counter())
-
-    def doubts(self) -> dict[Path, str]:
-        """Once they are mapped: each file with a line that is no record and cannot be passed over, and why."""
-        return {path: why for table in self.tables for path, why in table.doubts.items()}
 
 
 class Origins(ExitStack):
@@ -44,36 +30,36 @@ class Origins(ExitStack):
     def __init__(self, db: duckdb.DuckDBPyConnection) -> None:
         super().__init__()
         self.db = db
+        self.callback(discard_copies, db)
         self._database = functools.cache(self._connect)
 
     def read(
         self,
         rows: Rows,
-        use: Callable[[Opened], T],
-        check: Callable[[Opened], object] | None = None,
+        use: Callable[[list[Table]], T],
+        check: Callable[[list[Table]], object] | None = None,
         only: Sequence[Path] = (),
-        new: NewRows | None = None,
+        new: Bookmark | None = None,
     ) -> T:
         """Give the rows to `use`. If that fails on a file, `check` is run on fewer and fewer to find which."""
         if not isinstance(rows.origin, Path):
             table = self._database(rows.origin.get_secret_value())(rows.table, new)
             try:
-                return use(Opened([table], []))
+                return use([table])
             except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
                 raise diagnose.without_line(table.headers[0].path, error) from None
-        files, expected = only or files_of(rows), expected_of(rows)
+        files, expected = only or files_of(rows), replace(expected_of(rows), starts=new.starts if new else {})
 
-        def opened(paths: Sequence[Path]) -> Opened:
-            filled = [path for path in paths if not has_no_bytes(path)]
-            return Opened(list(scan(self.db, filled, expected)), filled)
+        def opened(paths: Sequence[Path]) -> list[Table]:
+            return list(scan(self.db, [path for path in paths if not has_no_bytes(path)], expected))
 
         def checked(paths: Sequence[Path]) -> None:
-            if (some := opened(paths)).files:
+            if some := opened(paths):
                 (check or use)(some)
 
         try:
-            if (whole := opened(files)).files:
-                return use(whole)
+            if tables := opened(files):
+                return use(tables)
         except diagnose.READ_ERRORS:
             if faults := diagnose.unreadable(self.db, expected, files, checked):
                 raise faults[0] from None
@@ -83,7 +69,7 @@ class Origins(ExitStack):
                 self.db.execute(f"drop table if exists {strays.TABLE}")
         raise EvidenceError(rows.origin, "is empty, as an export that failed leaves it")
 
-    def _connect(self, url: str) -> Callable[[str | None, NewRows | None], Table]:
+    def _connect(self, url: str) -> Callable[[str | None, Bookmark | None], Table]:
         if not (find_spec("psycopg") and find_spec("psycopg2")):
             raise WorkauditError("a Postgres URL needs workaudit installed with its `postgres` extra")
         from workaudit.evidence.mapped.postgres import database

@@ -1,63 +1,126 @@
-"""Which files of a log are new: those whose fingerprint is not in the bookmark that the last audit committed.
+"""What is new in a log: the parts whose mark is not in the bookmark that the last audit committed.
 
-To read a file again does no harm, so any doubt has that answer.
+A part is a file, the oldest files together, the head of a file that grows, or a table up to some transaction.
+To read one again does no harm, so any doubt has that answer.
 """
 
 import hashlib
+import json
+import os
 import re
 import time
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import quote, unquote
 
+from workaudit.evidence import text_lines
+from workaudit.evidence.schema import Relation
+from workaudit.evidence.streams import MAX_LINE_BYTES, codec_of, file_format
 from workaudit.warehouse import Warehouse
 
 # A file's times may be this coarse, so a younger file could change again and keep them.
 SETTLED_AFTER_SECONDS = 2.0
-# Older files share one fingerprint, which keeps the bookmark short.
+# Older files share one mark, which keeps the bookmark short.
 NAMED_ONE_BY_ONE = 64
+# A smaller file takes less time to read than an audit takes to start.
+HEADS_FROM_BYTES = 2**20
+MOST_HEADS = 8
 
 
-class Parts:
-    """`salt` stands for all else that the files' meaning depends on."""
+class Bookmark:
+    """A mark is a kind of part, a position and a digest. `salt` is all else that the rows' meaning depends on."""
 
-    def __init__(self, files: Sequence[Path], salt: str, bookmark: str | None) -> None:
-        # Taken before any is read, so that a file which changes meanwhile counts as changed.
+    def __init__(self, salt: str, stored: str | None) -> None:
+        self._salt, self._old, self._new = digest(salt), (stored or "").split(), list[str]()
+        self._heads: dict[Path, tuple[int, int, str]] = {}
+        self.is_partial = False
+        # The byte at which the new lines of a file begin.
+        self.starts: dict[Path, int] = {}
+        # The log's words for its events, which a new part may lack.
+        self.words = {unquote(mark[5:]) for mark in self._old if mark.startswith("word:")}
+
+    def note(self, kind: str, position: int, *facts: object) -> None:
+        self._new.append(self._mark(kind, position, *facts))
+
+    def had(self, kind: str, position: int, *facts: object) -> bool:
+        return self._mark(kind, position, *facts) in self._old
+
+    def positions(self, kind: str) -> list[int]:
+        return [int(found[1]) for mark in self._old if (found := re.match(rf"{kind}:(\d+):", mark))]
+
+    def as_text(self, doubt: str | None) -> str:
+        """A log that is in doubt is read again, so that the doubt lasts."""
+        # A head is known by its bytes, so its mark follows a rotation.
+        heads = [
+            *(mark for *_, mark in self._heads.values()),
+            *(mark for mark in self._old if mark.startswith("head:")),
+        ]
+        marks = [] if doubt else [*self._new, *list(dict.fromkeys(heads))[:MOST_HEADS]]
+        return " ".join([*marks, *(f"word:{quote(word)}" for word in sorted(self.words))])
+
+    def new_among(self, files: Sequence[Path], expected: Relation) -> list[Path]:
+        """Marks are made before any file is read, so that one which changes meanwhile counts as changed."""
         stats, settled_by = {path: path.stat() for path in files}, time.time() - SETTLED_AFTER_SECONDS
-        self.files, self.salt = files, salt
         # No program can set a file's ctime back, as it can its mtime.
-        self._fingerprints = {
-            path: _digest([str(path.absolute()), f"{stat.st_ino} {stat.st_size} {stat.st_ctime_ns}", salt])
-            for path, stat in sorted(stats.items(), key=lambda item: (item[1].st_ctime_ns, item[0]))
+        settled = sorted(
+            (stat.st_ctime_ns, path, path.absolute(), stat.st_ino, stat.st_size)
+            for path, stat in stats.items()
             if max(stat.st_mtime, stat.st_ctime) < settled_by
+        )
+        known = {one[1] for n in self.positions("oldest") if self.had("oldest", n, settled[:n]) for one in settled[:n]}
+        known |= {one[1] for one in settled if one[1] not in known and self.had("file", 0, one)}
+        self.note("oldest", len(oldest := settled[:-NAMED_ONE_BY_ONE]), oldest)
+        for one in settled[len(oldest) :]:
+            self.note("file", 0, one)
+        self.starts = {path: self._start(path) for path in files if path not in known and _may_grow(path, expected)}
+        new = [path for path in files if path not in known and self.starts.get(path, -1) < stats[path].st_size]
+        self.is_partial = new != files or any(self.starts.values())
+        if files and not new:  # The end of the last file will show the columns.
+            self.starts = {path: _line_near_end(path) for path in files[-1:] if _may_grow(path, expected)}
+        return new
+
+    def forget_what_moved(self) -> bool:
+        """Once the files are read. One that rotated meanwhile may not have been read as it was marked."""
+        marked = len(self._heads)
+        self._heads = {
+            path: (inode, end, mark)
+            for path, (inode, end, mark) in self._heads.items()
+            if path.exists() and (now := path.stat()).st_ino == inode and now.st_size >= end
         }
-        count, older, *named = (bookmark or "0 none").split()
-        self.marks = [word for word in named if re.fullmatch(r"\d+:\w+", word)]
-        fingerprints = list(self._fingerprints.values())
-        oldest = fingerprints[: int(count)] if count.isdigit() else []
-        known = {*named, *(oldest if _digest(oldest) == older else ())}
-        self.unread = [path for path in files if self._fingerprints.get(path) not in known]
+        return len(self._heads) < marked
 
-    def bookmark(self, doubted: Collection[Path], marks: Sequence[str]) -> str:
-        """A file that is in doubt is read again, so that the doubt lasts."""
-        fingerprints = [one for path, one in self._fingerprints.items() if path not in doubted]
-        older, named = fingerprints[:-NAMED_ONE_BY_ONE], fingerprints[-NAMED_ONE_BY_ONE:]
-        return " ".join([str(len(older)), _digest(older), *named, *marks])
+    def _start(self, path: Path) -> int:
+        """Where its longest known head ends."""
+        with path.open("rb") as file:
+            stat = os.fstat(file.fileno())
+            near_end = file.seek(max(0, stat.st_size - MAX_LINE_BYTES))
+            if (end := near_end + file.read(stat.st_size - near_end).rfind(b"\n") + 1) == near_end:
+                return 0  # Its lines end in some other way.
+            start, head = file.seek(0), hashlib.sha256()
+            for length in sorted({end, *(length for length in self.positions("head") if length < end)}):
+                while block := file.read(min(length - file.tell(), MAX_LINE_BYTES)):
+                    head.update(block)
+                start = length if self.had("head", length, head.hexdigest()) else start
+        self._heads[path] = stat.st_ino, end, self._mark("head", end, head.hexdigest())
+        return start
+
+    def _mark(self, kind: str, position: int, *facts: object) -> str:
+        return f"{kind}:{position}:{digest(self._salt, *facts, length=16)}"
 
 
-@dataclass
-class NewRows:
-    """The same for a log in a Postgres table: its new rows are those of transactions that had not ended then."""
+def _may_grow(path: Path, expected: Relation) -> bool:
+    return (
+        path.stat().st_size >= HEADS_FROM_BYTES
+        and "=" not in str(path.parent)  # The same bytes mean other rows in another partition.
+        and not (codec_of(path) or file_format(path) == "parquet" or path.suffix.lower() == ".xlsx")
+        and not text_lines.is_document(path, expected)
+    )
 
-    salt: str
-    bookmark: str | None
-    is_partial: bool = False
 
-    def advance(self, history: str, first_open: int) -> int | None:
-        """Return the first transaction to read, if it is known. Numbers count only within one `history`."""
-        digest, stored = _digest([self.salt, history]), (self.bookmark or "").split()
-        self.bookmark, self.is_partial = f"{first_open} {digest}", stored[1:] == [digest]
-        return int(stored[0]) if self.is_partial else None
+def _line_near_end(path: Path) -> int:
+    with path.open("rb") as file:
+        start = file.seek(max(0, file.seek(0, os.SEEK_END) - MAX_LINE_BYTES // 8))
+        return start and start + len(file.readline(MAX_LINE_BYTES))
 
 
 def stored_bookmark(warehouse: Warehouse, source: str) -> str | None:
@@ -69,5 +132,5 @@ def stored_bookmark(warehouse: Warehouse, source: str) -> str | None:
     return rows[0]["bookmark"] if rows else None
 
 
-def _digest(texts: Iterable[str]) -> str:
-    return hashlib.sha256("\n".join(texts).encode(errors="backslashreplace")).hexdigest()[:16]
+def digest(*facts: object, length: int = 10) -> str:
+    return hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()[:length]

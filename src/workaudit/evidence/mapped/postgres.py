@@ -12,7 +12,7 @@ import psycopg2
 
 from workaudit.config.fields import QUESTION, likely
 from workaudit.errors import EvidenceError, WorkauditError
-from workaudit.evidence.mapped.parts import NewRows
+from workaudit.evidence.mapped.parts import Bookmark
 from workaudit.evidence.tables import Table, typed_table
 from workaudit.postgres_url import parse_url
 from workaudit.text import printable, sql_name
@@ -45,7 +45,7 @@ _pulls = itertools.count()
 
 
 @contextmanager
-def database(db: duckdb.DuckDBPyConnection, url: str) -> Iterator[Callable[[str | None, NewRows | None], Table]]:
+def database(db: duckdb.DuckDBPyConnection, url: str) -> Iterator[Callable[[str | None, Bookmark | None], Table]]:
     """Yield a function from a table's name to its rows. All are read at one instant."""
     settings = {"connect_timeout": 10, "keepalives_idle": 30, "application_name": "workaudit"} | parse_url(url)
     server = f"{settings.get('host', 'localhost')}:{settings.get('port', 5432)}/{settings.get('dbname', '')}"
@@ -55,7 +55,7 @@ def database(db: duckdb.DuckDBPyConnection, url: str) -> Iterator[Callable[[str 
         pulled.append(name := f"pulled_{next(_pulls)}")
         return typed_table(db, Path(label), pull(connection, db, sql, name, "temporary table"))
 
-    def table(typed: str | None, new: NewRows | None) -> Table:
+    def table(typed: str | None, new: Bookmark | None) -> Table:
         name = _name_of(connection, server, typed)
         if not (only_new := _only_new(connection, name, new) if new else ""):
             _refuse_if_too_large(connection, name)
@@ -79,17 +79,19 @@ def database(db: duckdb.DuckDBPyConnection, url: str) -> Iterator[Callable[[str 
             db.execute("".join(f"drop table if exists temp.{sql_name(name)};" for name in pulled))
 
 
-def _only_new(connection: Any, name: str, new: NewRows) -> str:
+def _only_new(connection: Any, name: str, new: Bookmark) -> str:
+    """The rows of transactions that had not ended at the last audit."""
     with connection.cursor() as cursor:
         cursor.execute(_HISTORY, {"name": name})
         history, first_open = cursor.fetchone() or ("", None)
     if first_open is None:
-        new.bookmark = None
-    elif (first := new.advance(history, first_open)) is not None:
-        # A row's number has 32 bits, and its age is right for the last 2**31 transactions.
-        if 0 <= first_open - first < 2**30:
+        return ""
+    new.note("transaction", first_open, history)
+    # A row's number has 32 bits, and its age is right for the last 2**31 transactions.
+    for first in new.positions("transaction"):
+        if new.had("transaction", first, history) and 0 <= first_open - first < 2**30:
+            new.is_partial = True
             return f"where age(xmin) between 0 and age('{first % 2**32}'::xid)"
-        new.is_partial = False
     return ""
 
 

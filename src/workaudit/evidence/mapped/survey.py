@@ -14,9 +14,11 @@ from workaudit.evidence import cells
 from workaudit.evidence.diagnose import READ_ERRORS
 from workaudit.evidence.headings import plain
 from workaudit.evidence.mapped.columns import Matched, match, select
-from workaudit.evidence.mapped.origins import Opened, Origins, expected_of, files_of
+from workaudit.evidence.mapped.origins import Origins, expected_of, files_of
 from workaudit.evidence.streams import file_format
+from workaudit.evidence.tables import Table
 from workaudit.evidence.text_lines import blocks
+from workaudit.text import sql_string
 
 Kind = Literal["events", "jobs"]
 NAMES: dict[Kind, str] = {"events": "an event log", "jobs": "a status table"}
@@ -46,14 +48,14 @@ def survey(rows: Rows, kind: Kind | None = None) -> Survey:
         cells.prepare(db)
         log, table = _as("events", rows), _as("jobs", rows)
         may_pick = not (rows.pattern or rows.header or rows.columns)
-        if preset := rows.preset or (may_pick and kind != "jobs" and _preset_by_lines(log)):
+        if preset := rows.preset or (may_pick and kind != "jobs" and _preset_by_lines(db, log)):
             return _with_words(origins, presets.kind(preset), rows, preset)
         if rows.pattern:
             return _with_words(origins, "events", rows)
 
         # Until the kind is known, rows are read as leniently as a log's, and without any rotated parts.
         named = files_of(table)
-        matches = origins.read(log, lambda some: (match(log, some.tables), match(table, some.tables)), only=named)
+        matches = origins.read(log, lambda some: (match(log, some), match(table, some)), only=named)
         if may_pick and (preset := _preset_by_headings(matches[0].headings, kind)):
             found = _with_words(origins, presets.kind(preset), rows, preset)
             # Headings may be alike by chance, but then most words are not.
@@ -71,19 +73,18 @@ def _as(kind: Kind, rows: Rows, preset: str | None = None) -> Mapped:
     return Mapped.model_construct(**presets.applied(stated))
 
 
-def _preset_by_lines(log: Rows) -> str | None:
+def _preset_by_lines(db: duckdb.DuckDBPyConnection, log: Rows) -> str | None:
     texts = [path for path in files_of(log) if file_format(path) != "parquet" and path.suffix != ".xlsx"]
-    patterns = {name: presets.data(name).get("lines", {}).get("pattern") for name in presets.names()}
+    patterns = {name: presets.data(name).get("lines", {}).get("pattern", ()) for name in presets.names()}
+    fits = {
+        name: [f"regexp_matches(line, {sql_string(one)})" for one in some] for name, some in patterns.items() if some
+    }
+    named = ", ".join(f"if(bool_or({' or '.join(some)}), '{name}', null)" for name, some in fits.items())
     for path in texts[:3]:
-        from pyarrow.compute import match_substring_regex
-
-        from workaudit.evidence.text_files import split
-
         with suppress(*READ_ERRORS):  # The reading proper will say what is wrong.
-            start = split(next(blocks(path, replace(expected_of(log), patterns=("",))), b""))
-            found = [
-                n for n, some in patterns.items() if any(match_substring_regex(start, p).true_count for p in some or ())
-            ]
+            start = next(blocks(path, replace(expected_of(log), patterns=("",))), b"").decode().replace("\0", "")
+            lines = f"select trim(unnest(string_split({sql_string(start)}, chr(10)))) as line"
+            found: list[str] = [*filter(None, db.execute(f"select {named} from ({lines})").fetchall()[0])]
             if len(found) == 1:
                 return found[0]
     return None
@@ -98,13 +99,13 @@ def _preset_by_headings(headings: list[str], kind: Kind | None) -> str | None:
 def _with_words(origins: Origins, kind: Kind, stated: Rows, preset: str | None = None) -> Survey:
     rows, column = _as(kind, stated, preset), spellings.WORD_COLUMN[kind]
 
-    def count(opened: Opened) -> Survey:
-        matched = match(rows, opened.tables)
+    def count(tables: list[Table]) -> Survey:
+        matched = match(rows, tables)
         # A preset's patterns leave no word to ask about, so a long log is spared a pass.
         if column not in matched.columns or (preset and rows.pattern):
             return Survey(kind, matched, preset=preset)
         wanted = {name: some for name, some in matched.columns.items() if name in (column, "work_id")}
-        sql = select(rows, opened.tables, wanted).sql
+        sql = select(rows, tables, wanted).sql
         counts = f"select coalesce({column}, '') as word, count(*) from ({sql}) group by all order by 2 desc, 1"
         found = dict(origins.db.execute(f"{counts} limit {MAX_WORDS * 50}").fetchall())
         placed = {spellings.plain(word or ""): name for name, some in rows.values.items() for word in some}
@@ -119,9 +120,9 @@ def _with_words(origins: Origins, kind: Kind, stated: Rows, preset: str | None =
     return origins.read(rows, count)
 
 
-def _repeated(db: duckdb.DuckDBPyConnection, rows: Rows, ids: list[str], opened: Opened) -> float:
+def _repeated(db: duckdb.DuckDBPyConnection, rows: Rows, ids: list[str], tables: list[Table]) -> float:
     """The share of ids that have several rows."""
-    sql = select(rows, opened.tables, {"work_id": ids}).sql
+    sql = select(rows, tables, {"work_id": ids}).sql
     counts = f"select count(*) as n from ({sql}) where work_id <> '' group by work_id"
     return float(db.execute(f"select coalesce(avg((n > 1)::int), 0) from ({counts})").fetchall()[0][0])
 

@@ -16,13 +16,15 @@ def step(self):
     print(f"charging {self.request.id}: SECRET")
     if self.request.id == "broken-1" or (self.request.id == "flaky-1" and not self.request.retries):
         raise self.retry(countdown=3)
+    if self.request.id == "later-1":
+        raise self.retry(countdown=3000)
     if self.request.id == "killed-1":
         time.sleep(600)
 
 
 @functools.cache
 def send_once():
-    for name in ("fine", "twice", "flaky", "broken", "killed"):
+    for name in ("fine", "twice", "flaky", "broken", "later", "killed"):
         step.apply_async(task_id=f"{name}-1")
     step.apply_async(task_id="twice-1", countdown=3)
     step.apply_async(task_id="removed-1", expires=-1)
