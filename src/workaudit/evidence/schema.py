@@ -34,6 +34,8 @@ class Relation:
     # A log may hold other lines, and its last may be unfinished.
     is_log: bool = False
     is_live: bool = False
+    # What its events may be called.
+    words: frozenset[str] = frozenset()
     # The byte at which the new lines of a file begin.
     starts: Mapping[Path, int] = field(default_factory=dict, compare=False)
 

@@ -13,7 +13,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 
 import duckdb
@@ -36,7 +35,9 @@ _TOTAL = r"(Grand |GRAND )?(Totals?|TOTALS?|Sum|SUM):?"
 _SUM = r"(-?(\d{1,7}|\d{1,3}([,.\pZ]\d{3})+)([.,]\d+)?)?"
 _OPEN_QUOTE = "has a quote that is not closed properly"
 _NO_CHARACTER = "\U0010ffff"
-_ALL_BUT_QUOTES = bytes(byte for byte in range(256) if byte not in b'"\n')
+# How any of those, or an empty row or a header, could begin.
+_ODD_START = rb"\n(?:[^\w]|(?i:total|sum|grand)|\d+ row|%b)"
+_PADDING = re.compile(rb' (?:[,;\t|"\n]|(?<![^,;\t|"\n] ))')
 _ESCAPE = re.compile(rb"(?i)\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))")
 _REJECTS = """
     select cast(split_part(file_path, '-', -1) as integer), trim(any_value(csv_line), chr(10)),
@@ -88,8 +89,8 @@ class Text:
                     return
             yield (earlier := block)
 
-    def _copy(self, number: int, blocks: Iterable[bytes]) -> None:
-        with self._path_of(number).open("wb", buffering=0) as copy:
+    def _copy(self, number: int, blocks: Iterable[bytes], mode: str = "wb") -> None:
+        with self._path_of(number).open(mode, buffering=0) as copy:
             for block in map(memoryview, blocks):
                 try:
                     while block:
@@ -129,16 +130,22 @@ class Delimited(Text):
         self.headers, self.header = headers, headers[min(headers)]
         super().__init__(db, {n: one.path for n, one in headers.items()}, expected, separator=self.header.separator)
         self.names = [f"cell_{at}" for at in range(len(self.header.cells))]
-        self._has_line_breaks = False
+        # What the bytes show. Most files then need no pass for rejects, and no trimming.
+        self._is_regular, self._is_padded, self._has_line_breaks = True, False, False
 
     @cached_property
     def rows(self) -> str:
         """It also has the trimmed cells."""
-        # DuckDB can drop all that follows an open quote without a word. It must reject this last line of each copy.
-        end = self.header.separator.join(_NO_CHARACTER * (len(self.names) + 1))
+        # DuckDB can drop all that follows an open quote without a word. So it must reject this, a copy's last line.
+        end, unended = self.header.separator.join(_NO_CHARACTER * (len(self.names) + 1)), dict[int, Path]()
         for number, header in self.headers.items():
-            self._copy(number, chain(map(self._prepared, self._blocks(number, header)), [f"\n{end}\n".encode()]))
+            self._copy(number, map(self._surveyed, self._blocks(number, header)))
             self.left_out[TITLE] += header.title_lines * (not self.expected.starts.get(header.path))
+            if not self._is_regular:
+                self._copy(number, [f"{end}\n".encode()], "ab")
+                unended[number] = header.path
+        if self._is_regular:
+            return self._cells("ignore_errors = false")
         fillers = [f'{_FILLER}|"?\\Q{heading.strip()}\\E"?' for heading in self.header.cells]
         is_filler = self._matching(fillers)
         has_ids_first = plain(self.header.cells[0]).endswith("id")
@@ -151,7 +158,6 @@ class Delimited(Text):
             from {self._cells("store_rejects = true, rejects_table = text_rejects, rejects_scan = text_scans")}
             where case when cell_0 ~ {sql_string(f"{fillers[0]}|{_TOTAL}")} then {is_filler} or {is_total} end
             group by all""").fetchall()
-        unended = dict(self.files)
         for number, line, is_ragged in self.db.execute(_REJECTS).fetchall():
             if line == end:
                 del unended[number]
@@ -166,17 +172,26 @@ class Delimited(Text):
             self._refuse_unless_sums(f"(from {rows} where not {is_filler})", is_total)
         return f"(from {rows} where not ({is_filler} or {is_total}))" if odd else rows
 
-    def _prepared(self, block: bytes) -> bytes:
-        """DuckDB passes over empty cells beyond the last column, where an unquoted separator would go unseen."""
-        if b'"' in block and not self._has_line_breaks:
-            self._has_line_breaks = b'"' in block.translate(None, _ALL_BUT_QUOTES).replace(b'""', b"")
-        separator = self.header.separator.encode()
-        return block.replace(separator + b"\n", separator + b" \n") + b" " * block.endswith(separator)
+    def _surveyed(self, block: bytes) -> bytes:
+        block, separator = block + b"\n" * (block[-1:] != b"\n"), self.header.separator.encode()
+        marks = block.translate(None, bytes(set(range(256)) - set(b'"\n' + separator)))
+        self._has_line_breaks |= b'"' in marks and b'"' in marks.replace(separator, b"").replace(b'""', b"")
+        row = b"\n".rjust(len(self.names), separator)
+        odd_start = _ODD_START % re.escape(self.header.cells[0].strip().encode())
+        if marks != row * (len(marks) // len(row)) or re.search(odd_start, b"\n" + block):
+            self._is_regular = False
+            # DuckDB passes over empty cells beyond the last column, where an unquoted separator would go unseen.
+            block = block.replace(separator + b"\n", separator + b" \n")
+        if not self._is_padded:
+            has_odd_spaces = self._has_line_breaks or not block.isascii() or (separator != b"\t" and b"\t" in block)
+            self._is_padded = has_odd_spaces or bool(_PADDING.search(block))
+        return block
 
     def _cells(self, errors: str) -> str:
         # Its threads must guess where a row begins.
         dialect = f"""delim = '{self.separator}', quote = '"', escape = '"', parallel = {not self._has_line_breaks}"""
-        cells = ", ".join(f"trimmed({name}) as {name}" for name in self.names)
+        clean = "trimmed({})" if self._is_padded else "coalesce({}, '')"
+        cells = ", ".join(f"{clean.format(name)} as {name}" for name in self.names)
         line = f" || '{self.separator}' || ".join(f"coalesce(text.{name}, '')" for name in self.names)
         rows = self._reader(self.names, f"{dialect}, {errors}")
         return f"(select {line} as line, {cells}, file_number from {rows} as text)"

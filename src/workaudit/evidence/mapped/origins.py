@@ -102,7 +102,9 @@ def expected_of(rows: Rows) -> Relation:
     origin = rows.origin if isinstance(rows.origin, Path) else Path()
     root = next((folder for folder in (origin, *origin.parents) if folder.is_dir()), None)
     is_log, is_live = rows.kind == "events", bool(getattr(rows, "live", False))
-    return Relation(rows.kind, columns, tuple(rows.header), tuple(rows.pattern or ()), rows.rows, root, is_log, is_live)
+    words = frozenset(spellings.by_word("events", getattr(rows, "values", {})))
+    header, patterns = tuple(rows.header), tuple(rows.pattern or ())
+    return Relation(rows.kind, columns, header, patterns, rows.rows, root, is_log, is_live, words)
 
 
 def _usable_headings(rows: Rows) -> Iterator[str]:
