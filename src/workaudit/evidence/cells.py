@@ -70,9 +70,20 @@ def checked(column: Column, cell: str, found_type: str = "VARCHAR") -> str:
     if found_type not in ("VARCHAR", "BLOB") or column.kind != "text":
         return value
     name, text = sql_string(column.heading or column.name), f"decode({cell})" if found_type == "BLOB" else cell
-    if column.name.endswith("_id") or column.name in ("source", "namespace"):
+    if _is_id(column):
         value = f"read_id({name}, {text}, {MAX_ID_BYTES}, {value})"
     return f"without_nul({name}, {text}, {value})"
+
+
+def refusals(column: Column, cell: str, found_type: str, rows: str) -> str:
+    """A query that fails where `checked` would. DuckDB can put so plain a filter to a Parquet file's dictionary."""
+    text = f"decode({cell})" if found_type == "BLOB" else f"cast({cell} as varchar)"
+    as_id = f"or strlen({text}) > {MAX_ID_BYTES} or may_be_rounded({text})" * _is_id(column)
+    return f"select count({checked(column, cell, found_type)}) from {rows} where contains({text}, chr(0)) {as_id}"
+
+
+def _is_id(column: Column) -> bool:
+    return column.name.endswith("_id") or column.name in ("source", "namespace")
 
 
 def as_rows(rows: Sequence[Mapping[str, object]], types: Mapping[str, str]) -> str:

@@ -131,20 +131,18 @@ case
     )
 end;
 
+create or replace temporary macro may_be_rounded(cell) as
+suffix(cell, '.0') or (strlen(cell) < 32 and (contains(cell, '+') or contains(cell, '.')));
+
 -- Postgres cannot hold it, and every engine is to give the same answer.
 create or replace temporary macro without_nul(name, cell, sound) as
 if(contains(cell, chr(0)), refuse(name, cell, 'holds a NUL character, which not every warehouse can keep'), sound);
-
-create or replace temporary macro may_be_rounded(cell) as
-suffix(cell, '.0') or (strlen(cell) < 32 and (contains(cell, '+') or contains(cell, '.')));
 
 create or replace temporary macro read_id(name, cell, max_bytes, sound) as
 case
     when strlen(cell) > max_bytes then refuse(name, cell, 'is longer than the limit of ' || max_bytes || ' bytes')
     -- 1e15 alone can be a hexadecimal id.
-    when
-        may_be_rounded(cell)
-        and regexp_full_match(cell, '-?(\d([.,]\d+[eE]\+?|[eE]\+)\d\d\d?|\d{17,}\.0|\d{13,}000\.0)')
+    when may_be_rounded(cell) and regexp_full_match(cell, '-?(\d([.,]\d+[eE]\+?|[eE]\+)\d\d\d?|\d{17,}\.0|\d{13,}000\.0)')
         then refuse(name, cell, 'was rounded, as by a spreadsheet, so ids have merged. Export them again, as text')
     else sound
 end;

@@ -8,8 +8,8 @@ from pathlib import Path
 import duckdb
 
 from workaudit.errors import EvidenceError
-from workaudit.evidence import diagnose, readers
-from workaudit.evidence.schema import Relation
+from workaudit.evidence import cells, diagnose, readers
+from workaudit.evidence.schema import Column, Relation
 from workaudit.evidence.snapshots import Declared
 from workaudit.text import sql_name, sql_string
 
@@ -35,21 +35,27 @@ class Ledger:
         default = (
             only_ids[0] if len(set(only_ids)) == 1 else f"cast([{', '.join(only_ids)}] as text[])[file_number + 1]"
         )
+        stated = cells.typed(Column("snapshot_id"), "snapshot_id")
+        self._named = f"select * replace (coalesce(nullif({stated}, ''), {default}) as snapshot_id) from"
         named = f"select * replace (coalesce(nullif(snapshot_id, ''), {default}) as snapshot_id) from"
         view = selection.view and f"{named} ({selection.view})"
         self.selection = replace(selection, sql=f"{named} ({selection.sql})", view=view)
         return self.selection
 
-    def check(self, rows: str) -> None:
-        """Read every cell of the selected `rows`, count them, and hold each file to its own folder's snapshots."""
+    def check(self, table: str | None) -> None:
+        """Read every cell, of the files or their copy, count the rows, and hold each file to its folder's snapshots."""
+        rows, columns = table or f"({self.selection.raw or self.selection.sql})", self.relation.columns
+        if not table and self.selection.refusals:
+            self.db.execute(" union all ".join(self.selection.refusals)).fetchall()
+            columns = tuple(column for column in columns if column.name != "work_id")  # That has read them all.
         events = [c.name for c in self.relation.columns if c.kind == "instant" and c.name in _EVENTS]
         ends = "".join(f", epoch({end}({n}))" for n in events for end in ("min", "max"))
         every_cell = ", ".join(
-            f"max(strlen({sql_name(c.name)}))" if c.kind == "text" else f"max({c.name})" for c in self.relation.columns
+            f"max(strlen({sql_name(c.name)}))" if c.kind == "text" else f"max({c.name})" for c in columns
         )
-        found = self.db.execute(f"""
+        found = self.db.execute(f"""{self._named} (
             select file_number, snapshot_id, count(*), hash({every_cell}) {ends}
-            from {rows} group by file_number, snapshot_id""").fetchall()
+            from {rows} group by file_number, snapshot_id)""").fetchall()
         self.rows = sum(row[2] for row in found)
         now, away = datetime.now(UTC), timedelta(days=365.25 * MAX_YEARS_AWAY).total_seconds()
         for number, snapshot_id, _, _, *times in found:
@@ -75,6 +81,8 @@ class Ledger:
                     raise EvidenceError(path, f"{problem}. Is the unit wrong? Leave an unknown time empty", column=name)
 
     def faults(self) -> list[EvidenceError]:
-        return diagnose.unreadable(
-            self.db, self.relation, list(self.folders), lambda paths: self.check(f"({self.select(paths).sql})")
-        )
+        return diagnose.unreadable(self.db, self.relation, list(self.folders), self._read)
+
+    def _read(self, paths: Sequence[Path]) -> None:
+        self.select(paths)
+        self.check(None)

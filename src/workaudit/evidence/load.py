@@ -132,7 +132,7 @@ def _write(warehouse: Warehouse, ledgers: list[Ledger], wanted: Declared, may_li
             is_large = sum(path.stat().st_size for path in ledger.filled) >= LINK_FROM_BYTES * len(wanted)
             view = selection.view if may_link and is_large else None
             replace(name := raw_name(ledger.relation.name), view or selection.sql, bool(view))
-            ledger.check(f"({selection.sql})" if view else name)
+            ledger.check(None if view else name)
             # A copied row is in memory twice: in its table, and in the audit's group-by.
             rows += ledger.rows * (1 if view else 2)
             filled.update(ledger.filled)

@@ -21,6 +21,9 @@ class Selection:
     sql: str
     # The same without those checks, if it needs only the files and so can be stored as a view.
     view: str | None
+    # With a view: the same with its text untouched, and the queries that check that text.
+    raw: str | None
+    refusals: list[str]
     unknown_headings: set[str]
     tables: list[Table]
 
@@ -46,8 +49,18 @@ def select(db: duckdb.DuckDBPyConnection, relation: Relation, paths: Sequence[Pa
     )
     # The pass over all ids spends no memory on these two, if it can see that they are absent.
     present = [c for c in relation.columns if c.name not in ("task", "due_at") or any(c in keys for keys in found)]
-    view = query(cells.typed, present) if stands_alone else None
-    return Selection(query(cells.checked, relation.columns), view, unknown, tables)
+    if not stands_alone:
+        return Selection(query(cells.checked, relation.columns), None, None, [], unknown, tables)
+    raw = query(lambda c, cell, kind: cell if kind == "VARCHAR" else cells.typed(c, cell, kind), relation.columns)
+    refusals = [
+        cells.refusals(column, table.columns[key][1], table.columns[key][0], table.rows([key]))
+        for table, keys in zip(tables, found, strict=True)
+        for column, key in keys.items()
+        if column.kind == "text"
+    ]
+    return Selection(
+        query(cells.checked, relation.columns), query(cells.typed, present), raw, refusals, unknown, tables
+    )
 
 
 def _cell(table: Table, column: Column, key: str) -> str:

@@ -36,7 +36,7 @@ _SUM = r"(-?(\d{1,7}|\d{1,3}([,.\pZ]\d{3})+)([.,]\d+)?)?"
 _OPEN_QUOTE = "has a quote that is not closed properly"
 _NO_CHARACTER = "\U0010ffff"
 # How any of those, or an empty row or a header, could begin.
-_ODD_START = rb"\n(?:[^\w]|(?i:total|sum|grand)|\d+ row|%b)"
+_ODD_START = rb"\n(?:[^0-9A-Za-z]|T[oO][tT]|S[uU][mM]|G[rR][aA]|[0-9]++ row|%b)"
 _PADDING = re.compile(rb' (?:[,;\t|"\n]|(?<![^,;\t|"\n] ))')
 _ESCAPE = re.compile(rb"(?i)\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))")
 _REJECTS = """

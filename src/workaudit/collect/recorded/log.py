@@ -18,7 +18,6 @@ from typing import Any
 
 import duckdb
 import platformdirs
-import pyarrow as pa
 
 from workaudit.errors import WorkauditError
 from workaudit.record.event import Event, as_lines, dropped, now
@@ -57,6 +56,8 @@ class Events:
         self._add(batch)
 
     def _add(self, parts: list[tuple[datetime, bytes]]) -> None:
+        import pyarrow as pa  # Only here, since every audit imports this module.
+
         arrivals = pa.array([arrival for arrival, _ in parts], pa.timestamp("us", "UTC"))
         lines = pa.array([lines.decode(errors="replace") for _, lines in parts], pa.large_string())
         self.db.register("batch", pa.table({"arrival": arrivals, "lines": lines}))
