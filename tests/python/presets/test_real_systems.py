@@ -136,7 +136,7 @@ def test_celerys_log_and_events(duck, fates, broker, monkeypatch):
         until(holds("worker.log", ready=1))
         stack.enter_context(killed_afterwards([sys.executable, PROGRAMS / "on_celery.py"], "events.log"))
         until(holds("worker.log", **{"] succeeded": 4, "] raised": 1, "Discarding": 1, "charging killed": 1}))
-        until(holds("worker.log", **{"Retry in 3000s": 1, "later-1] received": 2}))
+        until(holds("worker.log", **{"Retry in 3000s": 1, "later-1] received": 2, "later-2]": 1}))
         until(
             holds(
                 "events.log",
@@ -146,8 +146,8 @@ def test_celerys_log_and_events(duck, fates, broker, monkeypatch):
     log, events = as_picked("events", "worker.log", "celery"), as_picked("events", "events.log", "celery_events")
     audit(duck, log=log, events=events)
     expected = {f"{name}-1": fate for name, fate in fates_of("fine twice flaky broken killed removed").items()}
-    waiting = {"waiting-1": "queued", "later-1": "queued"}
-    assert fates() == {"log": expected | {"later-1": "leased"}, "events": expected | waiting}
+    waiting = {"waiting-1": "queued", "later-1": "queued", "later-2": "queued"}
+    assert fates() == {"log": expected | {"later-1": "leased", "later-2": "leased"}, "events": expected | waiting}
 
 
 def test_bullmqs_events(duck, fates, broker, node):

@@ -105,7 +105,7 @@ def _doubts(rows: Rows, log: Text, columns: Mapping[str, list[str]], earlier: Ea
     # An event's word is common in prose, so it counts as a value, or in text that has a time.
     as_value, in_prose = found(rf"(?:^|{edge})({event})(?:{edge}|$)"), found(rf"\b({event})\b")
     torn = found(rf'"({key})"\s*:')
-    strays = f"(select rowid as place, file_number, workaudit_stray as line from {TABLE} where line <> '')"
+    strays = f"(select rowid as place, file_number, workaudit_stray as line from {TABLE} where workaudit_stray <> '')"
     mentions = f"(select *, unnest({distinctive} || {announced} || {split}) as name from {strays})"
     remembered = earlier.ids() if log.db.execute(f"from {mentions} limit 1").fetchall() else TABLE
     # So that it is the few mentions that are hashed, and not every id.

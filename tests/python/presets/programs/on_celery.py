@@ -6,7 +6,9 @@ import os
 import time
 
 from celery import Celery
+from celery.app import trace
 
+trace.LOG_RECEIVED = "Task %(name)s[%(id)s] received, ETA:[%(eta)s]"
 app = Celery("shop", broker=os.environ["REDIS_URL"])
 app.conf.update(task_send_sent_event=True, worker_send_task_events=True)
 
@@ -27,6 +29,7 @@ def send_once():
     for name in ("fine", "twice", "flaky", "broken", "later", "killed"):
         step.apply_async(task_id=f"{name}-1")
     step.apply_async(task_id="twice-1", countdown=3)
+    step.apply_async(task_id="later-2", countdown=3000)
     step.apply_async(task_id="removed-1", expires=-1)
     step.apply_async(task_id="waiting-1", queue="unserved")
 
