@@ -91,7 +91,7 @@ class Text:
 
     def _copy(self, number: int, blocks: Iterable[bytes], mode: str = "wb") -> None:
         with self._path_of(number).open(mode, buffering=0) as copy:
-            for block in map(memoryview, blocks):
+            for block in blocks:
                 try:
                     while block:
                         block = block[copy.write(block) :]
