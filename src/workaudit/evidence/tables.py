@@ -136,8 +136,13 @@ def _delimited(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) 
 
 
 def _cells(text: Delimited) -> Table:
-    columns = {plain(heading): ("VARCHAR", name) for heading, name in zip(text.header.cells, text.names, strict=True)}
-    return Table([text.header], columns, lambda _: text.rows, doubtful_number=_doubtful_number(text.header), text=text)
+    names = dict(zip(map(plain, text.header.cells), text.names, strict=True))
+
+    def rows(wanted: Sequence[str]) -> str:
+        return text.cells(dict.fromkeys(names[key] for key in wanted if key in names))
+
+    columns = {key: ("VARCHAR", name) for key, name in names.items()}
+    return Table([text.header], columns, rows, doubtful_number=_doubtful_number(text.header), text=text)
 
 
 def _doubtful_number(header: text_headers.TextHeader) -> str | None:

@@ -81,9 +81,8 @@ class Text:
         for block in text_lines.blocks(path, expected, start, header.line if header and not start else 0):
             if expected.is_log and not block.endswith(b"\n") and (last := block.decode().strip()):
                 is_over = is_rotated(path)
-                if unfinished.may_be_cut(
-                    last, earlier, expected, header, (expected.is_live or start > 0) and not is_over
-                ):
+                is_growing = (expected.is_live or start > 0) and not is_over
+                if unfinished.may_be_cut(last, earlier, expected, header, is_growing):
                     self.strays += [(number, last)] * is_over
                     self.left_out[UNFINISHED] += not is_over
                     return
@@ -123,6 +122,10 @@ def _with_whole_escapes(block: bytes) -> bytes:
     return block
 
 
+def _padded(pattern: str) -> str:
+    return rf"[\s\pZ]*(?:{pattern})[\s\pZ]*"
+
+
 class Delimited(Text):
     """Files that have one header."""
 
@@ -133,9 +136,14 @@ class Delimited(Text):
         # What the bytes show. Most files then need no pass for rejects, and no trimming.
         self._is_regular, self._is_padded, self._has_line_breaks = True, False, False
 
+    def cells(self, names: Iterable[str]) -> str:
+        """The rows, with these cells trimmed."""
+        rows = self.rows
+        clean = ", trimmed({0}) as {0}" if self._is_padded else ", coalesce({0}, '') as {0}"
+        return f"(select file_number, line {''.join(map(clean.format, names))} from {rows})"
+
     @cached_property
     def rows(self) -> str:
-        """It also has the trimmed cells."""
         # DuckDB can drop all that follows an open quote without a word. So it must reject this, a copy's last line.
         end, unended = self.header.separator.join(_NO_CHARACTER * (len(self.names) + 1)), dict[int, Path]()
         for number, header in self.headers.items():
@@ -146,17 +154,19 @@ class Delimited(Text):
                 unended[number] = header.path
         if self._is_regular:
             return self._cells("ignore_errors = false")
-        fillers = [f'{_FILLER}|"?\\Q{heading.strip()}\\E"?' for heading in self.header.cells]
-        is_filler = self._matching(fillers)
+        headings = [f'"?\\Q{heading.strip()}\\E"?' for heading in self.header.cells]
+        is_filler = f"({self._matching([_FILLER], _FILLER)} or {self._matching(headings)})"
         has_ids_first = plain(self.header.cells[0]).endswith("id")
-        is_total = self._matching([_TOTAL, *[_SUM] * len(self.names)]) if has_ids_first else "false"
+        is_total = self._matching([_TOTAL], _SUM) if has_ids_first else "false"
+        may_be_odd = f"coalesce(cell_0, '') ~ {sql_string(_padded(f'{_FILLER}|{_TOTAL}|{headings[0]}'))}"
+        is_odd = f"case when {may_be_odd} then {is_filler} or {is_total} else false end"
         # Where there is one column, an empty line is a row.
         is_counted = "line <> ''" if len(self.names) == 1 else "true"
         odd = self.db.execute(f"""
             drop table if exists temp.text_rejects; drop table if exists temp.text_scans;
             select {is_total}, count(*) filter ({is_counted})
             from {self._cells("store_rejects = true, rejects_table = text_rejects, rejects_scan = text_scans")}
-            where case when cell_0 ~ {sql_string(f"{fillers[0]}|{_TOTAL}")} then {is_filler} or {is_total} end
+            where {is_odd}
             group by all""").fetchall()
         for number, line, is_ragged in self.db.execute(_REJECTS).fetchall():
             if line == end:
@@ -170,7 +180,7 @@ class Delimited(Text):
         rows = self._cells("ignore_errors = true")
         if any(is_sum for is_sum, _ in odd):
             self._refuse_unless_sums(f"(from {rows} where not {is_filler})", is_total)
-        return f"(from {rows} where not ({is_filler} or {is_total}))" if odd else rows
+        return f"(from {rows} where not {is_odd})" if odd else rows
 
     def _surveyed(self, block: bytes) -> bytes:
         block, separator = block + b"\n" * (block[-1:] != b"\n"), self.header.separator.encode()
@@ -190,15 +200,15 @@ class Delimited(Text):
     def _cells(self, errors: str) -> str:
         # Its threads must guess where a row begins.
         dialect = f"""delim = '{self.separator}', quote = '"', escape = '"', parallel = {not self._has_line_breaks}"""
-        clean = "trimmed({})" if self._is_padded else "coalesce({}, '')"
-        cells = ", ".join(f"{clean.format(name)} as {name}" for name in self.names)
-        line = f" || '{self.separator}' || ".join(f"coalesce(text.{name}, '')" for name in self.names)
+        written = ", ".join(f"coalesce({name}, '')" for name in self.names)
         rows = self._reader(self.names, f"{dialect}, {errors}")
-        return f"(select {line} as line, {cells}, file_number from {rows} as text)"
+        return f"(select concat_ws('{self.separator}', {written}) as line, * from {rows})"
 
-    def _matching(self, patterns: Iterable[str]) -> str:
-        tests = (f"{name} ~ {sql_string(pattern)}" for name, pattern in zip(self.names, patterns, strict=False))
-        return f"({' and '.join(tests)})"
+    def _matching(self, cells: Iterable[str], others: str | None = None) -> str:
+        """SQL for whether a row begins with these cells, and has no others but those."""
+        separator = f"[{self.separator}]"
+        pattern = separator.join(map(_padded, cells)) + (f"({separator}{_padded(others)})*" if others else "")
+        return f"line ~ {sql_string(pattern)}"
 
     def _reject(self, number: int, line: str, is_ragged: bool) -> None:
         headings, cells = self.header.cells, cells_of(line, self.header.separator)
@@ -218,10 +228,10 @@ class Delimited(Text):
         """Work may be called Total too. A row of sums has a count for a time, or lacks what every record has."""
         signs = ["false"]
         for heading, name in zip(self.header.cells[1:], self.names[1:], strict=True):
-            signs.append(f"bool_and({name} !~ '{_SUM}') filter (not is_total)")
-            signs += [f"bool_and({name} <> '') filter (is_total)"] * plain(heading).endswith(("edat", "time"))
+            signs.append(f"bool_and(trimmed({name}) !~ '{_SUM}') filter (not is_total)")
+            signs += [f"bool_and(trimmed({name}) <> '') filter (is_total)"] * plain(heading).endswith(("edat", "time"))
         for number, (name, line) in self.db.execute(f"""
-            select file_number, min([cell_0, line]) filter (is_total) as total
+            select file_number, min([trimmed(cell_0), line]) filter (is_total) as total
             from (select *, {is_total} as is_total from {rows})
             group by file_number having total is not null and ({" or ".join(signs)}) is not true""").fetchall():
             problem = "may be a row of sums, or an id. Delete the row; or, if it is an id, write JSON Lines or Parquet"

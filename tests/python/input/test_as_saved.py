@@ -55,6 +55,21 @@ def test_a_workbooks_cell_may_have_a_line_break(warehouse, tmp_path, header):
     assert warehouse.fetch(f"select work_id, task, accepted_at from {entry['jobs']}")[1] == [("7", "two\nlines", T0)]
 
 
+def test_a_table_may_be_very_wide(queued):
+    assert queued("work_id" + "".join(f",c{n}" for n in range(600)) + '\n"a"' + "," * 600 + "\n") == ["a"]
+
+
+def test_each_of_many_quoted_parts_is_read_to_its_end(queued, tmp_path):
+    queued("work_id,task\n")
+    [first] = tmp_path.rglob("queued.csv")
+    for n in range(30):
+        first.with_name(f"queued_{n}.csv").write_text(f'work_id,task\n"{n}","x\ny"\n(1 row)\n')
+    assert sorted(map(int, queued("work_id,task\n"))) == list(range(30))
+    first.with_name("queued_17.csv").write_text('work_id,task\n17,"x\n18,y\n')
+    with pytest.raises(WorkauditError, match=r"queued_17\.csv, line 2: has a quote"):
+        queued("work_id,task\n")
+
+
 def test_a_row_of_totals_is_no_work(queued):
     assert queued('work_id,task,attempt_id\na,x,1\nTotal,,"1,204"\n,,\nGrand Total,,\n') == ["a"]
     assert queued.loaded.read.left_out == {FILLER: 3}
