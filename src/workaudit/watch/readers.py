@@ -60,6 +60,10 @@ class _Reader:
         """Unless it is still at it."""
         if self.thread and self.thread.is_alive():
             return False
+        rows = self._finished and self._finished.fetched
+        # A whole store that came late is audited first. Until then the next reading could not go on from it.
+        if isinstance(rows, Recording) and not rows.log.since:
+            return False
         self.take()
         self._began = time.monotonic()
         self.thread = threading.Thread(target=self._attempt, name=f"read {self.name}", daemon=True)

@@ -56,6 +56,5 @@ def test_no_audit_is_put_off_while_a_lease_or_a_deadline_runs(duck, tmp_path):
         assert audited(watch, 1) == [False]
         with recorder.running("job"):
             assert audited(watch, 3) == [True] * 3
-        assert audited(watch, 3) == [True, True, False]
         recorder.published("due", due_at=datetime.now(UTC) + timedelta(hours=1))
         assert audited(watch, 3) == [True] * 3

@@ -23,6 +23,7 @@ from workaudit.errors import WorkauditError
 from workaudit.record.event import Event, as_lines, dropped, now
 from workaudit.record.stores import Cursor, Store, WipedError
 from workaudit.text import named_sql, sql_string
+from workaudit.warehouse.duck import tune
 
 # An event is in the store this soon after the time that it bears.
 LATE = timedelta(seconds=2)
@@ -182,6 +183,7 @@ def _cache_of(store: Store) -> Path:
 @contextmanager
 def scratch_database() -> Iterator[duckdb.DuckDBPyConnection]:
     with TemporaryDirectory(prefix="workaudit-") as spill, duckdb.connect(config={"temp_directory": spill}) as db:
+        tune(db, None)
         yield db
 
 

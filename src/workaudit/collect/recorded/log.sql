@@ -23,7 +23,14 @@ with parsed as (
             "expires_at": "timestamptz", "held_in": ["text"], "is_unacked": "boolean", "published_by": "text",
             "precedes": ["text"], "next_id": "text", "next_task": "text"
         }')) as fields
-    from (select arrival, trim(unnest(string_split(lines, chr(10))), ' ' || chr(13) || chr(65279)) as line from batch)
+    from (
+        -- Trimming takes three times as long as parsing, and few lines need it.
+        select
+            arrival,
+            case when starts_with(raw, '{') and ends_with(raw, '}') then raw else trim(raw, ' ' || chr(13) || chr(65279)) end
+                as line
+        from (select arrival, unnest(string_split(lines, chr(10))) as raw from batch)
+    )
     where line <> ''
 )
 select arrival, true as is_new, unnest(if(
