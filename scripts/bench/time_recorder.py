@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from celery import Celery
-from kombu import Producer
+from kombu.messaging import Producer
 from redis import Redis
 
 import local_servers
@@ -52,7 +52,8 @@ def run(folder: Path, large: bool) -> Iterator[Comparison]:
 
 
 def _publish(app: Any, tasks: int, events: Path | None) -> float:
-    Celery.send_task, Producer.publish = inspect.unwrap(Celery.send_task), inspect.unwrap(Producer.publish)
+    for owner, method in ((Celery, "send_task"), (Producer, "publish")):
+        setattr(owner, method, inspect.unwrap(getattr(owner, method)))
     _wrap_publishing.cache_clear()
     if events:
         Recorder(events).celery(app)

@@ -59,7 +59,7 @@ def _peak_memory(watch: Watcher) -> Iterator[list[int]]:
 
 
 @contextmanager
-def _again_and_again(step: Callable[[], None], seconds: float) -> Iterator[None]:
+def _again_and_again(step: Callable[[], object], seconds: float) -> Iterator[None]:
     """A step that is late is made up for."""
 
     def repeat() -> None:

@@ -42,6 +42,7 @@ from celery import Celery
 from workaudit import Recorder
 server, home = sys.argv[1:]
 apps = {name: Celery(broker=server + db) for name, db in dict(one="0", copy="0", two="1", foreign="2").items()}
+apps["copy"].conf.task_protocol, apps["two"].conf.task_send_sent_event = 1, True
 for name in ("one", "two", "one"):
     Recorder(f"{home}/{name}").celery(apps[name])
 for name, app in apps.items():
@@ -57,7 +58,7 @@ def test_each_celery_app_of_a_process_is_recorded_with_its_own_broker(redis_url,
             for file in sorted(tmp_path.glob(f"{store}/*.jsonl"))
             for line in file.read_text().splitlines()
         ]
-        assert [row["work_id"] for row in rows if row["event"] == "accepted"] == ids
+        assert [(row["work_id"], row["event"]) for row in rows] == [(one, event) for one in ids for event in PUBLISHED]
 
 
 def test_an_rq_job_on_a_pipeline_is_accepted_when_that_is_executed(redis_url, tmp_path):

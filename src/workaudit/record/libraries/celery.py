@@ -9,8 +9,8 @@ from typing import Any
 
 from celery import Celery, signals
 from celery.exceptions import Ignore, Reject, TimeLimitExceeded, WorkerLostError
-from kombu import Producer
 from kombu.exceptions import OperationalError
+from kombu.messaging import Producer
 
 from workaudit.record.event import Event, name, now
 from workaudit.record.libraries import celery_chords as chords
@@ -56,7 +56,8 @@ def _leave(**_: Any) -> None:
 @cache
 def _wrap_publishing() -> None:
     """The signals of a publish do not say whose it is. They, and `hooks.wrap`, cost as much as the recording does."""
-    send_task, publish = Celery.send_task, Producer.publish
+    producer: Any = Producer
+    send_task, publish = Celery.send_task, producer.publish
 
     @wraps(send_task)
     def sending(app: Any, /, *rest: Any, **options: Any) -> Any:
@@ -75,7 +76,7 @@ def _wrap_publishing() -> None:
                 hooks.published(arguments, options, began)
         return result
 
-    Celery.send_task, Producer.publish = sending, publishing
+    Celery.send_task, producer.publish = sending, publishing
 
 
 def _receiver(signal: str) -> Callable[..., None]:
