@@ -163,7 +163,7 @@ recalled as (
 decided as (
     select
         timeline.source_number, decisions.namespace, decisions.work_id,
-        count(*) as decisions,
+        count(*) as in_force,
         max(decisions.verdict) as verdict,
         max(decisions.acknowledged_by) as acknowledged_by,
         max(decisions.reason) as acknowledged_why,
@@ -214,7 +214,7 @@ joined as (
         {% endfor %}
             as is_as_stored,
         recalled.confirmed_at is not null and recalled.verdict not in ('CONSERVED', 'UNVERIFIABLE')
-        and coalesce(decided.decisions = 1 and decided.verdict = recalled.verdict, true)
+        and coalesce(decided.in_force = 1 and decided.verdict = recalled.verdict, true)
         and recalled.resolved_at is null
         and not {{ workaudit.differ('decided', 'recalled', [
             'acknowledged_by', 'acknowledged_why', 'acknowledged_until'

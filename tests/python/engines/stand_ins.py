@@ -99,7 +99,7 @@ class Mirror:
     def audit_on_both(self, warehouse, variables, on_step, steps, selection=runner.EVERYTHING):
         self.copy_inputs(warehouse)
         self.audit(warehouse, variables, on_step, steps, selection)
-        self.repeat(warehouse, "run", f"--select={selection}", "--vars", json.dumps(variables))
+        self.repeat(warehouse, "run", f"--select={selection.split()[0]}", "--vars", json.dumps(variables))
 
     def operate_on_both(self, warehouse, macro, **arguments):
         self.copy_inputs(warehouse)

@@ -67,7 +67,7 @@ def fork(url):
     parent_has_closed = forking.Event()
     who = "parent"
 
-    @guard.idempotent(key=["n"], scope=[])
+    @guard.idempotent(key=["n"])
     def act(n):
         if n == 3:
             store, lease = store_at(url, create=False), "select lease_expires_at - started_at"

@@ -4,7 +4,6 @@ import asyncio
 import contextvars
 import functools
 import gc
-import logging
 import os
 import re
 import sqlite3
@@ -76,55 +75,16 @@ def context_variable(guard, bill, tenant, **options):
     return guarded(guard, lambda invoice_id: bill(TENANT.get()), **options)("7")
 
 
-@dataclass
-class Client:
-    account: str = ""
-    last: str = ""
-
-    def send(self, bill):
-        self.last = bill(self.account)
-        return self.last
-
-
-CURRENT, CLIENT, LOCAL, SETTINGS, CALLS = None, Client(), threading.local(), {"calls": 0}, 0
-
-
-def module_global(guard, bill, tenant, **options):
-    def send(invoice_id):
-        global CALLS
-        CALLS += 1
-        SETTINGS["calls"] += 1
-        LOCAL.calls += 1
-        return bill(CURRENT) or (CALLS, SETTINGS["calls"], LOCAL.calls)
-
-    globals()["CURRENT"], LOCAL.calls = tenant, CALLS
-    return guarded(guard, send, **options)("7")
-
-
-def global_client(guard, bill, tenant, **options):
-    globals()["CLIENT"] = Client(tenant)
-    return guarded(guard, lambda invoice_id: CLIENT.send(bill), **options)("7")
-
-
-def global_dict(guard, bill, tenant, **options):
-    SETTINGS["billing"] = {"tenant": tenant}
-    return guarded(guard, lambda invoice_id: bill(SETTINGS["billing"].get("tenant")), **options)("7")
+LOCAL, WORKER = threading.local(), None
 
 
 def current_tenant():
-    account = Account("")
-    account.tenant = LOCAL.tenant
-    return account.tenant
+    return LOCAL.tenant
 
 
 def thread_local_in_a_helper(guard, bill, tenant, **options):
-    LOCAL.tenant = tenant
+    LOCAL.tenant, LOCAL.request = tenant, os.urandom(4)
     return guarded(guard, lambda invoice_id: bill(current_tenant()), **options)("7")
-
-
-def environment(guard, bill, tenant, **options):
-    with mock.patch.dict(os.environ, TENANT=tenant):
-        return guarded(guard, lambda invoice_id: bill(os.getenv("TENANT")), **options)("7")
 
 
 def langchain(guard, bill, tenant, *, line, source="context", **options):
@@ -215,7 +175,7 @@ def openai_agents(guard, bill, tenant, *, line, **options):
 
 SET_UPS = [
     *((each, {}) for each in (closure, wrapping_factory, partial, bound_method, method, context_variable)),
-    *((each, {}) for each in (module_global, global_client, global_dict, thread_local_in_a_helper, environment)),
+    (thread_local_in_a_helper, {}),
     (langchain_class, {}),
     *((each, {"line": line}) for each in (pydantic_ai, openai_agents) for line in (True, False)),
     *(
@@ -248,35 +208,12 @@ def test_the_second_tenant_is_refused_and_the_line_in_the_refusal_makes_two_acti
     assert effects == ["acme", "acme", "globex"]
 
 
-def test_a_variable_that_changes_after_the_tool_was_made(local_guard):
-    tenant = None
-    send = guarded(local_guard, lambda invoice_id: f"receipt of {tenant}")
-    tenant = "acme"
-    assert send("7") == send("7") == "receipt of acme"
-    tenant = "globex"
-    assert "may differ in tenant." in send("7")
-
-
-def test_looking_at_what_the_code_reads_calls_nothing_and_passes_over_a_logger(local_guard, effects):
-    class Cache:
-        keys = get = effects.append
-        ticket = property(effects.append)
-
-    cache, log = Cache(), logging.getLogger("__main__")
-
-    def send(invoice_id):
-        log.debug("sending")
-        return invoice_id or (cache.get("key"), cache.ticket)
-
-    tool = guarded(local_guard, send)
-    assert tool("7") == "7"
-    log = logging.getLogger("__mp_main__")
-    assert (tool("7"), effects) == ("7", [])
-
-
-def test_a_deploy_that_reads_another_global_still_replays(local_guard):
-    assert guarded(local_guard, lambda invoice_id: CALL["invoice_id"])("7") == "7"
-    assert guarded(local_guard, lambda invoice_id: CALL["invoice_id"] + sys.platform)("7") == "7"
+def test_a_retry_on_another_worker_or_release_is_a_replay(local_guard, effects):
+    send = guarded(local_guard, lambda invoice_id: effects.append((WORKER, os.getenv("RELEASE"))) or "sent")
+    for name in ("a", "b"):
+        with mock.patch.dict(globals(), WORKER=name), mock.patch.dict(os.environ, RELEASE=name):
+            assert send("7") == "sent"
+    assert effects == [("a", "a")]
 
 
 def test_a_refusal_does_not_suggest_a_secret_as_the_scope():

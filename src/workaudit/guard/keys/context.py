@@ -4,7 +4,6 @@ A result goes only to a call whose context is known to be the first call's, unle
 """
 
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +11,8 @@ from workaudit.errors import WorkauditError
 from workaudit.guard.errors import InvalidArgument
 from workaudit.guard.frameworks.given import given_by_frameworks
 from workaudit.guard.keys.intent import names_a_secret, scope_text
-from workaudit.guard.keys.marks import READ, Marks, held_by, layers, mark, marks_by_field
-from workaudit.guard.keys.reads import Reads
+from workaudit.guard.keys.marks import Marks, held_by, mark, marks_by_field
+from workaudit.guard.keys.reads import Reads, is_per_request
 from workaudit.guard.keys.roles import Roles, Values, follow
 from workaudit.guard.keys.scopes import Scope
 
@@ -27,47 +26,40 @@ class Context:
         # A key such as "ctx.deps" or "self.account" has said what counts there.
         self._keyed = {step for path in roles.key if "." in path for step in path.split(".")}
         held = held_by(function) if function else {}
-        self._variables = {name: value for name, value in held.items() if type(value) is ContextVar}
         # As the tool was made. What it later does to its own variables is its state, and no other tenant.
         self._held: Marks = {}
         for name, value in held.items() if scope is None else ():
-            if name not in self._variables:
+            if not is_per_request(value):
                 self._held |= marks_by_field(name, value) if name == "self" else {name: mark(value)}
 
     @cached_property
     def _reads(self) -> Reads:
         """At the first call, since a helper may be defined below the tool."""
-        *_, inner = layers(self._function)
-        reads = Reads(inner)
+        reads = Reads(self._function)
         reads.words.update(step for path in self._scope or () for step in path.split("."))
         return reads
 
     def of_call(self, scope: Scope, values: Values, from_line: Values) -> tuple[str, Marks]:
         """The scope that goes into the call's key, and the marks of the context that must match."""
-        given = given_by_frameworks(values, self._ignored, from_line, self._reads.words)
-        if (named := self._reads.now()) or self._variables:
-            variables = {name: named.pop(name) for name in [*named] if type(named[name]) is ContextVar}
-            given |= {name: variable.get(None) for name, variable in (variables | self._variables).items()}
+        given = given_by_frameworks(values, self._ignored, from_line, self._reads.words) | self._reads.now()
         if self._scope is not None:
-            return self._declared(scope, named, {name: values.get(name) for name in self._ignored} | given), {}
-        if not given and not named and not scope.may_be_lost:
+            return self._declared(scope, {name: values.get(name) for name in self._ignored} | given), {}
+        if not given and not scope.may_be_lost:
             return scope.text, self._held
-        marks = self._held | {READ + name: (repr(value), "") for name, value in named.items()}
-        marks |= {LOST_SCOPE: ("", "")} if scope.may_be_lost else {}
+        marks = self._held | ({LOST_SCOPE: ("", "")} if scope.may_be_lost else {})
         for name in given.keys() - self._keyed:
             marks |= marks_by_field(name + "_" * (name in self._held), given[name])
         return scope.text, marks
 
-    def _declared(self, scope: Scope, named: Values, given: Values) -> str:
+    def _declared(self, scope: Scope, given: Values) -> str:
         parts = [part for name, part in scope.parts if not name]
         for path in self._scope or ():
             try:
                 if opened := [part for name, part in scope.parts if name == path]:
                     parts += opened
                 else:
-                    root = path.partition(".")[0]
-                    held = given if root in given or not self._function else held_by(self._function)
-                    parts.append(follow(path, held) if root in held else named[path])
+                    is_given = path.partition(".")[0] in given or not self._function
+                    parts.append(follow(path, given if is_given else held_by(self._function)))
                     scope_text(parts[-1:])
             except (KeyError, AttributeError, WorkauditError):
                 raise InvalidArgument(

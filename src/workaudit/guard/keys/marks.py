@@ -19,8 +19,6 @@ from workaudit.guard.keys.values import digest
 
 # Path: a digest of the value if all of it can be read, and a token of the object. Either may be empty.
 Marks = dict[str, tuple[str, str]]
-# Before the path of what the tool's code reads.
-READ = "read "
 
 _SCALARS = (str, int, float, bool, bytes, type(None))
 _NO_APPLICATION = {"workaudit", *sys.stdlib_module_names}
@@ -86,11 +84,8 @@ def mark(value: Any) -> tuple[str, str]:
     if type(value) in _SCALARS:
         return equal, ""
     # A shared client that has been handed another tenant's key is no longer what it was.
-    return equal, f"{_token(value)} {text_fields(value)!r}"
-
-
-def text_fields(value: Any) -> list[tuple[str, str | UUID]]:
-    return [(name, part) for name, part in (_attributes(value) or {}).items() if type(part) in (str, UUID)]
+    texts = [(name, part) for name, part in (_attributes(value) or {}).items() if type(part) in (str, UUID)]
+    return equal, f"{_token(value)} {texts!r}"
 
 
 def marks_by_field(name: str, value: Any) -> Marks:
@@ -125,14 +120,11 @@ def stored(marks: Marks, salt: bytes) -> dict[str, list[str]]:
 def differences(marks: Marks, text: str, salt: bytes) -> list[str]:
     """The paths at which these marks are not known to agree with stored ones."""
     ours, theirs = stored(marks, salt), json.loads(text)
-    differing = [
-        path.removeprefix(READ)
+    return [
+        path
         for path in ours | theirs
-        # What only one of them reads is a change of code, and no other tenant.
-        if (not path.startswith(READ) or (path in ours and path in theirs))
-        and not any(a and a == b for a, b in zip(ours.get(path, ()), theirs.get(path, ()), strict=False))
+        if not any(a and a == b for a, b in zip(ours.get(path, ()), theirs.get(path, ()), strict=False))
     ]
-    return list(dict.fromkeys(differing))
 
 
 def _text(value: Any, above: tuple[int, ...], count: Iterator[int]) -> str:
