@@ -10,7 +10,6 @@ from workaudit.evidence import cells, diagnose, readers
 from workaudit.evidence.calls import files, traces
 from workaudit.evidence.calls.files import CallFiles
 from workaudit.evidence.calls.stand_ins import CallSettings, without_values
-from workaudit.evidence.text_files import discard_copies
 from workaudit.evidence.tool_calls import TOOL_CALLS
 from workaudit.text import printable
 from workaudit.warehouse import Warehouse, raw_name
@@ -81,7 +80,6 @@ def load_calls(
             problems += faults
         else:
             [(count,)] = db.execute(f"select count(*) from {RAW_CALLS}").fetchall()
-            discard_copies(db)
             warehouse.expect_rows(count * _LEDGER_ROWS_A_CALL)
             return problems
 
