@@ -38,7 +38,7 @@
             ~ 'before you ask for it again.',
         'id_reused': 'New work has taken its id, so the evidence no longer speaks of the work that was lost. '
             ~ 'Find that work in the records of your application, then resolve this.',
-        'gap_in_log': 'An audit was stopped before it stored part of the log, and that part has gone. Audit a copy '
+        'gap_in_log': 'A part of the log went away before an audit had stored all of it. Audit a copy '
             ~ 'of it if you have one, then resolve this.',
         'jobs_behind': 'Check what creates the jobs, and the sync of their table. Newer promises cannot be judged until it moves.',
         'wiped': 'Work that was accepted since the snapshot before may be lost. Find it in the records of your '

@@ -103,9 +103,16 @@ measured as (
         lasts.cutoff_at as last_audited_at,
         coalesce(not sources.is_partial and contents.row_count < lasts.row_count, false) as has_lost_rows,
         case
-            when coalesce(contents.first_new_row_at > unstored.first_row_at, true)
+            when
+                unstored.first_row_at is not null and coalesce(contents.first_new_row_at > unstored.first_row_at, true)
                 and coalesce(lasts.reading = sources.reading, true)
                 then unstored.first_row_at
+            -- A damaged line that has rotated away was not mended. A recorder's doubts are not about its lines.
+            when
+                sources.is_log and lasts.blind_spot is not null and sources.blind_spot is null
+                and sources.stated_cutoff_at is null and not sources.is_partial
+                and contents.first_row_at > lasts.first_row_at and lasts.reading = sources.reading
+                then lasts.first_row_at
         end as gap_from
     from {{ ref('workaudit', 'stg_workaudit__sources') }} as sources
     left join contents on sources.source_number = contents.source_number

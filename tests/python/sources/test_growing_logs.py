@@ -69,7 +69,11 @@ def test_a_torn_line_is_held_to_what_earlier_audits_read(duck, tmp_path, monkeyp
     # The last of these ids lies after the cutoff.
     for second, name in enumerate(["job-3", "job-1", "job-2", "completed"], start=901):
         assert audit(f'd": "{name}", "occ', f"job-4 enqueued {second}") == (3, [name])
-    assert audit('d": "job-9", "occ', "job-4 enqueued 910") == (0, [])
+    assert audit('d": "job-9", "occ', "job-4 enqueued 904") == (0, []), "the line was mended"
+    assert audit('d": "job-3", "occ', "job-4 enqueued 905") == (3, ["job-3"])
+    for second in (910, 920):
+        assert audit("", f"job-4 enqueued {second}") == (3, []), "it only rotated away"
+    assert [*open_findings(duck, "log").values()] == [("UNVERIFIABLE", "gap_in_log")]
 
 
 def test_a_table_with_a_transaction_that_commits_late(duck, tmp_path, postgres_port):

@@ -39,7 +39,7 @@ _TRACE_KEY = re.compile(
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 _SPACE = re.compile(r"\s*")
 _VALUE_END = re.compile(r"\n[]}]")
-_NOT_JSON = "is not valid JSON. Is the file cut short, or still being written?"
+_NOT_JSON = "is not valid JSON. Is the file cut short, still being written, or edited by hand?"
 _STRUCTURE = b'"kvlistValue"'
 
 
