@@ -50,7 +50,9 @@ def whole(warehouse: Warehouse, name: str) -> list[Row]:
 
 def listed(warehouse: Warehouse, rows: Iterable[Row], column: str) -> str:
     """SQL for what follows `in (`. Unlike a subquery, it narrows a view before the view's joins."""
-    return ", ".join(map(warehouse.literal, dict.fromkeys(row[column] for row in rows))) or "null"
+    values = [*dict.fromkeys(row[column] for row in rows)]
+    # Postgres would put a lone value in place of a join's key, and then join in a loop.
+    return ", ".join(map(warehouse.literal, values + values[:1])) or "null"
 
 
 def among(warehouse: Warehouse, rows: Sequence[Row], *columns: str) -> str:
