@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.audits import audit, warm_up
+from bench.audits import audit
 from bench.evidence import SHAPES, write_snapshot
 from bench.measure import Comparison, Timing
 
@@ -14,11 +14,11 @@ def run(folder: Path, large: bool) -> Iterator[Comparison]:
 
     def measure(shape: str, suffix: str) -> tuple[Timing, int]:
         rows = write_snapshot(folder / "evidence", ids, shape, suffix)
+        audit(folder / "evidence", ids, shape)  # It may have to compile for these files' columns.
         timing = audit(folder / "evidence", ids, shape)
         shutil.rmtree(folder / "evidence")
         return timing, rows
 
-    warm_up(folder)
     healthy, healthy_rows = measure("healthy", "parquet")
     others = [(shape, "parquet") for shape in SHAPES if shape != "healthy" and not large]
     for shape, suffix in [("healthy", "csv"), ("healthy", "jsonl"), *others]:
