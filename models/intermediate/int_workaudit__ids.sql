@@ -98,6 +98,9 @@ endings as (
             -- A lease that lapsed before the ending was only a failed try.
             and coalesce(min(ended_at) = max(coalesce(ended_at, lapsed_lease_at)), true)
             and coalesce(min(attempt_id) = max(attempt_id), true)
+            -- An outcome that states its attempt and one that does not are two claims.
+            and count(case when place is not null then attempt_id end)
+            in (0, count(case when place is not null then ended_at end))
             {% if workaudit.has_sources('jobs') %}and coalesce(min(worker_id) = max(worker_id), true){% endif %}
                 as has_one_ending,
             {{ 'max(task)' if 'task' in stated else no_text }} as task,

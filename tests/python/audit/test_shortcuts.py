@@ -51,3 +51,13 @@ def test_snapshots_one_by_one_give_what_they_give_at_once(duck, tmp_path):
         one_by_one, together = (set(site.rows(rows)) for site in (duck, at_once))
         assert one_by_one
         assert one_by_one == together, name
+
+
+def test_two_outcomes_in_one_snapshot_do_not_make_up_for_none_in_another(duck, tmp_path):
+    accepted = [{"work_id": "job", "accepted_at": at(-90)}]
+    outcome = {"work_id": "job", "outcome": "completed", "recorded_at": at(-30)}
+    write_evidence(tmp_path / "e/a", [cut("a")], accepted=accepted)
+    twice = [outcome, outcome | {"attempt_id": 2}]
+    write_evidence(tmp_path / "e/b", [cut("b", GAP)], accepted=accepted, terminal=twice)
+    duck.audit(tmp_path / "e", expect=1)
+    assert duck.rows("select verdict, reason from {workaudit__verdicts}") == [("DUPLICATE_STATE", "finished_twice")]
