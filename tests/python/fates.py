@@ -8,7 +8,7 @@ FATES = {
     "dead": "dead_lettered",
     "removed": "cancelled",
     "waiting": "queued",
-    "later": "leased",
+    "later": "queued",
     "killed": "EXPIRED_LEASE",
     "twice": "DUPLICATE_STATE",
     "purged": "MISSING",

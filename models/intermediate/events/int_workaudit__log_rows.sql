@@ -78,8 +78,10 @@ timed as (
             as seconds_unseen,
         {{ between(workaudit.greatest('entry_at', 'available_at', 'first_at'), 'cutoff_at') }} as seconds_waited,
         completion_at is null and absent_at > {{ workaudit.greatest('entry_at', 'heartbeat_at') }} as is_absent,
+        coalesce(state = 'leased' and completion_at is null and held_for > cutoff_at, false) as is_not_due,
         coalesce(
-            state = 'leased' and completion_at is null and runs - endings - retries - pauses >= {{ crash_loop_runs }},
+            state = 'leased' and completion_at is null and runs - endings - retries - pauses >= {{ crash_loop_runs }}
+            and coalesce(held_for <= run_at, true),
             false
         ) as is_crash_loop
     from weighed
@@ -110,7 +112,7 @@ union all
         ~ " then 'unserved' end",
 ) }} from timed
 where
-    state in ('queued', 'paused')
+    state in ('queued', 'paused') or is_not_due
     or (
         state = 'accepted' and coalesce(unknown_at, events_dropped_at) is null and not is_flawed
         and (seconds_unseen <= late or not has_queue_entries)
@@ -132,12 +134,13 @@ union all
 {{ row(
     'leased',
     "case when completion_at is not null or held_until > cutoff_at then 'valid_lease' else 'expired_lease' end",
-    happened_at='coalesce(run_at, first_at)', attempt_id='run_attempt_id', worker_id='run_worker_id',
-    release='run_release',
+    happened_at='case when held_for <= cutoff_at and coalesce(run_at < held_for, true) then held_for '
+        ~ 'else coalesce(run_at, first_at) end',
+    attempt_id='run_attempt_id', worker_id='run_worker_id', release='run_release',
     available_at='available_at', lease_expires_at='case when completion_at is null then held_until end',
 ) }} from timed
 where
-    (state = 'leased' and not is_crash_loop)
+    (state = 'leased' and not is_crash_loop and not is_not_due)
     or (state = 'ended_again' and ending_event not in ({{ workaudit.outcomes_that_are('accepted') }}))
 
 union all

@@ -29,6 +29,19 @@ roles as (
     from {{ ref('workaudit', 'int_workaudit__log_roles') }}
 ),
 
+-- A worker may take work before it is due and hold it: it says so before any start, or with a lease from that time.
+held as (
+    select
+        *,
+        case
+            when available_at > occurred_at and (
+                (role = 'heartbeat' and run_at is null)
+                or (lease_expires_at > available_at and (role = 'run' or event = 'retried'))
+            ) then available_at
+        end as held_for
+    from roles
+),
+
 ids as (
     select
         {{ id }},
@@ -66,17 +79,19 @@ ids as (
         count(case when role in ('ending', 'completion', 'withdrawn') then 1 end) as endings,
         count(case when role = 'run' and recency = 1 and has_attempt_ended then 1 end) > 0 as has_run_ended,
         max(case
-            when role in ('entry', 'accepted')
+            when (role in ('entry', 'accepted') or (role = 'heartbeat' and available_at > occurred_at))
                 and coalesce({{ between('occurred_at', 'entry_at') }} <= clock_skew, true)
                 then available_at
+            else held_for
         end) as available_at,
+        max(held_for) as held_for,
         max(case
             when role in ('run', 'heartbeat') and coalesce(occurred_at >= run_at, true)
-                then coalesce(lease_expires_at, {{ workaudit.seconds_after('occurred_at', 'lease') }})
+                then coalesce(lease_expires_at, {{ workaudit.seconds_after('coalesce(held_for, occurred_at)', 'lease') }})
             -- A worker may take a retry at once and hold it until it is due, and may say so first.
             when event = 'retried' then lease_expires_at
         end) as lease_expires_at
-    from roles
+    from held
     group by work_id, namespace, source_number, known_at
 ),
 

@@ -128,6 +128,13 @@ def test_sidekiqs_logs(duck, fates, broker, sidekiq, monkeypatch):
     assert fates() == dict.fromkeys(("text", "json"), fates_of("killed fine twice flaky broken"))
 
 
+def without_task_sent():
+    """As Celery is set up by default."""
+    lines = Path("events.log").read_text().splitlines(True)
+    Path("unsent.log").write_text("".join(line for line in lines if "task-sent" not in line))
+    return {"events": "unsent.log", "preset": "celery_events"}
+
+
 def test_celerys_log_and_events(duck, fates, broker, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(PROGRAMS))
     worker = [sys.executable, "-m", "celery", "-A", "on_celery", "worker", "-lINFO", "-c2", "--without-mingle"]
@@ -144,10 +151,33 @@ def test_celerys_log_and_events(duck, fates, broker, monkeypatch):
             )
         )
     log, events = as_picked("events", "worker.log", "celery"), as_picked("events", "events.log", "celery_events")
-    audit(duck, log=log, events=events)
+    audit(duck, log=log, events=events, unsent=events | without_task_sent())
     expected = {f"{name}-1": fate for name, fate in fates_of("fine twice flaky broken killed removed").items()}
-    waiting = {"waiting-1": "queued", "later-1": "queued", "later-2": "queued"}
-    assert fates() == {"log": expected | {"later-1": "leased", "later-2": "leased"}, "events": expected | waiting}
+    expected |= {"later-1": "queued", "later-2": "queued"}
+    assert fates() == {"log": expected, "events": expected | {"waiting-1": "queued"}, "unsent": expected}
+
+
+def test_a_long_countdown_waits_until_it_is_due(duck, broker, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(PROGRAMS))
+    monkeypatch.setenv("STORE", "recorded")
+    worker = [sys.executable, "-m", "celery", "-A", "on_celery", "worker", "-lINFO", "-c1", "--without-mingle"]
+    with killed_afterwards([*worker, "-n", "shop@web-1"], "worker.log"):
+        until(holds("worker.log", ready=1))
+        with killed_afterwards([sys.executable, PROGRAMS / "on_celery.py", "countdown"], "events.log"):
+            until(holds("events.log", **{"task-received": 1}))
+    # Each restart of the worker takes the message again.
+    [received] = (line for line in Path("worker.log").read_text().splitlines(True) if "received" in line)
+    with Path("worker.log").open("a") as log:
+        log.writelines(f"{received[:21]}00{number}{received[24:]}" for number in range(5))
+    sources = {"log": {"events": "worker.log", "preset": "celery"}, "recorded": {"events": "recorded"}}
+    sources |= {"events": {"events": "events.log", "preset": "celery_events"}, "unsent": without_task_sent()}
+    sources = {name: one | {"live": True, "lease": "1s", "start_within": "1s"} for name, one in sources.items()}
+    limits = {f"workaudit_{name}_after_seconds": 1 for name in ("starved", "overdue")}
+    Path("workaudit.yml").write_text(json.dumps({"sources": sources, "vars": limits}))
+    time.sleep(4)
+    duck.audit(Path("workaudit.yml"), expect=0)
+    found = duck.rows("select source, coalesce(attention, bucket) from {workaudit__open_work}")
+    assert dict(found) == dict.fromkeys(sources, "queued")
 
 
 def test_bullmqs_events(duck, fates, broker, node):

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from datetime import timedelta
 
 import pytest
 import yaml
@@ -103,6 +104,18 @@ def test_the_command_gives_each_job_its_fate(duck, fates, tmp_path):
     (config := tmp_path / "workaudit.yml").write_text(json.dumps({"sources": sources}))
     duck.audit(config, "--cutoff", T0.isoformat(), expect=1)
     assert fates() == {name: expected(tmp_path, path) for name, path in SAMPLES.items()}
+
+
+@pytest.mark.slow
+def test_a_task_that_was_held_for_later_is_lost_once_it_is_due_and_silent(duck, fates, tmp_path):
+    received = {"type": "task-received", "uuid": "later-2", "timestamp": T0.timestamp(), "clock": 1}
+    received["eta"] = (T0 + timedelta(minutes=20)).isoformat()
+    (events := tmp_path / "celery_events.jsonl").write_text(json.dumps(received) + "\n")
+    sources = {"log": source_of(log := SAMPLES["celery_log"], log), "events": source_of(events, events)}
+    (config := tmp_path / "workaudit.yml").write_text(json.dumps({"sources": sources}))
+    for minutes, fate in {19: "queued", 20.5: "leased", 22: "EXPIRED_LEASE"}.items():
+        duck.audit(config, "--cutoff", (T0 + timedelta(minutes=minutes)).isoformat(), expect=1)
+        assert [found["later-2"] for found in fates().values()] == [fate] * 2
 
 
 def rows_of(path):

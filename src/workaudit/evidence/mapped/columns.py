@@ -106,7 +106,7 @@ def select(rows: Rows, tables: Sequence[Table], columns: dict[str, list[str]]) -
             if rows.timezone and "occurred_at" in values:
                 values[zones.IS_LOCAL] = zones.is_local(_one("", texts["occurred_at"]))
             if wait and "occurred_at" in values:
-                values.setdefault("lease_expires_at", _held_until(rows, wait.text, values["occurred_at"]))
+                values = _held(rows, wait.text, values["occurred_at"]) | values
             guard = "case when workaudit_stray is null then {} end" if table.log else "{}"
             listed = ", ".join(f"{guard.format(value)} as {sql_name(name)}" for name, value in values.items())
             lines = f"(select *, cast({stray} as varchar) as workaudit_stray from {source})" if more else source
@@ -120,10 +120,11 @@ def select(rows: Rows, tables: Sequence[Table], columns: dict[str, list[str]]) -
     )
 
 
-def _held_until(rows: Rows, wait: str, occurred_at: str) -> str:
+def _held(rows: Rows, wait: str, occurred_at: str) -> dict[str, str]:
     """A worker may take work long before it is due. `wait` is seconds or a time, and the lease runs from then."""
     due = f"coalesce(epoch({occurred_at}) + try_cast({wait} as double), epoch(try_cast({wait} as timestamptz)))"
-    return f"try(to_timestamp({due} + {getattr(rows, 'lease', None) or 3600}))"
+    lease = getattr(rows, "lease", None) or 3600
+    return {"available_at": f"try(to_timestamp({due}))", "lease_expires_at": f"try(to_timestamp({due} + {lease}))"}
 
 
 def _rules(rows: Rows, table: Table) -> tuple[str, list["_Cell"]]:

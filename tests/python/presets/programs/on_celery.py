@@ -3,14 +3,19 @@
 import functools
 import json
 import os
+import sys
 import time
 
 from celery import Celery
 from celery.app import trace
 
+from workaudit import Recorder
+
 trace.LOG_RECEIVED = "Task %(name)s[%(id)s] received, ETA:[%(eta)s]"
 app = Celery("shop", broker=os.environ["REDIS_URL"])
 app.conf.update(task_send_sent_event=True, worker_send_task_events=True)
+if store := os.environ.get("STORE"):
+    Recorder(store).celery(app)
 
 
 @app.task(bind=True, name="shop.step", max_retries=1)
@@ -26,6 +31,9 @@ def step(self):
 
 @functools.cache
 def send_once():
+    if sys.argv[1:] == ["countdown"]:
+        step.apply_async(task_id="later-1", countdown=3 * 3600)
+        return
     for name in ("fine", "twice", "flaky", "broken", "later", "killed"):
         step.apply_async(task_id=f"{name}-1")
     step.apply_async(task_id="twice-1", countdown=3)
