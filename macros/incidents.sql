@@ -1,4 +1,46 @@
 {#
+    Which decisions hold for a finding, of work or of effects. It joins at most one row of `decisions` as
+    `acknowledgements`, and one as `resolutions`. Both sides have `verdict` and the columns that `id` lists.
+
+    Of the acknowledgements of its verdict, the longest holds. Of the resolutions, the last that was made while the
+    finding stood does, which is from `since` to `until`.
+#}
+{% macro join_decisions(finding, decisions, id, since, until) -%}
+    left join (
+        select
+            *,
+            row_number() over (partition by {{ id }}, verdict order by expires_at desc, acknowledged_by asc) as precedence
+        from {{ decisions }}
+        where resolved_at is null
+    ) as acknowledgements
+        on
+            {% for name in id.split(', ') %}{{ finding }}.{{ name }} = acknowledgements.{{ name }} and {% endfor -%}
+            {{ finding }}.verdict = acknowledgements.verdict and acknowledgements.precedence = 1
+    left join (
+        select
+            *,
+            {{ workaudit.fault_of('verdict') }} as fault,
+            lead(resolved_through) over (
+                partition by {{ id }}, {{ workaudit.fault_of('verdict') }} order by resolved_through asc, resolved_at desc
+            ) as next_through
+        from {{ decisions }}
+        where resolved_at is not null
+    ) as resolutions
+        on
+            {% for name in id.split(', ') %}{{ finding }}.{{ name }} = resolutions.{{ name }} and {% endfor -%}
+            {{ workaudit.fault_of(finding ~ '.verdict') }} = resolutions.fault
+            and {{ since }} <= resolutions.resolved_through and coalesce({{ until }} > resolutions.resolved_through, true)
+            and coalesce({{ until }} <= resolutions.next_through, resolutions.next_through is null)
+{%- endmacro %}
+
+
+{# What a resolution is of. Lost work stays resolved as its evidence decays. #}
+{% macro fault_of(verdict) -%}
+    case when {{ verdict }} in ('MISSING', 'EXPIRED_LEASE', 'UNVERIFIABLE') then 'lost' else {{ verdict }} end
+{%- endmacro %}
+
+
+{#
     A query: one row for each incident, of work or of effects, with its state and how it closed.
 
     `changes` has an id's versions in the order of `revision`, each with the number of its `incident`. One that has a

@@ -1,6 +1,7 @@
 -- The versions of each finding, with what people decided of them, as incidents.
 {{ config(enabled=workaudit.audits_effects(), tags='workaudit_effects', materialized='table') }}
 {% call set_sql_header(config) %}{{ workaudit.effects_header() }}{% endcall %}
+{% set version = 'source, tool_name, work_id, audit_id' %}
 {% set in_order = 'over (partition by source, tool_name, work_id order by audit_id' %}
 
 with
@@ -19,35 +20,38 @@ versions as (
 
 -- To the audit of work, a guarded tool is a namespace and its key is a work id.
 names as (
-    select *, work_id as decided_id, verdict as decided_verdict from versions
+    select {{ version }}, namespace, verdict, work_id as decided_id, verdict as decided_verdict from versions
     union all
-    select *, idempotency_key as decided_id, 'DUPLICATE_STATE' as decided_verdict
+    select {{ version }}, namespace, verdict, idempotency_key, 'DUPLICATE_STATE'
     from versions
     where verdict <> 'UNVERIFIABLE'
 ),
 
+-- A version is dated by the clock and not by a cutoff, and so is what a resolution covers.
+decisions as (
+    select
+        names.source, names.tool_name, names.work_id, names.audit_id, names.verdict,
+        stated.acknowledged_by, stated.reason, stated.expires_at, stated.resolved_at,
+        stated.resolved_at as resolved_through
+    from names
+    inner join {{ ref('workaudit', 'stg_workaudit__acknowledgements') }} as stated
+        on
+            names.namespace = stated.namespace and names.decided_id = stated.work_id
+            and names.decided_verdict = stated.verdict and names.source = coalesce(stated.source, names.source)
+),
+
 decided as (
     select
-        names.*,
-        decisions.acknowledged_by as decided_by,
-        decisions.reason as decided_why,
-        decisions.expires_at,
-        decisions.resolved_at,
-        decisions.expires_at is not null or {{ workaudit.is_before_since('names.last_started_at') }} as is_acknowledged,
-        row_number() over (
-            partition by names.source, names.tool_name, names.work_id, names.audit_id
-            order by decisions.resolved_at asc nulls last, decisions.expires_at desc nulls last
-        ) as precedence
-    from names
-    left join {{ ref('workaudit', 'stg_workaudit__acknowledgements') }} as decisions
-        on
-            names.namespace = decisions.namespace
-            and names.decided_id = decisions.work_id
-            and names.decided_verdict = decisions.verdict
-            and names.source = coalesce(decisions.source, names.source)
-            -- A resolution is of the version that stood when it was made.
-            and coalesce(names.audited_at <= decisions.resolved_at, true)
-            and coalesce(names.next_at > decisions.resolved_at, true)
+        versions.*,
+        acknowledgements.acknowledged_by,
+        acknowledgements.reason as acknowledged_why,
+        acknowledgements.expires_at as acknowledged_until,
+        acknowledgements.work_id is not null or {{ workaudit.is_before_since('last_started_at') }} as is_acknowledged,
+        resolutions.acknowledged_by as resolved_by,
+        resolutions.reason as resolved_why,
+        resolutions.resolved_at
+    from versions
+    {{ workaudit.join_decisions('versions', 'decisions', version, since='audited_at', until='next_at') }}
 ),
 
 numbered as (
@@ -56,7 +60,6 @@ numbered as (
         count(case when resolved_at is not null or verdict is null then 1 end)
             {{ in_order }} rows between unbounded preceding and 1 preceding) as incident
     from decided
-    where precedence = 1
 ),
 
 changes as (

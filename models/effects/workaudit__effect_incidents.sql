@@ -19,11 +19,11 @@ select
     confirmed_at,
     closed_at,
     closed_as as resolution,
-    case when closed_at is null then decided_by end as acknowledged_by,
-    case when closed_at is null then decided_why end as acknowledged_why,
-    case when closed_at is null then expires_at end as acknowledged_until,
-    case when resolved_at is not null then decided_by end as resolved_by,
-    case when resolved_at is not null then decided_why end as resolved_why,
+    case when closed_at is null then acknowledged_by end as acknowledged_by,
+    case when closed_at is null then acknowledged_why end as acknowledged_why,
+    case when closed_at is null then acknowledged_until end as acknowledged_until,
+    resolved_by,
+    resolved_why,
     next_step,
     job
 from {{ ref('workaudit', 'int_workaudit__effect_incidents') }}

@@ -3,7 +3,6 @@
 {% set id = 'source_number, namespace, work_id' %}
 {% set in_order = 'over (partition by ' ~ id ~ ', is_recorded order by place' %}
 {% set of_run = 'over (partition by ' ~ id ~ ', is_recorded, run' %}
-{% set is_unaccounted = "in ('MISSING', 'EXPIRED_LEASE', 'UNVERIFIABLE')" %}
 {% set timeline, recalled = ref('workaudit', 'int_workaudit__timeline'), ref('workaudit', 'int_workaudit__recalled') %}
 {% set needs_attention = workaudit.outcomes_that_are('needs_attention') %}
 {% set state = workaudit.state_columns() %}
@@ -24,38 +23,15 @@ sources as (
     select distinct source, source_number from {{ timeline }}
 ),
 
+-- A resolution is for good, also when its row has since been deleted.
 decisions as (
-    select sources.source_number, decisions.*
-    from {{ ref('workaudit', 'stg_workaudit__acknowledgements') }} as decisions
-    inner join sources on coalesce(decisions.source, sources.source) = sources.source
-),
-
-acknowledgements as (
-    select
-        *,
-        row_number() over (partition by {{ id }}, verdict order by expires_at desc, acknowledged_by asc) as precedence
-    from decisions
-    where resolved_at is null
-),
-
--- A resolution is for good, also when its row has since been deleted. Lost work stays resolved as its evidence decays.
-resolutions as (
-    select
-        *,
-        row_number() over (partition by {{ id }}, fault order by resolved_through desc, resolved_at asc) as precedence
-    from (
-        select
-            {{ id }}, case when verdict {{ is_unaccounted }} then 'lost' else verdict end as fault,
-            acknowledged_by as resolved_by, reason as resolved_why, resolved_at, resolved_through
-        from decisions
-        where resolved_at is not null
-        union all
-        select
-            {{ id }}, case when verdict {{ is_unaccounted }} then 'lost' else verdict end,
-            resolved_by, resolved_why, resolved_at, resolved_through
-        from {{ recalled }}
-        where resolved_at is not null
-    ) as stated
+    select {{ id }}, verdict, acknowledged_by, reason, expires_at, resolved_at, resolved_through
+    from {{ ref('workaudit', 'stg_workaudit__acknowledgements') }} as stated
+    inner join sources on coalesce(stated.source, sources.source) = sources.source
+    union all
+    select {{ id }}, verdict, resolved_by, resolved_why, acknowledged_until, resolved_at, resolved_through
+    from {{ recalled }}
+    where resolved_at is not null
 ),
 
 -- An incident is an unbroken run of findings, with the place that closes it. The first may continue a stored one.
@@ -169,25 +145,15 @@ states as (
             'acknowledged_by': 'acknowledgements.acknowledged_by',
             'acknowledged_why': 'acknowledgements.reason',
             'acknowledged_until': 'acknowledgements.expires_at',
-            'resolved_by': 'resolutions.resolved_by',
-            'resolved_why': 'resolutions.resolved_why',
+            'resolved_by': 'resolutions.acknowledged_by',
+            'resolved_why': 'resolutions.reason',
             'resolved_at': 'resolutions.resolved_at',
             'resolved_through': 'resolutions.resolved_through',
         }, 'judged') }}
     from confirmed as judged
-    left join acknowledgements
-        on
-            {{ workaudit.same_id('judged', 'acknowledgements') }}
-            and judged.verdict = acknowledgements.verdict and acknowledgements.precedence = 1
-    -- It ends the run that was open then, unless the work has been tried since.
-    left join resolutions
-        on
-            {{ workaudit.same_id('judged', 'resolutions') }}
-            and case when judged.verdict {{ is_unaccounted }} then 'lost' else judged.verdict end = resolutions.fault
-            and resolutions.precedence = 1
-            and judged.opened_at <= resolutions.resolved_through
-            and coalesce(judged.closes_at > resolutions.resolved_through, true)
-            and coalesce(judged.tried_at <= resolutions.resolved_through, true)
+    {{ workaudit.join_decisions('judged', 'decisions', id, since='judged.opened_at', until='judged.closes_at') }}
+        -- Work that has been tried since may be lost anew.
+        and coalesce(judged.tried_at <= resolutions.resolved_through, true)
 ),
 
 previous as (
