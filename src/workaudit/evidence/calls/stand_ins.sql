@@ -28,7 +28,12 @@ joined as (
     select
         *,
         list_aggregate(fields, 'string_agg', chr(29)) as exact,
-        list_aggregate([blurred_text(field) for field in fields], 'string_agg', chr(29)) as blurred
+        -- Most values are no list, fraction or time, and have no space.
+        if(
+            regexp_matches(exact, '[\s\x1e.:]'),
+            list_aggregate([blurred_text(field) for field in fields], 'string_agg', chr(29)),
+            lower(exact)
+        ) as blurred
     from picked
 ),
 
@@ -55,6 +60,24 @@ shared_keys as (
 
 shared_intents as (
     select hash(loaded_intent) from identified where any_key is not null group by all having count(*) > 1
+),
+
+marked as not materialized (
+    select
+        *,
+        arguments is not null and not from_guard and not (
+            {is_settled} and loaded_absent is null and (loaded_by is null or loaded_intent is not null)
+            and (any_key is null or not (hash(any_key) in (from shared_keys) or hash(loaded_intent) in (from shared_intents)))
+        ) as needs_stand_ins
+    from identified
+),
+
+-- Apart, since DuckDB pays for that long expression in each batch of rows, however few of them need it.
+replaced as (
+    select * replace (if({is_object}, stand_ins(arguments), 'unreadable') as arguments) from marked where needs_stand_ins
+    union all
+    select * replace (if(arguments is null or from_guard, arguments, '{}') as arguments) from marked
+    where needs_stand_ins is not true
 )
 
 select
@@ -64,15 +87,7 @@ select
     started_at,
     ended_at,
     status,
-    case
-        when arguments is null or from_guard then arguments
-        when
-            {is_settled} and loaded_absent is null and (loaded_by is null or loaded_intent is not null)
-            and (any_key is null or not (hash(any_key) in (from shared_keys) or hash(loaded_intent) in (from shared_intents)))
-            then '{}'
-        when {is_object} then stand_ins(arguments)
-        else 'unreadable'
-    end as arguments,
+    arguments,
     true as arguments_digested,
     from_guard,
     {opaque_key} as idempotency_key,
@@ -89,4 +104,4 @@ select
     call_id ^@ 'chat/' as is_untimed,
     trace_id,
     file_number
-from identified
+from replaced
