@@ -103,8 +103,8 @@ def select(rows: Rows, tables: Sequence[Table], columns: dict[str, list[str]]) -
             if rules:
                 word = spellings.WORD_COLUMN[rows.kind]
                 values[word] = f"case {rules} else {values[word]} end"
-            if rows.timezone and "occurred_at" in values:
-                values[zones.IS_LOCAL] = zones.is_local(_one("", texts["occurred_at"]))
+            if rows.timezone and (time := zones.TIME_OF.get(rows.kind, "")) in values:
+                values[zones.IS_LOCAL] = zones.is_local(_one("", texts[time]))
             if wait and "occurred_at" in values:
                 values = _held(rows, wait.text, values["occurred_at"]) | values
             guard = "case when workaudit_stray is null then {} end" if table.log else "{}"
@@ -162,11 +162,10 @@ def mapped(
     if earlier and selected.with_strays:
         records, doubt = strays.set_aside(rows, logs, matched.columns, selected.with_strays, earlier)
         selected = Selected(records, None)
-    if rows.kind == "events" and rows.timezone:
+    if rows.timezone and zones.TIME_OF.get(rows.kind) in matched.columns:
         parts = {number: path for log in logs if earlier for number, path in log.files.items()}
-        selected = Selected(
-            zones.in_order(rows, selected.sql, parts), selected.view and zones.in_order(rows, selected.view, {})
-        )
+        view = selected.view and zones.in_order(rows, selected.view, matched.columns, {})
+        selected = Selected(zones.in_order(rows, selected.sql, matched.columns, parts), view)
     return matched, selected, doubt
 
 
