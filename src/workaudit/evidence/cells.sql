@@ -87,7 +87,7 @@ end;
 create or replace temporary macro read_instant(name, cell) as
 coalesce(
     case
-        when cell like '____-__-_____:__:__%' and cell >= '1' and (cell[-1] <= '9' or cell[-1] = 'Z')
+        when cell like '____-__-_____:__:__%' and cell >= '1' and (suffix(cell, 'Z') or cell[-1] <= '9')
             then try_cast(cell as timestamptz)
     end,
     case when cell <> '' then unusual_instant(name, cell) end

@@ -50,6 +50,12 @@ def explain(db: duckdb.DuckDBPyConnection, relation: Relation, path: Path, error
         with suppress(*READ_ERRORS):
             line = find_cell(db, relation, path, column, cell)
         return EvidenceError(path, f'"{cell[:60]}" {problem}', line, column)
+    try:
+        for table in tables.scan(db, [path], relation) if "CSV Error" in str(error) else ():
+            if table.text and table.text.rows:
+                table.text.sift()
+    except EvidenceError as rejected:
+        return rejected
     if file_format(path) == "parquet":
         return EvidenceError(path, "is not a whole Parquet file with ids as text, integers or UUIDs")
     if isinstance(error, OSError):
@@ -73,7 +79,7 @@ def find_cell(db: duckdb.DuckDBPyConnection, relation: Relation, path: Path, hea
     wanted = f"cast({sql_string(json.dumps(value))} as json) ->> '$'"
     has_it = f"left({cell}, 200) = ({wanted})" if key == headings.plain(heading) else f"contains({cell}, {wanted})"
     if table.text:
-        rows = db.execute(f"select distinct line from {table.rows([key])} where {has_it} limit 10000").fetchall()
-        return text_lines.number_of(path, relation, (line for (line,) in rows))
+        lines = db.execute(f"select distinct {table.text.line} from {table.rows([key])} where {has_it} limit 10000")
+        return text_lines.number_of(path, relation, (line for (line,) in lines.fetchall()))
     rows = db.execute(f"select min(file_row_number) + 1 from {tables.parquet_scan([path])} where {has_it}").fetchall()
     return rows[0][0] and int(rows[0][0])

@@ -141,7 +141,7 @@ def _cells(text: Delimited) -> Table:
     def rows(wanted: Sequence[str]) -> str:
         return text.cells(dict.fromkeys(names[key] for key in wanted if key in names))
 
-    columns = {key: ("VARCHAR", name) for key, name in names.items()}
+    columns = {key: ("VARCHAR", f"trimmed_{name}") for key, name in names.items()}
     return Table([text.header], columns, rows, doubtful_number=_doubtful_number(text.header), text=text)
 
 

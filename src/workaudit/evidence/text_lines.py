@@ -1,10 +1,10 @@
 """A text file, a JSON document or a workbook as lines of text, within their limits."""
 
-import codecs
-import io
 import json
 import re
 from collections.abc import Iterable, Iterator
+from io import BytesIO, TextIOWrapper
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from workaudit.evidence.schema import Relation
 from workaudit.evidence.streams import MAX_LINE_BYTES, file_format, open_bytes, opening, refuse_unless_text
 
 MAX_ARRAY_BYTES = 256 * 2**20
-_BLOCK_BYTES = 2**20
+_BLOCK = 2**18
 _LOOKS = str.maketrans("", "", ' \t"\\')
 _SPACE = re.compile(r"\s*")
 
@@ -87,46 +87,37 @@ def blocks(path: Path, expected: Relation, start: int = 0, skip: int = 0) -> Ite
         return
     if expected.is_log:
         refuse_unless_text(path)
-    rest, number = b"", 1
-    with open_bytes(path) as stream:
+
+    def fault(problem: str, done: int, above: str) -> EvidenceError:
+        earlier = sum(block.count(b"\n") for block in islice(blocks(path, expected, start, skip), done))
+        return EvidenceError(path, problem, skip + earlier + above.count("\n") + 1)
+
+    # A log also holds whatever programs printed.
+    with TextIOWrapper(open_bytes(path), "utf-8", "backslashreplace" if expected.is_log else "surrogateescape") as text:
         if start:
-            stream.seek(start)
-        while more := stream.read(_BLOCK_BYTES) or b"\n" * rest.endswith(b"\r"):
-            # After copytruncate, a writer that does not append leaves a hole where the old lines were.
-            chunk = rest + more if rest else more.lstrip(b"\0")
-            end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
-            if len(rest := chunk[end:]) > MAX_LINE_BYTES:
-                raise EvidenceError(path, f"is longer than the limit of {MAX_LINE_BYTES >> 20} MiB", number)
-            block = _tidied(chunk[:end], path, number, expected.is_log)
-            if kept := block.split(b"\n", skip - number + 1)[-1] if number <= skip else block:
-                yield kept
-            number += block.count(b"\n")
-    *whole, last = _tidied(rest, path, number, expected.is_log).split(b"\n")[max(0, skip - number + 1) :] or [b""]
-    yield from filter(None, (b"".join(line + b"\n" for line in whole), last))
-
-
-def _tidied(block: bytes, path: Path, number: int, is_log: bool) -> bytes:
-    """A log also holds whatever programs printed."""
-    if b"\r" in block:
-        block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if not block.isascii():
-        block = block.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
-        try:
-            block.decode()
-        except UnicodeDecodeError as error:
-            if not is_log:
-                line = number + block.count(b"\n", 0, error.start)
-                raise EvidenceError(path, "is not UTF-8 text. Save it as UTF-8", line) from None
-            block = block.decode(errors="backslashreplace").encode()
-    if is_log and (b"\x1b" in block or b"\0" in block):
-        block = re.sub(rb"\x1b\[[\d;]*m|(?m:^\0+)", b"", block)
-    return block
+            text.seek(start)
+        for _ in range(skip):
+            text.readline(MAX_LINE_BYTES)
+        # After copytruncate, a writer that does not append leaves a hole where the old lines were.
+        for done, some in enumerate(filter(None, (one.lstrip("\0") for one in iter(lambda: text.read(_BLOCK), "")))):
+            some = (some + text.readline(MAX_LINE_BYTES)).removeprefix("\ufeff").replace("\n\ufeff", "\n")
+            if expected.is_log and ("\x1b" in some or "\0" in some):
+                some = re.sub(r"\x1b\[[\d;]*m|(?m:^\0+)", "", some)
+            try:
+                block = some.encode()
+            except UnicodeEncodeError as error:
+                raise fault("is not UTF-8 text. Save it as UTF-8", done, some[: error.start]) from None
+            if len(block) - block.rfind(b"\n", 0, -1) > MAX_LINE_BYTES:
+                raise fault(f"is longer than the limit of {MAX_LINE_BYTES >> 20} MiB", done, some[:-1])
+            yield block
+            if not block.endswith(b"\n"):
+                return  # What a writer adds now would pass for a line of its own.
 
 
 def lines(path: Path, expected: Relation) -> Iterator[str]:
     """The same, one by one. A workbook's row is one, whatever its cells hold."""
     rows = converted(path, expected)
-    yield from (line.decode() for some in blocks(path, expected) for line in io.BytesIO(some)) if rows is None else rows
+    yield from (line.decode() for some in blocks(path, expected) for line in BytesIO(some)) if rows is None else rows
 
 
 def number_of(path: Path, expected: Relation, rows: Iterable[str]) -> int | None:

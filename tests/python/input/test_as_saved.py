@@ -8,10 +8,12 @@ import pytest
 from harness import T0, write_snapshot
 from workaudit.config import read_config
 from workaudit.errors import WorkauditError
+from workaudit.evidence import tables
 from workaudit.evidence.load import load
 from workaudit.evidence.mapped.load import load_source
+from workaudit.evidence.schema import QUEUED
 from workaudit.evidence.snapshots import StatedCut
-from workaudit.evidence.text_files import FILLER
+from workaudit.evidence.text_files import FILLER, TITLE
 from workaudit.verify import deliverables
 from workaudit.warehouse import Location, open_warehouse
 from workaudit.warehouse.duck import IN_MEMORY
@@ -68,6 +70,32 @@ def test_each_of_many_quoted_parts_is_read_to_its_end(queued, tmp_path):
     first.with_name("queued_17.csv").write_text('work_id,task\n17,"x\n18,y\n')
     with pytest.raises(WorkauditError, match=r"queued_17\.csv, line 2: has a quote"):
         queued("work_id,task\n")
+
+
+@pytest.mark.parametrize("units", [",,s", ",-,(seconds)", ",[name],$"])
+def test_a_row_of_units_is_no_work(queued, units):
+    assert queued(f"work_id,task,retention_seconds\n{units}\na,x,60\n") == ["a"]
+    assert queued.loaded.read.left_out == {TITLE: 1}
+
+
+@pytest.mark.parametrize(("rows", "ids"), [(",send\n", [""]), ("s,s\n", ["s"]), ("a,x\n,s\n", ["a", ""])])
+def test_other_rows_are_not_taken_for_units(queued, rows, ids):
+    assert queued(f"work_id,task\n{rows}") == ids
+
+
+@pytest.mark.parametrize(
+    ("name", "end", "is_copied"), [("it's [a] *", "", False), ("a", "(1 row)\n", True), ("caf\udce9", "", True)]
+)
+def test_only_a_file_that_needs_tidying_is_copied(warehouse, tmp_path, name, end, is_copied):
+    (path := tmp_path / f"{name}.csv").write_text(f'work_id,task\na,"x y"\n{end}')
+    [table] = tables.scan(warehouse.workbench, [path], QUEUED)
+    assert warehouse.workbench.sql(f"select cell_1 from {table.rows([])}").fetchall() == [("x y",)]
+    assert (str(tmp_path) not in table.rows([])) == is_copied
+
+
+def test_filler_is_found_among_rows_with_times(queued):
+    rows = "a,2026-07-27T00:00:00Z\n" * 20_000
+    assert len(queued(f"work_id,enqueued_at\n{rows}work_id,enqueued_at\n{rows}Total:,2\n")) == 40_000
 
 
 def test_a_row_of_totals_is_no_work(queued):

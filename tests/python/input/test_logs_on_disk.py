@@ -18,9 +18,11 @@ import local_servers
 from harness import T0, workaudit
 from workaudit.config import read_config
 from workaudit.errors import WorkauditError
+from workaudit.evidence import text_lines
 from workaudit.evidence.mapped import parts
 from workaudit.evidence.mapped.load import load_source
 from workaudit.evidence.mapped.strays import NO_RECORD
+from workaudit.evidence.schema import Relation
 from workaudit.evidence.text_files import UNFINISHED
 from workaudit.warehouse import Location, open_warehouse
 from workaudit.warehouse.duck import IN_MEMORY
@@ -390,6 +392,60 @@ def test_in_the_hour_that_comes_twice_work_begins_before_it_ends(events, hours):
     minutes = [datetime.strptime(f"2026-10-25 {f'{time}:00'[3:8]}Z", "%Y-%m-%d %M:%S%z") for _, time in pairs]
     times = [time + timedelta(hours=hour) for hour, time in zip(hours, minutes, strict=True)]
     assert rows == sorted(zip((event for event, _ in pairs), times, strict=True))
+
+
+def saved_as(suffix, text):
+    save("rows.csv", text.replace("@", "2026-10-25 "))
+    duckdb.execute("copy (from read_csv('rows.csv', all_varchar = true)) to 'rows.parquet'")
+    return f"rows.{suffix}"
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_tables_rows_keep_their_order_in_the_hour_that_comes_twice(suffix):
+    rows = """id,attempt,state,created_at,started_at,ended_at
+across,1,done,@02:01,@02:50,@02:05
+early,1,done,@01:40,@02:50,@02:05
+exact,1,done,@02:50+01:00,,@02:05
+plain,1,done,@02:10,@02:20,@02:30
+retried,1,failed,@02:30,@02:40,@02:45
+retried,2,done,@02:30,@02:05,@02:10
+twice,1,done,@02:01,@02:02,@02:05
+twice,2,failed,@02:01,@02:40,@02:45
+"""
+    times = ", ".join(f"strftime({name}_at, '%H:%M')" for name in ("accepted", "started", "ended"))
+    assert load(f"work_id, {times}", jobs=saved_as(suffix, rows), timezone="Europe/Berlin")[0] == [
+        ("across", "00:01", "00:50", "01:05"),
+        ("early", "23:40", "00:50", "01:05"),
+        ("exact", "01:50", None, "01:05"),
+        ("plain", "01:10", "01:20", "01:30"),
+        ("retried", "00:30", "00:40", "00:45"),
+        ("retried", "00:30", "01:05", "01:10"),
+        ("twice", "01:01", "01:02", "01:05"),
+        ("twice", "01:01", "01:40", "01:45"),
+    ]
+
+
+def test_attempts_place_a_parquet_logs_rows_in_the_hour_that_comes_twice():
+    rows = """job_id,attempt,event,ts
+retried,2,started,@02:05
+retried,2,completed,@02:10
+retried,1,started,@02:40
+retried,1,retried,@02:45
+twice,1,started,@02:05
+twice,1,completed,@02:10
+twice,2,started,@02:40
+"""
+    source = {"events": saved_as("parquet", rows), "timezone": "Europe/Berlin"}
+    times = [time for _, time in load("work_id, strftime(occurred_at, '%H:%M')", **source)[0]]
+    assert times == ["00:40", "00:45", "01:05", "01:10", "00:05", "00:10", "00:40"]
+
+
+def test_what_is_written_while_the_last_line_is_read_waits_too():
+    save("app.log", line("a") + line("b")[:20])
+    blocks = text_lines.blocks(Path("app.log"), Relation("events", (), is_log=True))
+    assert next(blocks).endswith(line("b")[:20].encode())
+    save("app.log", line("a") + line("b"))
+    assert list(blocks) == []
 
 
 def test_the_clocks_go_back_between_two_audits_and_two_parts(monkeypatch):

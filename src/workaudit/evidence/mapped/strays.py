@@ -42,15 +42,17 @@ def text_if_stray(rows: Rows, log: Text, texts: Mapping[str, list[str]]) -> str:
     """SQL that is null for a record, and empty for a line to be ignored. An event with no id is for the models."""
     is_odd = " and ".join([*(f"coalesce({cell}, '') = ''" for cell in texts["work_id"]), "true"])
     if log.separator:  # A traceback's line may have just as many commas as a row.
-        is_odd += "".join(f" or ({cell} <> '' and {cell} !~ '.*\\d.*\\d.*')" for cell in texts.get("occurred_at", ()))
+        for cell in texts.get("occurred_at", ()):
+            is_odd += f" or if({cell} = '' or prefix({cell}, '20'), false, {cell} !~ '.*\\d.*\\d.*')"
     words = spellings.by_word("events", getattr(rows, "values", {})).keys() - {""}
     word = spellings.plain_in_sql(f"coalesce({', '.join([*texts.get('event', ()), 'null'])})")
     is_event = f"list_contains([{', '.join(map(sql_string, sorted(words)))}], {word})"
-    return f"case when {is_odd} then case when {_is_ignored(rows)} then '' when {is_event} then null else line end end"
+    text = f"case when {_is_ignored(rows, log.line)} then '' when {is_event} then null else {log.line} end"
+    return f"case when {is_odd} then {text} end"
 
 
-def _is_ignored(rows: Rows) -> str:
-    return " or ".join([*(f"regexp_matches(line, {sql_string(one)})" for one in rows.ignore or ()), "false"])
+def _is_ignored(rows: Rows, line: str = "line") -> str:
+    return " or ".join([*(f"regexp_matches({line}, {sql_string(one)})" for one in rows.ignore or ()), "false"])
 
 
 def set_aside(
