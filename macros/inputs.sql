@@ -5,13 +5,13 @@
 {% endmacro %}
 
 
-{# An aggregate of a column that no ledger has would still cost its room in every group. #}
-{% macro columns_of_ledgers() %}
+{# Those of these columns that a ledger has. An aggregate of another would still cost its room in every group. #}
+{% macro columns_of_ledgers(wanted) %}
     {% set names = [] %}
     {% for ledger in workaudit.ledgers() if workaudit.has_ledgers() and model.resource_type != 'unit_test' %}
         {% do names.extend(workaudit.input(ledger, []).columns) %}
     {% endfor %}
-    {{ return(names if workaudit.has_warehouse() and not workaudit.plants() else ['task', 'due_at']) }}
+    {{ return(wanted | select('in', names) | list if workaudit.has_warehouse() and not workaudit.plants() else wanted) }}
 {% endmacro %}
 
 

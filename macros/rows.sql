@@ -113,6 +113,12 @@
 {%- endmacro %}
 
 
+{# An aggregate: each bit that any row has. #}
+{% macro bits_of_rows(bits) -%}
+    {{ 'bitor_agg' if target.type == 'snowflake' else 'bit_or' }}({{ bits }})
+{%- endmacro %}
+
+
 {# A window: the text of the last turn that has one. Postgres cannot ignore nulls, so the turn goes in front. #}
 {% macro last_text(text, over) -%}
     substr(max({{ workaudit.as_text('1000000000 + turn') }} || {{ text }}) {{ over }}, 11)

@@ -37,13 +37,13 @@
 {%- endmacro %}
 
 
-{# A query: the rows that this run was given of each log, with their meanings. #}
-{% macro new_events() -%}
+{# A query: these rows of stg_workaudit__events, with their meanings. #}
+{% macro with_meanings(events) -%}
     select {{ workaudit.small('words') }}
         events.*,
         coalesce(words.event, events.word) as event,
         coalesce(words.may_be_vague, false) as may_be_vague
-    from {{ ref('workaudit', 'stg_workaudit__events') }} as events
+    from {{ events }} as events
     left join {{ ref('workaudit', 'int_workaudit__log_words') }} as words
         on events.source_number = words.source_number and events.word = words.word
 {%- endmacro %}

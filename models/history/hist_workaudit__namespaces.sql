@@ -64,12 +64,14 @@ tallies as (
             timeline.revision, ended.namespace, 'CONSERVED', 'terminal', false,
             {{ no_text }}, {{ no_time }}, {{ no_time }}, ended.ids
         from (
-            select {{ workaudit.small('revisions') }} revisions.source_number, endings.namespace, count(*) as ids
-            from {{ workaudit.stored('endings') }} as endings
+            select revisions.source_number, endings.namespace, endings.ids
+            from (
+                select revision, namespace, count(*) as ids from {{ workaudit.stored('endings') }} as stored
+                where not replaces
+                group by revision, namespace
+            ) as endings
             inner join {{ ref('workaudit', 'int_workaudit__revisions') }} as revisions
                 on endings.revision = revisions.revision
-            where not endings.replaces
-            group by revisions.source_number, endings.namespace
             union all
             select source_number, namespace, -count(*) from {{ ref('workaudit', 'int_workaudit__recalled') }}
             where has_ending

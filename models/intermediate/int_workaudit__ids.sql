@@ -29,7 +29,15 @@ endings as (
 ),
 
 {% if has_claims %}
-    {% set stated = ['task', 'due_at'] if workaudit.has_sources('jobs') else workaudit.columns_of_ledgers() %}
+    {% set of_tables = ['task', 'due_at', 'attempt_id', 'worker_id'] %}
+    {% set stated = of_tables if workaudit.has_sources('jobs') else workaudit.columns_of_ledgers(of_tables[:3]) %}
+    -- Each row has a mark, and an id has the marks of all its rows, as bits. Each outcome has a bit after these.
+    {% set remembered, lapsed, irregular = 1, 2, 4 %}
+    {% set marks_of_outcomes %}
+        {% for outcome in outcomes %}
+            when {{ workaudit.literal(outcome) }} then {{ irregular * 2 ** loop.index }}
+        {% endfor %}
+    {% endset %}
     -- Memory joins the rows by `union all`, so an ending that is listed again simply agrees with itself.
     listed_rows as (
         select {{ workaudit.shuffled_by('work_id', 'namespace', 'source_number') }}
@@ -37,30 +45,26 @@ endings as (
             case when counted_as = 'acceptance' then happened_at end as accepted_at,
             case when ledger = 'terminal' then happened_at end as ended_at,
             case when counted_as = 'expired_lease' then happened_at end as lapsed_lease_at,
-            {{ no_time }} as ended_by,
-            case when ledger = 'terminal' then attempt_id end as attempt_id,
+            -- An outcome that states its attempt and one that does not are two claims.
+            case when ledger = 'terminal' then coalesce(attempt_id, '') end as attempt_id,
             case when ledger = 'terminal' then worker_id end as worker_id,
             case counted_as
-                when 'acceptance' then null
-                when 'expired_lease' then case when happened_at is null then 0 end
-                {% for outcome in outcomes %}
-                    when {{ workaudit.literal(outcome) }} then {{ loop.index }}
-                {% endfor %}
-                else 0
-            end as outcome_number
+                when 'acceptance' then 0
+                {{ marks_of_outcomes }}
+                when 'expired_lease' then case when happened_at is null then {{ irregular }} else {{ lapsed }} end
+                else {{ irregular }}
+            end as mark
         from {{ ref('workaudit', 'int_workaudit__claims') }}
 
         union all
         select
             endings.source_number, endings.namespace, endings.work_id, null, {{ no_text }}, {{ no_time }},
             {% for _ in labels %}{{ no_text }}, {% endfor %}
-            endings.accepted_at, endings.ended_at, {{ no_time }}, endings.stored_at,
+            endings.accepted_at, coalesce(endings.ended_at, endings.stored_at), {{ no_time }},
             endings.attempt_id, endings.worker_id,
-            case endings.outcome
-                {% for outcome in outcomes %}
-                    when {{ workaudit.literal(outcome) }} then {{ loop.index }}
-                {% endfor %}
-                else 0
+            {{ remembered }} + case
+                when endings.ended_at > endings.stored_at then {{ irregular }}
+                else case endings.outcome {{ marks_of_outcomes }} else {{ irregular }} end
             end
         from endings
         inner join sources on endings.source_number = sources.source_number
@@ -71,13 +75,14 @@ endings as (
             owed.source_number, owed.namespace, owed.work_id, case when owed.is_owed then 0 end,
             {{ no_text }}, {{ no_time }},
             {% for _ in labels %}{{ no_text }}, {% endfor %}
-            {{ no_time }}, {{ no_time }}, {{ no_time }}, {{ no_time }}, {{ no_text }}, {{ no_text }}, 0
+            {{ no_time }}, {{ no_time }}, {{ no_time }}, {{ no_text }}, {{ no_text }}, {{ irregular }}
         from owed
         inner join sources on owed.source_number = sources.source_number
         where not sources.is_log
         {{ workaudit.computed_once() }}
     ),
 
+    -- Each aggregate here costs time and room for every id.
     listed_ids as (
         select
             source_number,
@@ -85,23 +90,18 @@ endings as (
             work_id,
             min(place) as first_place,
             max(place) as last_place,
+            {{ workaudit.bits_of_rows('mark') }} as marks,
             count(case when place is not null then accepted_at end) as acceptances,
             count(case when place is not null then ended_at end) as outcomes,
-            count(lapsed_lease_at) as lapsed_leases,
-            min(ended_by) as ended_by,
             max(accepted_at) as accepted_at,
             min(ended_at) as ended_at,
-            min(outcome_number) as outcome_number,
-            min(attempt_id) as attempt_id,
-            {{ 'min(worker_id)' if workaudit.has_sources('jobs') else no_text }} as worker_id,
-            min(outcome_number) = max(outcome_number)
+            {{ "nullif(min(attempt_id), '')" if 'attempt_id' in stated else no_text }} as attempt_id,
+            {{ 'min(worker_id)' if 'worker_id' in stated else no_text }} as worker_id,
             -- A lease that lapsed before the ending was only a failed try.
-            and coalesce(min(ended_at) = max(coalesce(ended_at, lapsed_lease_at)), true)
-            and coalesce(min(attempt_id) = max(attempt_id), true)
-            -- An outcome that states its attempt and one that does not are two claims.
-            and count(case when place is not null then attempt_id end)
-            in (0, count(case when place is not null then ended_at end))
-            {% if workaudit.has_sources('jobs') %}and coalesce(min(worker_id) = max(worker_id), true){% endif %}
+            min(ended_at) = max(coalesce(ended_at, lapsed_lease_at))
+            {% for column in ['attempt_id', 'worker_id'] if column in stated %}
+                and coalesce(min({{ column }}) = max({{ column }}), true)
+            {% endfor %}
                 as has_one_ending,
             {{ 'max(task)' if 'task' in stated else no_text }} as task,
             {{ workaudit.labels_of_rows() }} as labels,
@@ -114,12 +114,13 @@ endings as (
     listed as (
         select
             *,
-            case outcome_number
+            case marks - mod(marks, {{ irregular }})
                 {% for outcome in outcomes %}
-                    when {{ loop.index }} then {{ workaudit.literal(outcome) }}
+                    when {{ irregular * 2 ** loop.index }} then {{ workaudit.literal(outcome) }}
                 {% endfor %}
             end as outcome,
-            ended_by is not null as is_known,
+            mod(marks, {{ lapsed }}) = {{ remembered }} as is_known,
+            mod(marks, {{ irregular }}) >= {{ lapsed }} as has_lapsed_lease,
             last_place - first_place + 1 as snapshots
         from listed_ids
         where first_place is not null
@@ -129,6 +130,7 @@ endings as (
 {% if workaudit.has_sources('events') %}
     {% set has_attempts, has_workers = workaudit.logs_have('attempt_id'), workaudit.logs_have('worker_id') %}
     {% set completer = 'case when stage = 4 then worker_id end' %}
+    {% set is_owed = -2 %}
     {% set described = [
         'source_number', 'namespace', 'work_id', 'event', 'occurred_at', 'attempt_id', 'worker_id', 'task', 'due_at'
     ] + labels %}
@@ -136,9 +138,15 @@ endings as (
         {{ workaudit.judged_readings() }}
     ),
 
+    logs as (
+        select source_number from readings
+        where is_last and is_log
+    ),
+
     -- Rows near or after the last audit's cutoff were kept, and are news now.
     events as (
-        select {{ described | join(', ') }} from ({{ workaudit.new_events() }}) as events
+        select {{ described | join(', ') }}
+        from ({{ workaudit.with_meanings(ref('workaudit', 'stg_workaudit__events')) }}) as events
         union all
         select {{ 'kept.' ~ described | join(', kept.') }}
         from ({{ workaudit.kept_events() }}) as kept
@@ -152,19 +160,28 @@ endings as (
             )
     ),
 
+    -- An open id needs no new row to be followed.
     staged_events as (
         select
             *,
-            case event
-                when 'accepted' then 1
-                when 'enqueued' then 2
-                when 'started' then 3
-                when 'heartbeat' then 3
-                when 'completed' then 4
+            case
+                when occurred_at is null or event is null then -1
+                when event = 'accepted' then 1
+                when event = 'enqueued' then 2
+                when event = 'started' or event = 'heartbeat' then 3
+                when event = 'completed' then 4
                 else 0
             end as stage
         from events
         where coalesce(event <> 'ignored', true)
+        union all
+        select
+            owed.source_number, owed.namespace, owed.work_id,
+            {% for column in described[3:] %}{{ no_time if column.endswith('_at') else no_text }}, {% endfor %}
+            {{ is_owed }}
+        from owed
+        inner join logs on owed.source_number = logs.source_number
+        where owed.is_owed
         {{ workaudit.computed_once() }}
     ),
 
@@ -179,7 +196,7 @@ endings as (
             min(case when stage = 2 then occurred_at end) as enqueued_at,
             -- It is the last event only if nothing, not even a second completion, follows the first completion.
             min(case when stage = 4 then occurred_at end) as completed_at,
-            min(case when occurred_at is null or event is null then -1 else stage end) as least_stage,
+            min(stage) as least_stage,
             {{ 'max(case when stage = 4 then attempt_id end)' if has_attempts else no_text }} as attempt_id,
             {{ ('min(' ~ completer ~ ')') if has_workers else no_text }} as worker_id,
             {{ 'coalesce(min(attempt_id) <> max(attempt_id), false)' if has_attempts else 'false' }}
@@ -212,17 +229,17 @@ endings as (
                     logged_ids.completed_at = coalesce(endings.ended_at, logged_ids.last_at)
                     and coalesce(logged_ids.attempt_id = endings.attempt_id, true)
                     and coalesce(logged_ids.worker_id = endings.worker_id, true)
-            end as is_old_news,
-            owed.is_owed
+            end as is_old_news
         from logged_ids
         inner join readings
             on
                 logged_ids.source_number = readings.source_number
-                and coalesce(logged_ids.first_at > readings.previous_cutoff_at, true)
-                and (
-                    coalesce(logged_ids.first_at <= readings.cutoff_at, readings.is_last)
-                    or (readings.is_last and not readings.is_cutoff_typed)
-                )
+                and case
+                    when logged_ids.least_stage = {{ is_owed }} then readings.is_last
+                    when logged_ids.first_at <= readings.previous_cutoff_at then false
+                    when logged_ids.first_at <= readings.cutoff_at then true
+                    else readings.is_last and (logged_ids.first_at is null or not readings.is_cutoff_typed)
+                end
         left join endings on {{ workaudit.same_id('logged_ids', 'endings') }}
         left join owed on {{ workaudit.same_id('logged_ids', 'owed') }}
     ),
@@ -235,13 +252,11 @@ ids as (
             listed.is_known,
             coalesce(
                 sources.part <> 'incoherent' and listed.work_id is not null and listed.has_one_ending
-                and listed.outcome is not null
-                and listed.accepted_at <= coalesce(listed.ended_at, listed.ended_by)
+                and listed.outcome is not null and listed.accepted_at <= listed.ended_at
                 and {{ workaudit.ends_work('sources.source', 'listed.outcome') }}
                 and case
-                    when listed.lapsed_leases > 0 and listed.outcomes < listed.snapshots then false
-                    when listed.is_known
-                        then listed.outcomes <= listed.snapshots and coalesce(listed.ended_at <= listed.ended_by, true)
+                    when listed.has_lapsed_lease and listed.outcomes < listed.snapshots then false
+                    when listed.is_known then listed.outcomes <= listed.snapshots
                     else listed.outcomes = listed.snapshots and listed.acceptances = listed.snapshots
                 end,
                 false
@@ -270,16 +285,19 @@ ids as (
             coalesce(accepted_at, enqueued_at, first_at) as accepted_at, completed_at as ended_at, last_at as heard_at,
             attempt_id, worker_id, task, labels, due_at
         from logged
-        where not coalesce(is_owed, false)
     {% endif %}
 ),
 
--- A log's open ids need no new row to be followed. Nor does a break in the evidence, which stands for ids unknown.
+-- What is owed of a source with no rows in this run, and each break in the evidence, which stands for ids unknown.
 unlisted as (
     select owed.source_number, owed.namespace, owed.work_id
     from owed
     inner join sources on owed.source_number = sources.source_number
-    where owed.is_owed and (sources.is_log or {{ 'false' if has_claims else 'true' }})
+    where
+        owed.is_owed and (sources.is_log or {{ 'false' if has_claims else 'true' }})
+        {% if workaudit.has_sources('events') %}
+            and owed.source_number not in (select logs.source_number from logs)
+        {% endif %}
     union all
     select source_number, 'default', break_id from timeline
     where break_reason is not null and part <> 'incoherent'

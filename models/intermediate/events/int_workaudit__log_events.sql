@@ -4,7 +4,6 @@
 {% set columns = [
     'source_number', 'namespace', 'work_id', 'word', 'event', 'may_be_vague', 'occurred_at', 'attempt_id', 'worker_id'
 ] + described %}
-{% set of_id = 'over (partition by source_number, namespace, work_id)' %}
 {% set final = workaudit.outcomes_that_are('final') %}
 {% set no_text, no_time = workaudit.null_as('text'), workaudit.null_as('instant') %}
 
@@ -26,10 +25,14 @@ recalled as (
     inner join logs on recalled.source_number = logs.source_number
 ),
 
-gathered as (
-    select {{ 'events.' ~ columns | join(', events.') }}, 'new' as origin
-    from ({{ workaudit.new_events() }}) as events
+new_rows as (
+    select events.* from {{ ref('workaudit', 'stg_workaudit__events') }} as events
     inner join followed on {{ workaudit.same_id('events', 'followed') }}
+),
+
+gathered as (
+    select {{ columns | join(', ') }}, 'new' as origin
+    from ({{ workaudit.with_meanings('new_rows') }}) as events
 
     union all
     select {{ 'events.' ~ columns | join(', events.') }}, case when events.is_outdated then 'outdated' else 'kept' end
@@ -51,32 +54,31 @@ gathered as (
     {% endfor %}
 ),
 
--- What was read under another mapping gives way to the rows that can be read again.
-compared as (
-    select
-        *,
-        {{ workaudit.any_row("origin in ('new', 'kept')", of_id) }} as has_rows,
-        min(case when origin in ('new', 'kept') then occurred_at end) {{ of_id }} as first_row_at
-    from gathered
-    where coalesce(event <> 'ignored', true)
+read_now as (
+    select source_number, namespace, work_id, min(occurred_at) as first_row_at from gathered
+    where origin in ('new', 'kept') and coalesce(event <> 'ignored', true)
+    group by work_id, namespace, source_number
 ),
 
--- Rows that agree in event, time and attempt are one event, written again, unless two workers completed the work.
--- A heartbeat with no id renews all that its worker holds, so only each worker's last for each queue matters.
+-- What was read under another mapping gives way to the rows that can be read again.
 keyed as (
     select
-        *,
-        work_id = '' and coalesce(event = 'heartbeat', false) as is_of_worker
-    from compared
+        gathered.*,
+        gathered.work_id = '' and coalesce(gathered.event = 'heartbeat', false) as is_of_worker
+    from gathered
+    left join read_now on {{ workaudit.same_id('gathered', 'read_now') }}
     where not coalesce(
-        (origin = 'outdated' and has_rows)
-        or (origin = 'doubted' and first_row_at <= occurred_at)
+        gathered.event = 'ignored'
+        or (gathered.origin = 'outdated' and read_now.work_id is not null)
+        or (gathered.origin = 'doubted' and read_now.first_row_at <= gathered.occurred_at)
         -- A remembered reopening only matters to older rows that are read again.
-        or (event = 'reopened' and word is null and first_row_at > occurred_at),
+        or (gathered.event = 'reopened' and gathered.word is null and read_now.first_row_at > gathered.occurred_at),
         false
     )
 ),
 
+-- Rows that agree in event, time and attempt are one event, written again, unless two workers completed the work.
+-- A heartbeat with no id renews all that its worker holds, so only each worker's last for each queue matters.
 events as (
     select
         source_number,

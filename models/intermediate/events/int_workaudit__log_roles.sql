@@ -2,7 +2,6 @@
 {{ config(enabled=workaudit.has_sources('events'), materialized='ephemeral') }}
 {% set between = workaudit.seconds_between %}
 {% set id = 'source_number, namespace, work_id' %}
-{% set of_id = 'over (partition by events.source_number, events.namespace, events.work_id)' %}
 {% set of_cutoff = 'over (partition by events.source_number, events.namespace, events.work_id, news.cutoff_at)' %}
 {% set endings = workaudit.literals(workaudit.outcome_words() | list + ['unanswered']) %}
 {% set final = workaudit.outcomes_that_are('final') %}
@@ -13,35 +12,46 @@ readings as (
     {{ workaudit.judged_readings() }}
 ),
 
+logged as (
+    select * from {{ ref('workaudit', 'int_workaudit__log_events') }}
+    where not is_of_worker
+),
+
 stories as (
     select {{ workaudit.small('readings') }}
-        events.*,
-        readings.cutoff_at as last_cutoff_at,
+        logged.source_number,
+        logged.namespace,
+        logged.work_id,
         coalesce(
-            events.known_accepted_at,
-            min(case when events.event = 'accepted' then events.occurred_at end) {{ of_id }},
+            max(logged.known_accepted_at),
+            min(case when logged.event = 'accepted' then logged.occurred_at end),
             case when not readings.has_acceptances then coalesce(
-                min(case when events.event = 'enqueued' then events.occurred_at end) {{ of_id }},
-                min(events.occurred_at) {{ of_id }}
+                min(case when logged.event = 'enqueued' then logged.occurred_at end), min(logged.occurred_at)
             ) end
         ) as accepted_at,
         -- No row that is still on its way can take a second completion back, so it does not wait for the cutoff.
-        not readings.is_cutoff_typed
-        and count(case when events.event in ({{ final }}) then 1 end) {{ of_id }}
-        > 1 + count(case when events.event = 'reopened' then 1 end) {{ of_id }} as has_completed_twice
-    from {{ ref('workaudit', 'int_workaudit__log_events') }} as events
-    inner join readings on events.source_number = readings.source_number and readings.is_last
-    where not events.is_of_worker
+        case
+            when
+                not readings.is_cutoff_typed and count(case when logged.event in ({{ final }}) then 1 end)
+                > 1 + count(case when logged.event = 'reopened' then 1 end)
+                then readings.cutoff_at
+        end as known_by
+    from logged
+    inner join readings on logged.source_number = readings.source_number and readings.is_last
+    group by
+        logged.work_id, logged.namespace, logged.source_number,
+        readings.has_acceptances, readings.is_cutoff_typed, readings.cutoff_at
 ),
 
 events as (
     select
-        *,
-        case when has_completed_twice and occurred_at > last_cutoff_at then last_cutoff_at else occurred_at end
-            as known_from
-    from stories
+        logged.*,
+        stories.accepted_at,
+        case when logged.occurred_at > stories.known_by then stories.known_by else logged.occurred_at end as known_from
+    from logged
+    inner join stories on {{ workaudit.same_id('logged', 'stories') }}
     -- A producer that uses an id again and again says so each time, the first included.
-    where not coalesce(event = 'reopened' and occurred_at <= accepted_at, false)
+    where not coalesce(logged.event = 'reopened' and logged.occurred_at <= stories.accepted_at, false)
 ),
 
 news as (

@@ -20,7 +20,7 @@ from workaudit.evidence.walk import OF_WORK, Folder, Walk
 from workaudit.warehouse import Warehouse, raw_name
 
 # From this size on, copying a ledger costs more than opening its files for each pass over it.
-LINK_FROM_BYTES = 4 * 2**20
+LINK_FROM_BYTES = 2**20
 
 
 @dataclass(frozen=True)

@@ -47,14 +47,15 @@ class DuckWarehouse(Warehouse):
 
     def keep_scratch(self) -> None:
         ids, timeline = "int_workaudit__ids", "int_workaudit__timeline"
-        is_cheap = f"(select count(*) from {self.scratch(ids)}) <= {MOST_LISTED_IDS_KEPT}"
+        # An ending that only the last snapshot has shown is kept for as long as that snapshot is.
+        needed = f"{self.scratch(ids)} where (is_known or is_followed or first_place < last_place)"
         self.workbench.execute(f"""
             create or replace table warehouse.{self.table(timeline)} as
             select source, source_number, revision, part, is_log, place, last_place from {self.scratch(timeline)}
-            where {is_cheap};
+            where (select count(*) from {needed}) <= {MOST_LISTED_IDS_KEPT};
             create or replace table warehouse.{self.table(ids)} as
-            select source_number, namespace, work_id, last_place from {self.scratch(ids)}
-            where source_number in (select source_number from warehouse.{self.table(timeline)} where not is_log);
+            select source_number, namespace, work_id, last_place from {needed}
+            and source_number in (select source_number from warehouse.{self.table(timeline)} where not is_log);
             drop table {self.scratch(ids)};
             drop table {self.scratch(timeline)}""")
 
