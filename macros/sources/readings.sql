@@ -49,10 +49,13 @@
 {%- endmacro %}
 
 
-{# Whether any log has this column. An aggregate of one that none has would still cost its room in every group. #}
-{% macro logs_have(name) %}
-    {% for source in workaudit.sources('events') if name in workaudit.mapped(source.table).columns %}
-        {{ return(true) }}
+{# Those of these columns that a log, or a status table, has. An aggregate of another would still cost its room. #}
+{% macro columns_of_sources(kind, wanted) %}
+    {% set names = [] if workaudit.is_running() else wanted | list %}
+    {% for source in workaudit.sources(kind) %}
+        {% for table in [source.table, source.accepted] + source.ended if table %}
+            {% do names.extend(workaudit.mapped(table).columns) %}
+        {% endfor %}
     {% endfor %}
-    {{ return(not workaudit.is_running()) }}
+    {{ return(wanted | select('in', names) | list) }}
 {% endmacro %}

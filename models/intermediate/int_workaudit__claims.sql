@@ -72,6 +72,46 @@
 {% endif %}
 
 {% if workaudit.has_sources('jobs') %}
+    {% set job_rows = ref('workaudit', 'int_workaudit__job_rows') %}
     {{ 'union all' if workaudit.reads_ledgers() }}
-    select * from {{ ref('workaudit', 'int_workaudit__job_rows') }}
+    {{ workaudit.ledger_row(
+        'accepted',
+        "case when created_at is null then 'incomplete_row' when is_withdrawn then 'submission' else 'acceptance' end",
+        happened_at='created_at',
+    ) }}
+    from {{ job_rows }}
+    where is_acceptance
+
+    union all
+    {{ workaudit.ledger_row(
+        'queued',
+        "case state when 'alive' then 'assumed_entry' when 'paused' then 'paused_entry' else 'queue_entry' end",
+        happened_at='since', attempt_id='attempt_id', available_at="case when state = 'queued' then available_at end",
+    ) }}
+    from {{ job_rows }}
+    where state in ('queued', 'paused', 'alive')
+
+    union all
+    {{ workaudit.ledger_row(
+        'leased',
+        "case when is_held then 'valid_lease' when held_until is null then 'incomplete_row' else 'expired_lease' end",
+        happened_at='since', attempt_id='attempt_id', worker_id='worker_id', release='release',
+        available_at='available_at', lease_expires_at='held_until',
+    ) }}
+    from {{ job_rows }}
+    where state = 'leased'
+
+    union all
+    {% set counted_as %}
+        case
+            when last_status is null or since is null then 'incomplete_row'
+            else {{ workaudit.outcome_counts_as('last_status', 'authorized_by') }}
+        end
+    {% endset %}
+    {{ workaudit.ledger_row(
+        'terminal', counted_as, happened_at='since', outcome='last_status', attempt_id='attempt_id',
+        worker_id='worker_id', release='release', authorized_by='authorized_by', is_time_stated='is_time_stated',
+    ) }}
+    from {{ job_rows }}
+    where state = 'ended'
 {% endif %}

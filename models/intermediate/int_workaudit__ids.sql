@@ -29,8 +29,8 @@ endings as (
 ),
 
 {% if has_claims %}
-    {% set of_tables = ['task', 'due_at', 'attempt_id', 'worker_id'] %}
-    {% set stated = of_tables if workaudit.has_sources('jobs') else workaudit.columns_of_ledgers(of_tables[:3]) %}
+    {% set stated = workaudit.columns_of_ledgers(['task', 'due_at', 'attempt_id'])
+        + workaudit.columns_of_sources('jobs', ['task', 'due_at', 'attempt_id', 'worker_id']) %}
     -- Each row has a mark, and an id has the marks of all its rows, as bits. Each outcome has a bit after these.
     {% set remembered, lapsed, irregular = 1, 2, 4 %}
     {% set marks_of_outcomes %}
@@ -128,7 +128,8 @@ endings as (
 {% endif %}
 
 {% if workaudit.has_sources('events') %}
-    {% set has_attempts, has_workers = workaudit.logs_have('attempt_id'), workaudit.logs_have('worker_id') %}
+    {% set stated = workaudit.columns_of_sources('events', ['task', 'due_at', 'attempt_id', 'worker_id']) %}
+    {% set has_attempts, has_workers = 'attempt_id' in stated, 'worker_id' in stated %}
     {% set completer = 'case when stage = 4 then worker_id end' %}
     {% set is_owed = -2 %}
     {% set described = [
@@ -203,9 +204,9 @@ endings as (
                 as has_two_attempts,
             {{ ('coalesce(min(' ~ completer ~ ') <> max(' ~ completer ~ '), false)') if has_workers else 'false' }}
                 as has_two_workers,
-            {{ 'max(task)' if workaudit.logs_have('task') else no_text }} as task,
+            {{ 'max(task)' if 'task' in stated else no_text }} as task,
             {{ workaudit.labels_of_rows() }} as labels,
-            {{ 'max(due_at)' if workaudit.logs_have('due_at') else no_time }} as due_at
+            {{ 'max(due_at)' if 'due_at' in stated else no_time }} as due_at
         from staged_events
         group by work_id, namespace, source_number
     ),

@@ -10,7 +10,7 @@ models:
   - name: int_workaudit__judged
     description: One row for each followed id at each place, with its verdict, its incident and any decision.
   - name: int_workaudit__job_rows
-    description: One row for each ledger row that a status table stands for.
+    description: One row for each row of a status table at each cutoff, with the state that it shows.
   - name: int_workaudit__log_words
     description: One row for each word that a log has for an event, with its meaning.
   - name: int_workaudit__log_events

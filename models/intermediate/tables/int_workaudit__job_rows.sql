@@ -1,4 +1,4 @@
--- The ledger rows that stand for each row of a status table, and of its promises and endings. One statement reads all.
+-- Each row of a status table, and of its promises and endings, with its state at each cutoff. One statement reads all.
 {{ config(enabled=workaudit.has_sources('jobs')) }}
 {% set between = workaudit.seconds_between %}
 {% set of_id = 'over (partition by work_id, namespace, source_number, place)' %}
@@ -86,52 +86,24 @@ placed as (
         )
 )
 
-{{ workaudit.ledger_row(
-    'accepted',
-    "case when created_at is null then 'incomplete_row'
-        when role = 'promise' and is_deleted then 'submission' else 'acceptance' end",
-    happened_at='created_at',
-) }}
+select
+    source_number,
+    place,
+    namespace,
+    work_id,
+    {{ workaudit.descriptions() | join(', ') }},
+    role = case when has_promises then 'promise' else 'job' end as is_acceptance,
+    role = 'promise' and is_deleted as is_withdrawn,
+    created_at,
+    state,
+    case state when 'alive' then null when 'leased' then coalesce(started_at, heard_at) else changed_at end as since,
+    is_second_run or held_until > cutoff_at as is_held,
+    held_until,
+    last_status,
+    role = 'job' and ended_at is not null as is_time_stated,
+    attempt_id,
+    worker_id,
+    release,
+    available_at,
+    authorized_by
 from placed
-where role = case when has_promises then 'promise' else 'job' end
-
-union all
-{{ workaudit.ledger_row(
-    'queued',
-    "case state when 'alive' then 'assumed_entry' when 'paused' then 'paused_entry' else 'queue_entry' end",
-    happened_at="case when state <> 'alive' then changed_at end",
-    attempt_id='attempt_id',
-    available_at="case when state = 'queued' then available_at end",
-) }}
-from placed
-where state in ('queued', 'paused', 'alive')
-
-union all
-{% set counted_as %}
-    case
-        when is_second_run or held_until > cutoff_at then 'valid_lease'
-        when held_until is null then 'incomplete_row'
-        else 'expired_lease'
-    end
-{% endset %}
-{{ workaudit.ledger_row(
-    'leased', counted_as, happened_at='coalesce(started_at, heard_at)', attempt_id='attempt_id', worker_id='worker_id',
-    release='release', available_at='available_at', lease_expires_at='held_until',
-) }}
-from placed
-where state = 'leased'
-
-union all
-{% set counted_as %}
-    case
-        when last_status is null or changed_at is null then 'incomplete_row'
-        else {{ workaudit.outcome_counts_as('last_status', 'authorized_by') }}
-    end
-{% endset %}
-{{ workaudit.ledger_row(
-    'terminal', counted_as, happened_at='changed_at', outcome='last_status', attempt_id='attempt_id',
-    worker_id='worker_id',
-    release='release', authorized_by='authorized_by', is_time_stated="role = 'job' and ended_at is not null",
-) }}
-from placed
-where state = 'ended'
