@@ -1,6 +1,5 @@
 -- A = Q ⊎ L ⊎ T: an accepted id is conserved when it has exactly one claim, in exactly one of the three.
 -- Every verdict on an id is decided in `explained`, below.
-{{ config(materialized='ephemeral') }}
 {% set two_claims = workaudit.literals(workaudit.sightings_of_two_claims()) %}
 
 with

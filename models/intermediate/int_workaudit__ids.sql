@@ -294,11 +294,12 @@ unlisted as (
     select owed.source_number, owed.namespace, owed.work_id
     from owed
     inner join sources on owed.source_number = sources.source_number
+    {% if workaudit.has_sources('events') %}
+        left join logs on owed.source_number = logs.source_number
+    {% endif %}
     where
         owed.is_owed and (sources.is_log or {{ 'false' if has_claims else 'true' }})
-        {% if workaudit.has_sources('events') %}
-            and owed.source_number not in (select logs.source_number from logs)
-        {% endif %}
+        and {{ 'logs.source_number is null' if workaudit.has_sources('events') else 'true' }}
     union all
     select source_number, 'default', break_id from timeline
     where break_reason is not null and part <> 'incoherent'

@@ -13,7 +13,7 @@ with
 -- What is remembered of an id is newer than a late snapshot, which is then only counted.
 verdicts as (
     select
-        *,
+        {{ id }}, place, cutoff_at, max_skew_seconds, verdict, is_over,
         coalesce(verdict <> 'CONSERVED', false) as is_finding,
         part <> 'late' or not is_remembered as is_recorded
     from {{ ref('workaudit', 'int_workaudit__disjoint_union') }}
@@ -80,6 +80,16 @@ confirmed as (
                 then cutoff_at
         end) {{ of_run }} order by place rows between unbounded preceding and current row)) as confirmed_at
     from opened
+),
+
+-- The other columns join only now, since each window sorts all that it is given.
+judged as (
+    select
+        ids.*,
+        confirmed.is_finding, confirmed.is_recorded, confirmed.run, confirmed.was_over, confirmed.had_incident,
+        confirmed.opened_at, confirmed.closes_at, confirmed.confirmed_at
+    from {{ ref('workaudit', 'int_workaudit__disjoint_union') }} as ids
+    inner join confirmed on {{ workaudit.same_id('ids', 'confirmed') }} and ids.place = confirmed.place
 ),
 
 states as (
@@ -150,7 +160,7 @@ states as (
             'resolved_at': 'resolutions.resolved_at',
             'resolved_through': 'resolutions.resolved_through',
         }, 'judged') }}
-    from confirmed as judged
+    from judged
     {{ workaudit.join_decisions('judged', 'decisions', id, since='judged.opened_at', until='judged.closes_at') }}
         -- Work that has been tried since may be lost anew.
         and coalesce(judged.tried_at <= resolutions.resolved_through, true)
