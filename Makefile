@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
-.PHONY: demo test test-all test-cloud test-superset lint lint-python lint-sql benchmark pins
+.PHONY: demo test test-all test-cloud test-superset lint lint-python lint-sql lint-sources benchmark pins
 
 demo: .venv/core-installed
 	@$(BIN)/workaudit demo
@@ -20,7 +20,7 @@ test-superset: .venv/dev-installed .venv/superset-installed
 	$(BIN)/pytest tests/python/views/superset_dashboard.py
 
 lint: .venv/dev-installed
-	@$(MAKE) --no-print-directory --jobs=2 lint-python lint-sql
+	@$(MAKE) --no-print-directory --jobs=2 lint-sql lint-python lint-sources
 
 lint-python:
 	$(BIN)/ruff check .
@@ -30,6 +30,8 @@ lint-python:
 
 lint-sql:
 	$(BIN)/sqlfluff lint models tests/data
+
+lint-sources:
 	LINT_TARGET=other $(BIN)/sqlfluff lint --config tests/lint/sources.cfg models/staging models/intermediate/events models/intermediate/tables tests/data
 
 benchmark: .venv/dev-installed
