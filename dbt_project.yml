@@ -29,6 +29,9 @@ models:
       +full_refresh: false
       +pre-hook: "{{ workaudit.before_step() }}"
       +post-hook: "{{ workaudit.after_step() }}"
+    effects:
+      +tags: workaudit_effects
+      +materialized: table
     marts:
       +materialized: view
       +contract: {enforced: true}

@@ -11,7 +11,8 @@
 #}
 {% macro remembered_calls(stored, among) -%}
     {%- set is_replaced -%}
-        later.is_revision and not later.is_id_reused and later.audit_id > kept.audit_id
+        later.is_revision and later.audit_id > kept.audit_id
+        and (not later.is_id_reused or {{ workaudit.is_same_start('kept', 'later') }})
         and {{ workaudit.is_same_call('kept', 'later') }} and later.identified_by = kept.identified_by
         and coalesce(later.receipt_id = kept.receipt_id, true)
     {%- endset -%}
@@ -20,7 +21,7 @@
     left join (
         select source, tool_name, call_id, max(audit_id) as last_audit_id
         from {{ stored }}
-        where is_revision and identified_by <> 'key'
+        where is_revision and not is_id_reused and identified_by <> 'key'
         group by source, tool_name, call_id
     ) as rereads on {{ workaudit.is_same_call('kept', 'rereads') }} and not kept.is_id_reused
 {%- endmacro %}
@@ -32,9 +33,9 @@
 {%- endmacro %}
 
 
-{% macro is_same_finding(one, other) -%}
-    {{ one }}.source = {{ other }}.source and {{ one }}.tool_name = {{ other }}.tool_name
-    and {{ one }}.work_id = {{ other }}.work_id
+{# An export may round its times, or have none. #}
+{% macro is_same_start(one, other) -%}
+    coalesce(abs({{ workaudit.seconds_between(one ~ '.started_at', other ~ '.started_at') }}) < 0.001, true)
 {%- endmacro %}
 
 
@@ -77,8 +78,9 @@
     {% if before is none %}
         {# Calls go first, so that a run which is cut off leaves nothing to be found anew. #}
         {% for name in ['hist_workaudit__calls', 'int_workaudit__calls', 'hist_workaudit__effects',
-            'int_workaudit__effect_incidents', 'workaudit__effect_incidents', 'workaudit__duplicate_effects',
-            'workaudit__unstable_keys', 'workaudit__effects_gate', 'workaudit__tools', 'workaudit__effect_fields'] %}
+            'int_workaudit__effect_findings', 'int_workaudit__effect_incidents', 'workaudit__effect_incidents',
+            'workaudit__duplicate_effects', 'workaudit__unstable_keys', 'workaudit__effects_gate', 'workaudit__tools',
+            'workaudit__effect_fields'] %}
             {% set relation = workaudit.effects_history(name, beside) %}
             {% if relation and source is none %}
                 {% do adapter.drop_relation(relation) %}

@@ -1,7 +1,7 @@
 -- Every call to a write tool that an audit has seen, stored again only when a record of it says something new.
 {{ config(
-    enabled=workaudit.audits_effects(), tags='workaudit_effects', materialized='incremental',
-    incremental_strategy=workaudit.appending(), full_refresh=false, on_schema_change='append_new_columns',
+    enabled=workaudit.audits_effects(), materialized='incremental', incremental_strategy=workaudit.appending(),
+    full_refresh=false, on_schema_change='append_new_columns',
 ) }}
 {% call set_sql_header(config) %}{{ workaudit.effects_header() }}{% endcall %}
 {% set compared = ['scope', 'status', 'receipt_id', 'result_digest', 'intent', 'likeness', 'problem'] %}
@@ -26,7 +26,7 @@ calls as (
     {% set is_known %}
         {{ workaudit.is_same_call('remembered', 'calls') }}
         and remembered.identified_by = calls.identified_by and not remembered.is_reread
-        and coalesce(abs({{ workaudit.seconds_between('remembered.started_at', 'calls.started_at') }}) < 0.001, true)
+        and {{ workaudit.is_same_start('remembered', 'calls') }}
         and (
             not {{ workaudit.differ('remembered', 'calls', compared) }}
             -- An older export, or part of a trace, knows less than is known already.
@@ -58,10 +58,12 @@ calls as (
     ),
 
     earlier as (
-        select news.source, news.tool_name, news.call_id, min(kept.started_at) as started_at
-        from news
-        inner join seen_again as kept on {{ workaudit.is_same_call('kept', 'news') }}
-        group by news.source, news.tool_name, news.call_id
+        select
+            source, tool_name, call_id, min(started_at) as started_at,
+            {{ workaudit.any_row("is_id_reused or problem = 'call_id_reused'") }} as is_id_reused
+        from seen_again
+        where call_id in (select call_id from news)
+        group by source, tool_name, call_id
     ),
 {% else %}
     news as (
@@ -69,7 +71,7 @@ calls as (
     ),
 
     earlier as (
-        select source, tool_name, call_id, started_at from calls
+        select source, tool_name, call_id, started_at, false as is_id_reused from calls
         where false
     ),
 {% endif %}
@@ -85,8 +87,8 @@ select
         news.{{ name }},
     {% endfor %}
     earlier.call_id is not null as is_revision,
-    coalesce(abs({{ workaudit.seconds_between('earlier.started_at', 'news.started_at') }}) >= 0.001, false)
-        as is_id_reused,
+    -- An id stays reused when its other rows have left the export.
+    coalesce(earlier.is_id_reused, false) or not {{ workaudit.is_same_start('earlier', 'news') }} as is_id_reused,
     news.found_in
 from news
 cross join numbered

@@ -1,217 +1,20 @@
--- The verdict on each intent, from all its remembered calls. A finding is stored when it opens, changes or clears.
+-- A finding is stored when it opens or changes, and once more without a verdict when it clears.
 {{ config(
-    enabled=workaudit.audits_effects(), tags='workaudit_effects', materialized='incremental',
-    incremental_strategy=workaudit.appending(), full_refresh=false, on_schema_change='append_new_columns',
+    enabled=workaudit.audits_effects(), materialized='incremental', incremental_strategy=workaudit.appending(),
+    full_refresh=false, on_schema_change='append_new_columns',
 ) }}
 {% call set_sql_header(config) %}{{ workaudit.effects_header() }}{% endcall %}
-{% set stored = ref('workaudit', 'hist_workaudit__calls') %}
+{% set findings = ref('workaudit', 'int_workaudit__effect_findings') %}
 {% set no_text = workaudit.null_as('text') %}
-{% set in_order = 'order by first_started_at nulls last, first_audit_id, first_call_id' %}
-{% set alike = 'partition by source, tool_name, identified_by, likeness' %}
 {% set described = [
     'scope', 'first_call_id', 'reason', 'absent_fields', 'call_count', 'effect_count', 'call_ids', 'receipt_ids',
     'idempotency_key', 'first_started_at', 'last_started_at', 'intent', 'likeness',
-] %}
+] | join(', ') %}
+{% set compared = ['reason', 'call_count', 'effect_count', 'call_ids', 'intent', 'last_started_at'] %}
+{% set is_same = 'standing.source = findings.source and standing.tool_name = findings.tool_name'
+    ~ ' and standing.work_id = findings.work_id' %}
 
 with
-
--- Nearly every intent has one call, and is like no other. Only the rest need a closer look.
-{% for name in ['intent', 'likeness'] %}
-    repeated_{{ name }} as (
-        select {{ name }} from {{ stored }}
-        where may_have_effect and {{ name }} is not null
-        group by {{ name }}
-        having count(*) > 1
-    ),
-{% endfor %}
-
-unusual as (
-    select calls.*, repeated_intent.intent is not null or repeated_likeness.likeness is not null as is_repeated
-    from {{ stored }} as calls
-    left join repeated_intent on calls.intent = repeated_intent.intent
-    left join repeated_likeness on calls.likeness = repeated_likeness.likeness
-    where
-        calls.may_have_effect and (
-            repeated_intent.intent is not null or repeated_likeness.likeness is not null
-            or calls.problem is not null or calls.is_id_reused
-        )
-),
-
-looked_at as (
-    {{ workaudit.remembered_calls(stored, 'unusual') }}
-),
-
-suspects as (
-    select *, identified_by || intent as finding, {{ no_text }} as unjudged_for
-    from looked_at
-    where is_repeated and intent is not null
-
-    union all
-    select
-        *,
-        case when problem = 'field_absent' then absent_fields end as finding,
-        coalesce(problem, 'call_id_reused') as unjudged_for
-    from looked_at
-    where
-        (problem is not null or is_id_reused) and not is_reread
-        -- A field that is no longer asked for is not missed.
-        and (
-            problem is distinct from 'field_absent'
-            or {{ workaudit.place_of(workaudit.identified_by(), 'identified_by') }} = 1
-        )
-),
-
-placed as (
-    select
-        *,
-        case when unjudged_for is null then scope else '' end as finding_scope,
-        status = 'completed' or receipt_id is not null as took_effect,
-        started_at is null and call_id like 'chat/%' as is_of_transcript,
-        -- What calls have in common if they are known to be one effect.
-        coalesce(
-            case when {{ workaudit.has_rule('destination_deduplicates') }} then 'key ' || idempotency_key end,
-            'receipt ' || receipt_id
-        ) as effect,
-        row_number() over (
-            partition by source, tool_name, case when unjudged_for is null then scope end, finding, unjudged_for
-            order by started_at nulls last, audit_id, call_id, receipt_id nulls last
-        ) as place
-    from suspects
-),
-
-tallied as (
-    select
-        source,
-        tool_name,
-        finding_scope as scope,
-        unjudged_for,
-        max(identified_by) as identified_by,
-        max(intent) as intent,
-        case when unjudged_for is null and not {{ workaudit.has_rule('exact') }} then max(likeness) end as likeness,
-        case when unjudged_for is not null then finding end as absent_fields,
-        max(case when place = 1 then call_id end) as first_call_id,
-        count(*) as call_count,
-        count(distinct receipt_id) as receipts,
-        count(distinct coalesce(effect, 'call ' || call_id)) as most_effects,
-        -- Equal answers may be a replay that nothing marked as one. A transcript may show a call that a trace does too.
-        greatest(
-            {% for is_kind in ['is_of_transcript', 'not is_of_transcript'] %}
-                count(distinct case
-                    when took_effect and {{ is_kind }}
-                        then coalesce(effect, 'result ' || result_digest, 'call ' || call_id)
-                end){{ ',' if not loop.last }}
-            {% endfor %}
-        ) as fewest_effects,
-        count(case when is_of_transcript then 1 end) as of_transcripts,
-        min(coalesce(effect, 'call ' || call_id)) as any_effect,
-        count(case when status = 'timeout' then 1 end) as timeouts,
-        count(case when status = 'error' then 1 end) as errors,
-        count(case when status = 'running' then 1 end) as still_running,
-        count(case when took_effect then 1 end) as completions,
-        count(case when not is_reread then 1 end) as not_reread,
-        {{ workaudit.first_few('call_id') }} as call_ids,
-        {{ workaudit.first_few('receipt_id') }} as receipt_ids,
-        max(case when place = 1 then found_in end) as first_found_in,
-        max(case when place = 2 then found_in end) as second_found_in,
-        case when min(idempotency_key) = max(idempotency_key) then min(idempotency_key) end as idempotency_key,
-        min(audit_id) as first_audit_id,
-        min(started_at) as first_started_at,
-        case when count(started_at) = count(*) then max(started_at) end as last_started_at
-    from placed
-    group by source, tool_name, finding_scope, finding, unjudged_for
-),
-
--- An earlier intent that may be the same action: a nearly equal one in its scope, or one across a lack of scope.
-compared as (
-    select
-        *,
-        lag(first_call_id) over ({{ alike }}, scope {{ in_order }}) as alike_in_scope,
-        case
-            when scope = '' then lag(first_call_id) over ({{ alike }} {{ in_order }})
-            else min(case when scope = '' then first_call_id end) over (
-                    {{ alike }} {{ in_order }} rows between unbounded preceding and current row
-                )
-        end as alike_across_scopes,
-        likeness is not null and row_number() over ({{ alike }}, any_effect {{ in_order }}) = 1 as is_another_effect,
-        case when likeness is null then not_reread else sum(not_reread) over ({{ alike }}) end > 0 as is_current
-    from tallied
-),
-
-reasoned as (
-    select
-        *,
-        case
-            when unjudged_for is not null then unjudged_for
-            when receipts > 1 then 'two_receipts'
-            when fewest_effects > 1 then 'two_completions'
-            when most_effects > 1 and timeouts > 0 then 'timeout_and_retry'
-            when most_effects > 1 and errors > 0 then 'error_and_retry'
-            when most_effects > 1 and still_running > 0 then 'still_running'
-            when most_effects > 1 and completions < call_count then 'unknown_and_retry'
-            when most_effects > 1 and of_transcripts between 1 and call_count - 1 then 'also_in_transcript'
-            when most_effects > 1 then 'same_result_twice'
-            when is_another_effect and alike_in_scope is not null then 'nearly_equal'
-            when is_another_effect and alike_across_scopes is not null then 'scope_absent'
-        end as reason
-    from compared
-    where is_current
-),
-
-judged as (
-    select
-        *,
-        coalesce(unjudged_for || coalesce(':' || absent_fields, ''), first_call_id) as work_id,
-        case
-            when unjudged_for is not null then 'UNVERIFIABLE'
-            when reason in ('two_receipts', 'two_completions') then 'CONFIRMED'
-            else 'POSSIBLE'
-        end as verdict,
-        case
-            when reason in ('nearly_equal', 'scope_absent') then coalesce(alike_in_scope, alike_across_scopes)
-        end as alike_call_id
-    from reasoned
-    where reason is not null
-),
-
--- Under old and new identifying fields, one call may begin two findings.
-ranked as (
-    select
-        source,
-        tool_name,
-        work_id,
-        verdict,
-        nullif(scope, '') as scope,
-        first_call_id,
-        reason,
-        absent_fields,
-        call_count + case when alike_call_id is null then 0 else 1 end as call_count,
-        case when unjudged_for is null then greatest(receipts, fewest_effects) end as effect_count,
-        coalesce(alike_call_id || ', ', '') || call_ids as call_ids,
-        receipt_ids,
-        idempotency_key,
-        first_started_at,
-        last_started_at,
-        intent,
-        likeness,
-        case
-            when identified_by like '[%'
-                then substr(identified_by, 2, {{ workaudit.place_of("']'", 'identified_by') }} - 2)
-        end as identifying_fields,
-        case
-            when first_found_in <> second_found_in then first_found_in || '; ' || second_found_in
-            else coalesce(first_found_in, second_found_in)
-        end as found_in,
-        row_number() over (
-            partition by source, tool_name, work_id
-            order by verdict asc, last_started_at desc nulls first, call_ids desc, reason asc
-        ) as place
-    from judged
-),
-
-findings as (
-    select source, tool_name, work_id, verdict, {{ described | join(', ') }}, identifying_fields, found_in from ranked
-    where place = 1
-),
 
 {% if is_incremental() %}
     standing as (
@@ -225,21 +28,19 @@ findings as (
 {% endif %}
 
 changes as (
-    select *
-    from findings
+    select source, tool_name, work_id, verdict, {{ described }}, identifying_fields, found_in
+    from {{ findings }} as findings
     {% if is_incremental() %}
         where
             not exists (
                 select 1 from standing
-                where
-                    {{ workaudit.is_same_finding('standing', 'findings') }}
-                    and not {{ workaudit.differ('standing', 'findings', ['reason', 'call_count', 'effect_count', 'call_ids', 'intent']) }}
+                where {{ is_same }} and not {{ workaudit.differ('standing', 'findings', compared) }}
             )
 
         union all
-        select source, tool_name, work_id, {{ no_text }} as verdict, {{ described | join(', ') }}, {{ no_text }}, {{ no_text }}
+        select source, tool_name, work_id, {{ no_text }}, {{ described }}, {{ no_text }}, {{ no_text }}
         from standing
-        where not exists (select 1 from findings where {{ workaudit.is_same_finding('standing', 'findings') }})
+        where not exists (select 1 from {{ findings }} as findings where {{ is_same }})
     {% endif %}
 )
 
@@ -248,7 +49,7 @@ select
     tool_name,
     work_id,
     verdict,
-    {{ described | join(', ') }},
+    {{ described }},
     {{ workaudit.next_effects_audit() }} as audit_id,
     {{ workaudit.now() }} as audited_at,
     (select max(job) from ({{ workaudit.call_files() }}) as files) as job,

@@ -1,5 +1,5 @@
 -- One row for each call in this run's evidence, with its intent and whatever keeps it from being judged.
-{{ config(enabled=workaudit.audits_effects(), tags='workaudit_effects', materialized='table') }}
+{{ config(enabled=workaudit.audits_effects()) }}
 {% call set_sql_header(config) %}{{ workaudit.effects_header() }}{% endcall %}
 {% set tools = workaudit.write_tools() %}
 {% set no_text = workaudit.null_as('text') %}
@@ -156,18 +156,6 @@ copied_ids as (
 copies as (
     select
         *,
-        row_number() over (
-            partition by source, tool_name, call_id
-            order by
-                case
-                    when status = 'enclosing' then 0 when status = 'completed' then 1
-                    when receipt_id is not null then 2 when status = 'running' then 4 else 3
-                end asc,
-                ended_at desc nulls last,
-                status desc nulls last,
-                named_intent asc nulls last,
-                receipt_id asc nulls last
-        ) as place,
         min(receipt_id) {{ of_call }} as first_receipt_id,
         min(receipt_id) {{ of_call }} <> max(receipt_id) {{ of_call }} as has_two_receipts,
         min(named_intent) {{ of_call }} <> max(named_intent) {{ of_call }}
@@ -177,12 +165,32 @@ copies as (
     where call_id in (select call_id from copied_ids)
 ),
 
+-- Under a reused id, each start is a call of its own.
+ranked as (
+    select
+        *,
+        row_number() over (
+            partition by source, tool_name, call_id, case when is_id_reused then started_at end
+            order by
+                case
+                    when status = 'enclosing' then 0 when status = 'completed' then 1
+                    when receipt_id is not null then 2 when status = 'running' then 4 else 3
+                end asc,
+                ended_at desc nulls last,
+                status desc nulls last,
+                named_intent asc nulls last,
+                receipt_id asc nulls last,
+                started_at asc nulls last
+        ) as place
+    from copies
+),
+
 calls as (
     -- Two receipts are two effects, even under one id.
-    select * from copies
+    select * from ranked
     where place = 1 or has_two_receipts
     union all
-    select *, 1 as place, receipt_id as first_receipt_id, false as has_two_receipts, false as is_id_reused
+    select *, receipt_id as first_receipt_id, false as has_two_receipts, false as is_id_reused, 1 as place
     from intended
     where not exists (
             select 1 from copied_ids

@@ -1,5 +1,5 @@
 -- The versions of each finding, with what people decided of them, as incidents.
-{{ config(enabled=workaudit.audits_effects(), tags='workaudit_effects', materialized='table') }}
+{{ config(enabled=workaudit.audits_effects()) }}
 {% call set_sql_header(config) %}{{ workaudit.effects_header() }}{% endcall %}
 {% set version = 'source, tool_name, work_id, audit_id' %}
 {% set in_order = 'over (partition by source, tool_name, work_id order by audit_id' %}
@@ -14,7 +14,12 @@ versions as (
         audited_at as changed_at,
         case when verdict is null then 'corrected' end as resolution,
         lead(audited_at) {{ in_order }}) as next_at,
-        call_count <= lag(call_count) {{ in_order }}) and verdict >= lag(verdict) {{ in_order }}) as is_no_worse
+        -- One call may be corrected while another is added, which leaves the count as it was.
+        verdict >= lag(verdict) {{ in_order }})
+        and call_count <= lag(call_count) {{ in_order }})
+        and (call_count < lag(call_count) {{ in_order }}) or call_ids = lag(call_ids) {{ in_order }}))
+        and coalesce(last_started_at <= lag(last_started_at) {{ in_order }}), true)
+        and coalesce(effect_count <= 1 or effect_count <= lag(effect_count) {{ in_order }}), true) as is_no_worse
     from {{ ref('workaudit', 'hist_workaudit__effects') }}
 ),
 

@@ -1,6 +1,4 @@
-{{ config(
-    enabled=workaudit.audits_effects(), tags='workaudit_effects', materialized='table', contract={'enforced': true}
-) }}
+{{ config(enabled=workaudit.audits_effects(), contract={'enforced': true}) }}
 
 select
     source,

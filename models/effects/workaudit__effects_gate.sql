@@ -1,7 +1,5 @@
 -- What fails the audit of effects, and what only warns. Its tests read nothing else, and nothing reads this.
-{{ config(
-    enabled=workaudit.audits_effects(), tags='workaudit_effects', materialized='table', contract={'enforced': true}
-) }}
+{{ config(enabled=workaudit.audits_effects(), contract={'enforced': true}) }}
 {% set write_tools = workaudit.write_tools() %}
 {% set no_text = workaudit.null_as('text') %}
 

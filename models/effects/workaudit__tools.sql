@@ -1,7 +1,6 @@
-{{ config(
-    enabled=workaudit.audits_effects(), tags='workaudit_effects', materialized='table', contract={'enforced': true}
-) }}
+{{ config(enabled=workaudit.audits_effects(), contract={'enforced': true}) }}
 {% call set_sql_header(config) %}{{ workaudit.effects_header() }}{% endcall %}
+{% set calls = ref('workaudit', 'int_workaudit__calls') %}
 {% set tools = workaudit.write_tools() %}
 {% set id_name = '(^|[._])(id|number|no|ref|sku|email|to|recipient)$|[a-z]I[dD]$' %}
 {% set unfit_name = '[.][0-9#]|,|request|idempot|trace|nonce|call_?id' %}
@@ -17,10 +16,6 @@
 
 with
 
-calls as (
-    select * from {{ ref('workaudit', 'int_workaudit__calls') }}
-),
-
 -- To suggest fields: some calls of each tool, while none is named or where a named field is absent.
 samples as (
     select *, row_number() over (partition by tool_name order by call_id) as place
@@ -29,7 +24,7 @@ samples as (
         not from_guard and arguments is not null and tool_name <> ''
         {% if tools %}
             and tool_name in (
-                select tool_name from calls
+                select tool_name from {{ calls }}
                 where problem = 'field_absent'
             )
         {% endif %}
@@ -101,7 +96,7 @@ tallied as (
         count(case when is_write then 1 end) as write_count,
         min(started_at) as first_started_at,
         max(started_at) as last_started_at
-    from calls
+    from {{ calls }}
     where status is distinct from 'enclosing'
     group by tool_name, absent_fields
 )

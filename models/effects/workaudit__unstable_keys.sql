@@ -1,6 +1,4 @@
-{{ config(
-    enabled=workaudit.audits_effects(), tags='workaudit_effects', materialized='table', contract={'enforced': true}
-) }}
+{{ config(enabled=workaudit.audits_effects(), contract={'enforced': true}) }}
 {% call set_sql_header(config) %}{{ workaudit.effects_header() }}{% endcall %}
 {% set tools = workaudit.write_tools() %}
 {# Where the values of a field look different from call to call, the first of these names them. #}

@@ -53,10 +53,11 @@ def run(folder: Path, large: bool) -> Iterator[Comparison]:
         # In a process of its own: a child's peak memory starts from its parent's.
         timed(sys.executable, "-c", WRITE, f"copy ({rows}) to {sql_string(path)}")
         audit = (WORKAUDIT, "effects", path, TOOL, "--json", "--warehouse", folder / f"effects-{count}-{number}.duckdb")
-        if number == 0:  # The models are compiled once for these settings.
+        if number == 0:  # The models are compiled twice for these settings: without history, and with it.
             few = f"select * exclude (intent) from ({CALLS.format(count=2, every=2)})"
             timed(sys.executable, "-c", WRITE, f"copy ({few}) to {sql_string(folder / 'few.parquet')}")
-            timed(WORKAUDIT, "effects", "few.parquet", TOOL, exit_code=1, cwd=folder)
+            for _ in range(2):
+                timed(WORKAUDIT, "effects", "few.parquet", TOOL, exit_code=1, cwd=folder)
         ours = timed(*audit, exit_code=1)
         if (confirmed := json.loads(ours.output)["effects"]["counts"]["CONFIRMED"]) != count // every:
             raise RuntimeError(f"{shape}: {confirmed} duplicates were confirmed, not {count // every}")

@@ -18,7 +18,7 @@ from workaudit.warehouse import Location, Warehouse, open_warehouse
 
 STEPS = {
     "int_workaudit__calls": "Finding the intent of each tool call",
-    "hist_workaudit__effects": "Looking for repeated effects",
+    "int_workaudit__effect_findings": "Looking for repeated effects",
 }
 _TOOLS, _INCIDENTS = "workaudit__tools", "workaudit__effect_incidents"
 _LOADED_CALLS = {"workaudit_tool_calls": "loaded"}

@@ -41,6 +41,7 @@ def incidents(site):
 @pytest.mark.slow
 def test_incidents_over_three_exports(site, tmp_path):
     twice, retried = [call(1), call(2)], [call(1, "timeout", ended_at=at(2)), call(3)]
+    reused, again = [call(1), call(2, call_id="c1", id="b")], ["c1 CONFIRMED closed resolved", "c1 CONFIRMED open"]
     # What each export holds, and the incidents after the last.
     stories = {
         "aged out": (twice, [], [], ["c1 CONFIRMED open"]),
@@ -51,12 +52,33 @@ def test_incidents_over_three_exports(site, tmp_path):
         "proved": (retried, [call(1, receipt_id="r1")], [call(1, "running")], ["c1 CONFIRMED open"]),
         "second receipt": ([call(1, receipt_id="a")], [call(1, receipt_id="b")], [], ["c1 CONFIRMED open"]),
         "id reused": ([call(1)], [call(2, call_id="c1")], [], ["call_id_reused UNVERIFIABLE open"]),
+        "id reused, old export": (reused[:1], reused[1:], reused[:1], ["call_id_reused UNVERIFIABLE open"]),
+        "id reused, half aged out": (reused, reused[1:], reused[:1], ["call_id_reused UNVERIFIABLE open"]),
+        "id mended": (
+            *(reused[:1], reused[1:], [call(1), call(2, id="b")]),
+            ["call_id_reused UNVERIFIABLE closed corrected"],
+        ),
+        "resolved reuse": (reused, reused[1:], reused, ["call_id_reused UNVERIFIABLE closed resolved"]),
+        "resolved reuse, then again": (
+            *(reused, reused, [*reused, call(3, "timeout", call_id="c1")]),
+            ["call_id_reused UNVERIFIABLE closed resolved", "call_id_reused UNVERIFIABLE open"],
+        ),
         "blind": ([call(1, arguments="")], [call(2)], [], ["arguments_not_recorded UNVERIFIABLE open"]),
         "mended": ([call(1, "fine")], [call(1)], [], ["unrecognised_status UNVERIFIABLE closed corrected"]),
         "acknowledged": (twice, twice, [], ["c1 CONFIRMED acknowledged"]),
         "acknowledged, then proved": (retried, [call(4)], [], ["c1 CONFIRMED open"]),
         "resolved": (twice, twice, twice, ["c1 CONFIRMED closed resolved"]),
-        "resolved, then again": (twice, twice, [call(3)], ["c1 CONFIRMED closed resolved", "c1 CONFIRMED open"]),
+        "resolved, then again": (twice, twice, [call(3)], again),
+        "resolved, then a third effect": ([*twice, call(3, "running")], [], [call(3)], again),
+        "resolved, then one for another": (
+            *(retried, [call(3, "no_effect"), call(4, "timeout")], []),
+            ["c1 POSSIBLE closed resolved", "c1 POSSIBLE open"],
+        ),
+        "resolved near repeat, then a retry": (
+            *([call(0, id="A"), call(1)], [call(2, "timeout")], []),
+            ["c1 POSSIBLE closed resolved", "c1 POSSIBLE open"],
+        ),
+        "resolved, then one less": ([*twice, call(3)], [call(3, "no_effect")], [], again[:1]),
     }
     rng = random.Random(0)
     stream = [call(n, id=rng.randrange(150)) for n in range(120)]
@@ -71,8 +93,10 @@ def test_incidents_over_three_exports(site, tmp_path):
     first = audit(0)
     decide(site, "acknowledge", "acknowledged", "--for=1d")
     decide(site, "acknowledge", "acknowledged, then proved", "--for=1d", "--verdict=POSSIBLE")
-    decide(site, "resolve", "resolved")
-    decide(site, "resolve", "resolved, then again")
+    for source in (source for source in stories if source.startswith("resolved")):
+        assert (
+            site.run("resolve", first[source]["work_id"], f"--source={source}", "--by=ops", "--why=refunded").code == 0
+        )
     audit(1)
     last = audit(2)
 

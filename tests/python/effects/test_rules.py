@@ -112,6 +112,10 @@ CASES = {
         NONE,
     ),
     "one id, two starts": ([call(call_id="c")] * 2, unverifiable("call_id_reused")),
+    "one id, and its last call did nothing": (
+        [call(status=s, call_id="c", ended_at=at(9 + n)) for n, s in enumerate(("timeout", "no_effect"))] + [call()],
+        [("POSSIBLE", "timeout_and_retry"), *unverifiable("call_id_reused")],
+    ),
     "one id, two receipts": (
         [call(call_id="c", started_at=at(0), receipt_id=receipt) for receipt in "ab"],
         [("CONFIRMED", "two_receipts")],
@@ -129,6 +133,14 @@ CASES = {
     "case, with one receipt": ([call({"id": id}, receipt_id="r") for id in "aA"], NONE),
     "case, in two scopes": ([call({"id": id}, scope=id) for id in "aA"], NONE),
     "case that matters": ([call({"id": id}, tool_name="cased") for id in "aA"], NONE),
+    "case that matters, and one scope": (
+        [call(tool_name="cased", scope=scope) for scope in ("a", None)],
+        [("POSSIBLE", "scope_absent")],
+    ),
+    "one key, and one scope": (
+        [call(None, tool_name="other", idempotency_key="k", scope=scope) for scope in ("a", None)],
+        [("POSSIBLE", "scope_absent")],
+    ),
     "alike to the guard": (
         [
             call(None, tool_name="guarded", arguments_digested=True, idempotency_key=key * 64, likeness="l")
