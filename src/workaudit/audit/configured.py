@@ -23,6 +23,7 @@ from workaudit.evidence.walk import has_entries
 from workaudit.warehouse import Location, Warehouse
 
 _OF_ONE_RUN = ("workaudit_again_since", "workaudit_max_age_seconds")
+_FEW_ROWS = 100_000
 
 
 @contextmanager
@@ -35,16 +36,22 @@ def audited_config(
     when: When | None = None,
     variables: Mapping[str, Any] | None = None,
     on_step: Callable[[str], None] = lambda _: None,
+    was_quick: bool = False,
 ) -> Iterator[tuple[Warehouse, Loaded]]:
     """As `run.audited`. It collects nothing: `uncollected` has the error of each source whose collection failed.
 
     A caller that has `fetched` the sources' rows itself also trims the recorders' stores itself.
+    `was_quick` says that the last audit of this warehouse was.
     """
     stated = variables_of(config, variables or {})
 
     def fill(warehouse: Warehouse) -> tuple[Loaded, Mapping[str, Any]]:
         unread = {name: str(error) for name, error in (uncollected or {}).items()} | unfetched
-        return _load(warehouse, config, when or When(), stated, unread, rows)
+        loaded, built_with = _load(warehouse, config, when or When(), stated, unread, rows)
+        if was_quick and loaded.read.rows < _FEW_ROWS and not loaded.has_calls:
+            # More threads would add a fifth to its CPU time, and save none.
+            warehouse.workbench.execute("set threads = 1")
+        return loaded, built_with
 
     with (
         recordings_of(config) if fetched is None else nullcontext((fetched, dict[str, str]())) as (rows, unfetched),

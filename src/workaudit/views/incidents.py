@@ -57,7 +57,7 @@ def clipped(column: str, limit: int = MAX_NAME) -> str:
 class IncidentCopy:
     """Parquet files, which last as long as this object. Its SQL runs in any DuckDB."""
 
-    def __init__(self, warehouse: Warehouse) -> None:
+    def __init__(self, warehouse: Warehouse, statuses: list[Row] | None = None) -> None:
         present = [name for name in (tables.INCIDENTS, tables.EFFECT_INCIDENTS) if warehouse.has(name)]
         if not present:
             warehouse.require(tables.INCIDENTS)
@@ -67,8 +67,9 @@ class IncidentCopy:
         for name in present:
             of_effects = name == tables.EFFECT_INCIDENTS
             self._keep(warehouse, "stored", f"select *, {of_effects} as is_of_effects from {warehouse.table(name)}")
-        if tables.INCIDENTS in present:
-            standing = tables.at_last_verified(warehouse, tables.whole(warehouse, tables.STATUS))
+        unclosed = f"select 1 from {self.part('stored')} where closed_at is null limit 1"
+        if tables.INCIDENTS in present and warehouse.workbench.execute(unclosed).fetchall():
+            standing = tables.at_last_verified(warehouse, statuses or tables.whole(warehouse, tables.STATUS))
             self._keep(warehouse, "rows", f"select * from {warehouse.table(tables.FINDING_ROWS)} where {standing}")
 
     def _keep(self, warehouse: Warehouse, part: str, sql: str) -> None:

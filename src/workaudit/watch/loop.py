@@ -35,6 +35,7 @@ LEAST_PAUSE_SECONDS = 0.3
 FIRST_PATIENCE_SECONDS = 10
 # A leader that has not been heard for a cycle, and at least this long, is replaced.
 LEAST_LEASE_SECONDS = 10
+QUICK_AUDIT_SECONDS = 2
 log = logging.getLogger("workaudit.watch")
 
 
@@ -47,6 +48,7 @@ class Watch:
         self._taken_over: int | None = None
         self._reached_at = time.monotonic()
         self._lull: Lull | None = None
+        self._was_quick = False
         self._config = retention.with_own_folders(config, self._home.folder)
         self._keep = settings.keep or retention.usual_keep(config)
         labels = variables_of(config, variables).get("workaudit_labels", [])
@@ -161,13 +163,21 @@ class Watch:
             return {}
         cuts = {name: paths for name, paths in self._retention.cuts().items() if name not in found.unread}
         audit = audited_config(
-            self._location, self._config, uncollected=found.unread, fetched=found.fetched, variables=self._variables
+            self._location,
+            self._config,
+            uncollected=found.unread,
+            fetched=found.fetched,
+            variables=self._variables,
+            was_quick=self._was_quick,
         )
+        read_at = time.monotonic()
         with self._turn, audit as (warehouse, loaded):
+            self._was_quick = time.monotonic() - read_at < QUICK_AUDIT_SECONDS
             incidents = Incidents(warehouse, has_calls=loaded.has_calls)
             state = incidents.state(None if is_first else self.health.state)
             self._notifier.audited(state, incidents, found.starting)
-            self._page.refresh(warehouse)
+            if self._settings.listen:
+                self._page.refresh(warehouse, incidents.statuses)
             self._log_changes(state)
             self.health.state, self.health.audited_at = state, time.time()
             for name, trim in trims_due(warehouse, found.fetched).items():

@@ -11,6 +11,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from workaudit.text import named_sql, sql_string
 from workaudit.views import tables
+from workaudit.views.report.read import read_statuses
 from workaudit.warehouse import Warehouse
 from workaudit.warehouse.base import Row
 
@@ -54,11 +55,13 @@ class Kept(Generic[T]):
     good_until: float = 0
 
 
-def _kept(before: Kept[T] | None, counts: object, read: Callable[[], list[T]]) -> Kept[T]:
+def _kept(before: Kept[T] | None, counts: object, read: Callable[[], list[T]], expects_rows: bool) -> Kept[T]:
     if before and before.counts == counts and time.monotonic() < before.good_until:
         return before
     began, rows = time.monotonic(), read()
-    return Kept(rows, counts, began + min((time.monotonic() - began) / SHARE_OF_TIME, LONGEST_REUSE_SECONDS))
+    # Rows can change behind equal counts, but none can appear while the counts say that there are none.
+    seconds = (time.monotonic() - began) / SHARE_OF_TIME if rows or expects_rows else LONGEST_REUSE_SECONDS
+    return Kept(rows, counts, began + min(seconds, LONGEST_REUSE_SECONDS))
 
 
 @dataclass(frozen=True)
@@ -101,11 +104,15 @@ class Incidents:
             rows += f" union all {select(tables.EFFECT_INCIDENTS, of_the_job)}"
         return rows
 
+    @cached_property
+    def statuses(self) -> list[Row]:
+        """Of every source in the warehouse. The page needs them too, and their view is slow to answer."""
+        return read_statuses(self._warehouse)
+
     def state(self, before: State | None = None) -> State:
         warehouse = self._warehouse
-        sources = warehouse.query(
-            f"select * from {warehouse.table(tables.STATUS)} where {self._in_run} order by source"
-        )
+        in_run = {row["source"] for row in warehouse.query(warehouse.fill("select source from {workaudit__last_run}"))}
+        sources = sorted((row for row in self.statuses if row["source"] in in_run), key=lambda row: row["source"])
         gate = warehouse.query(warehouse.fill("select * from {workaudit__gate}"))
         doubts = [row for row in gate if row["fails_job"] and row["reason"] == "no_snapshot"]
         if self._has_calls:
@@ -116,11 +123,12 @@ class Incidents:
         counts = {tuple(row[name] for name in of_gate) for row in gate if row["fails_job"]}
         counts |= {(row["source"], row["open_incidents"], row["acknowledged_incidents"]) for row in sources}
         # The gate does not count repeated effects.
-        standing = _kept(
-            before.standing if before and not self._has_calls else None, counts, lambda: self._groups(self._rows)
-        )
+        known = before.standing if before and not self._has_calls else None
+        has_some = any(row["status"] != "ok" or row["acknowledged_incidents"] for row in sources)
+        standing = _kept(known, (counts, has_some), lambda: self._groups(self._rows), has_some)
 
-        ended = _kept(before.ended if before else None, [row["doubt"] for row in sources], lambda: self._query("ended"))
+        signs = [(row["doubt"], bool(row["attention_count"])) for row in sources]
+        ended = _kept(before.ended if before else None, signs, lambda: self._query("ended"), any(map(any, signs)))
         queues = self._query("queues", limit=MOST_QUEUES)
         warnings = self._groups(self._sql("stuck")) if queues and queues[0]["all_stuck"] else []
         # An outcome such as failed is no warning, since the queue has dealt with it.

@@ -4,7 +4,7 @@ import hashlib
 import tempfile
 import threading
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
@@ -30,7 +30,7 @@ from workaudit.warehouse import Location, Warehouse, open_warehouse
 from workaudit.warehouse.base import Row
 
 # Loss rates read every id in history, so on a large one they are read again less often than the rest.
-SHARE_OF_TIME_FOR_LOSSES = 0.02
+SHARE_OF_TIME_FOR_LOSSES = 0.002
 LOOK_UP_WAIT_SECONDS, DECISION_WAIT_SECONDS, AUDIT_WAIT_SECONDS = 1, 60, 15
 MAX_INCIDENTS_OF_AN_ID = 50
 MAX_COPY_AGE_SECONDS = 60
@@ -59,12 +59,12 @@ class LivePage:
         self._losses: list[Row] = []
         self._losses_due = self._copy_due = time.monotonic()
 
-    def refresh(self, warehouse: Warehouse) -> None:
+    def refresh(self, warehouse: Warehouse, statuses: Sequence[Row] = ()) -> None:
         if (start := time.monotonic()) >= self._losses_due:
             self._losses = read_losses(warehouse)
             self._losses_due = start + (time.monotonic() - start) / SHARE_OF_TIME_FOR_LOSSES
         recent = self._report if start < self._copy_due else None
-        report = read_report(warehouse, self._losses, recent)
+        report = read_report(warehouse, self._losses, recent, statuses)
         if not recent or recent.incidents is not report.incidents:
             self._copy_due = start + MAX_COPY_AGE_SECONDS
         # A source that was never read has no cutoff to date it by.

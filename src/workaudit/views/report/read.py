@@ -1,5 +1,6 @@
 """Gather what the page shows. Each list is bounded, and comes with the total that it was cut from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -43,12 +44,14 @@ class Report:
         return read_kinds(self.incidents, Filter(), self.sources) if self.incidents else []
 
 
-def read_report(warehouse: Warehouse, losses: list[Row] | None = None, recent: Report | None = None) -> Report:
-    """For a caller that would not pay each time: what read_losses gave, and a report whose incidents may still do."""
+def read_report(
+    warehouse: Warehouse, losses: list[Row] | None = None, recent: Report | None = None, statuses: Sequence[Row] = ()
+) -> Report:
+    """A caller may give what read_losses and read_statuses gave, and a report whose incidents may still do."""
     report = Report(effects=read_effects(warehouse), gate=tables.whole(warehouse, "workaudit__gate"))
     if report.effects is None or warehouse.has("workaudit__snapshots"):
         warehouse.require(tables.STATUS)
-        report.sources = _sources(warehouse, report.gate)
+        report.sources = _sources(statuses or read_statuses(warehouse), report.gate)
         _add_details(warehouse, report.shown_sources, read_losses(warehouse) if losses is None else losses)
         if warehouse.has(tables.CHECKS):
             report.checks = _query(warehouse, "checks")
@@ -58,7 +61,7 @@ def read_report(warehouse: Warehouse, losses: list[Row] | None = None, recent: R
     if recent and is_large and report.effects is None and _counts(recent) == _counts(report):
         report.incidents = recent.incidents
     elif report.sources or warehouse.has(tables.EFFECT_INCIDENTS):
-        report.incidents = IncidentCopy(warehouse)
+        report.incidents = IncidentCopy(warehouse, report.sources)
     return report
 
 
@@ -80,14 +83,24 @@ def _query(warehouse: Warehouse, name: str, **parts: object) -> list[Row]:
     return warehouse.query(tables.statement(warehouse, __package__, f"sql/{name}", **parts))
 
 
-def _sources(warehouse: Warehouse, gate: list[Row]) -> list[Row]:
+def read_statuses(warehouse: Warehouse) -> list[Row]:
     counts = ", ".join(f"snapshots.{name.lower()}_count" for name in (*words.BUCKETS, *words.FINDINGS))
-    sources = sorted(_query(warehouse, "sources", counts=counts), key=words.urgency)
+    return _query(warehouse, "sources", counts=counts)
+
+
+def _sources(statuses: Sequence[Row], gate: list[Row]) -> list[Row]:
+    sources = sorted(map(dict, statuses), key=words.urgency)
     raised = tables.grouped(gate, "source")
     for source in sources:
         steps = {row["reason"]: row["next_step"] for row in (source, *raised[source["source"]])}
         source["doubts"] = [(reason, detail, steps.get(reason)) for reason, detail in words.doubts(source)]
     return sources
+
+
+def _may_have_namespaces(warehouse: Warehouse) -> bool:
+    """The page lists no lone namespace, and this takes a tenth of the time of asking for the list."""
+    several = "select 1 from {hist_workaudit__namespaces} having min(namespace) <> max(namespace)"
+    return not warehouse.has("hist_workaudit__namespaces") or bool(warehouse.query(warehouse.fill(several)))
 
 
 def _add_details(warehouse: Warehouse, sources: list[Row], losses: list[Row]) -> None:
@@ -101,7 +114,7 @@ def _add_details(warehouse: Warehouse, sources: list[Row], losses: list[Row]) ->
         for rows in (
             _query(warehouse, "series", sources=tables.listed(warehouse, charted, "source"), bars=MAX_BARS),
             losses,
-            _query(warehouse, "namespaces", limit=MAX_NAMESPACES),
+            _query(warehouse, "namespaces", limit=MAX_NAMESPACES) if _may_have_namespaces(warehouse) else [],
             _query(warehouse, "attention", limit=MAX_NAMED_IDS) if needs_attention else [],
         )
     )
