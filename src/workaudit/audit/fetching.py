@@ -54,6 +54,7 @@ class Recording:
     source: Mapped
     log: recorded.Recorded
     bookmark: str | None = None
+    is_audited: bool = False
 
     def load(
         self, warehouse: Warehouse, labels: Sequence[str], salt: str, known: str | None
@@ -61,7 +62,7 @@ class Recording:
         """`known` is the warehouse's bookmark. It is of no use if it was made under another `salt`."""
         rules = digest(salt)
         since = known.removeprefix(f"{rules} ") if known and known.startswith(f"{rules} ") else None
-        if self.log.since and since not in (self.log.since, self.log.bookmark):
+        if not self.log.follows(since):
             # The last audit here was of another warehouse. What the broker showed is in the store by now.
             again = _read(self.source, None, self.log.path.parent, since)
             self.log = replace(again, blind_spot=self.log.blind_spot or again.blind_spot, note=self.log.note)
@@ -82,7 +83,8 @@ class Recording:
         return said | {"bookmark": self.bookmark, "is_partial": bool(log.since)}
 
     def trim_due(self, warehouse: Warehouse) -> Trim | None:
-        if not self.bookmark or stored_bookmark(warehouse, self.name) != self.bookmark:
+        self.is_audited = bool(self.bookmark) and stored_bookmark(warehouse, self.name) == self.bookmark
+        if not self.is_audited:
             return None
         mark_audited(store_at(str(self.source.store)), self.log.bookmark)
         keep = timedelta(seconds=self.source.keep or recorded.KEEP_SECONDS)

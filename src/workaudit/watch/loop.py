@@ -25,6 +25,7 @@ from workaudit.watch.health import Health
 from workaudit.watch.home import Home
 from workaudit.watch.lull import Lull
 from workaudit.watch.notifier import Notifier
+from workaudit.watch.places import Places
 from workaudit.watch.readers import Readers
 from workaudit.watch.settings import Address, Settings
 from workaudit.watch.state import Incidents, State
@@ -134,6 +135,7 @@ class Watch:
     def _take_over(self, term: int) -> None:
         self.health.failures, self.health.cycle_seconds = {}, None
         self._retention = retention.Retention(self._config, self._home, self._keep)
+        self._places = Places(self._config, self._home)
         if self._taken_over is None:
             self._retention.clear_unfinished()
             self._clear_scratch()
@@ -182,6 +184,7 @@ class Watch:
             self.health.state, self.health.audited_at = state, time.time()
             for name, trim in trims_due(warehouse, found.fetched).items():
                 self._readers.trim(name, trim)
+            self._places.keep(found.fetched)
             try:
                 self._retention.drop_cuts(warehouse, cuts)
                 self._retention.trim_history(warehouse)

@@ -312,3 +312,20 @@ def test_events_that_a_process_ends_with_are_loaded_from_its_log(tmp_path):
     written.write_text("other lines\nworkaudit-unwritten:eJzLSM")
     result = workaudit("collect", "unwritten", written, "--store", store)
     assert (result.code, "app.log:2" in result.err) == (2, True)
+
+
+def test_a_reading_follows_only_the_bookmarks_of_its_own_line(tmp_path):
+    append(store := tmp_path / "events", *story("job", DONE, ago(hours=1)))
+    first = recorded.read(store, None, tmp_path).bookmark
+    second = recorded.read(store, None, tmp_path, since=first).bookmark
+    of_another_warehouse = recorded.read(store, None, tmp_path).bookmark
+    from_first, from_second = (recorded.read(store, None, tmp_path, since=one) for one in (first, second))
+    known = (None, first, second, of_another_warehouse, from_second.bookmark)
+    assert list(map(from_first.follows, known)) == [False, True, True, False, False]
+    assert list(map(from_second.follows, known)) == [False, False, True, False, True]
+
+
+def test_a_store_that_needs_more_memory_than_usual_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(log, "_LITTLE_MEMORY_BYTES", 2_000_000)
+    append(tmp_path / "events", *story("job", DONE, ago(hours=1)))
+    assert ids(recorded.read(tmp_path / "events", None, tmp_path)) == {"job"}

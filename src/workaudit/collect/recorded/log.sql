@@ -29,7 +29,7 @@ with parsed as (
             arrival,
             case when starts_with(raw, '{') and ends_with(raw, '}') then raw else trim(raw, ' ' || chr(13) || chr(65279)) end
                 as line
-        from (select arrival, unnest(string_split(lines, chr(10))) as raw from batch)
+        from batch
     )
     where line <> ''
 )
@@ -43,24 +43,31 @@ select arrival, true as is_new, unnest(if(
 ))
 from parsed
 
--- name: apply_trims
+-- name: mark_copies
 update events set is_new = false from events as known
 where events.is_new and not known.is_new and events.work_id = known.work_id and events.event = known.event
-    and events.occurred_at = known.occurred_at and events.attempt_id is not distinct from known.attempt_id;
+    and events.occurred_at = known.occurred_at and events.attempt_id is not distinct from known.attempt_id
 
+-- name: survey
+-- The previous release marked a trim with a heartbeat.
+select
+    min(arrival),
+    max(arrival),
+    max(available_at) filter (event = 'store_trimmed' or worker_id = 'workaudit-trim'),
+    bool_or(starts_with(attempt_id, 'sqs-') or held_in[1] like 'http%.fifo'),
+    count(next_id) > 0
+from events
+
+-- name: apply_trims
 -- A trim copies what it keeps and then says where the log begins, so it can be interrupted at any point.
--- The previous release said so with a heartbeat.
-delete from events
-where arrival < (select max(available_at) from events where event = 'store_trimmed' or worker_id = 'workaudit-trim');
+delete from events where arrival < $before;
 
 -- An id that ended as the log begins may have only its first events left. A copy shows by arriving long after its time.
 delete from events where work_id in (
     select work_id from events
     where exists (from events where event = 'store_trimmed')
     group by work_id
-    having
-        max(occurred_at) < (select max(available_at) + interval 1 minute from events where event = 'store_trimmed')
-        and max(arrival - occurred_at) < interval 90 minutes
+    having max(occurred_at) < $before + interval 1 minute and max(arrival - occurred_at) < interval 90 minutes
 )
 
 -- name: match_sqs
@@ -127,7 +134,7 @@ select
     end as state
 from stories;
 
-create or replace view workers as
+create or replace table workers as
 select
     worker_id,
     max(lease_expires_at) as alive_until,
@@ -137,7 +144,7 @@ select
 from events where event = 'heartbeat' and work_id is null
 group by worker_id;
 
-create or replace view open_ids as
+create or replace table open_ids as
 select
     ids.*,
     details.* exclude (work_id, lease_expires_at),
@@ -343,6 +350,3 @@ select json_merge_patch('{}', to_json(events)::json, '{"arrival": null, "is_new"
 where work_id in (select work_id from open_ids where not is_absent union all select unnest($owed::text[]))
 qualify row_number() over (partition by work_id, event, occurred_at, attempt_id order by arrival desc) = 1
     and (arrival < $before or occurred_at < $before + interval 1 minute and arrival < occurred_at + interval 90 minutes)
-
--- name: arrivals
-select greatest(least(min(arrival), $first), max(available_at) filter (event = 'store_trimmed')), max(arrival) from events

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import BinaryIO
 
-from workaudit.collect.recorded.log import LATE, NOTICE, SQL, Log, log_of, reaching
+from workaudit.collect.recorded.log import LATE, NOTICE, Log, log_of, reaching
 from workaudit.collect.recorded.witness.compare import Testimony, question
 from workaudit.collect.recorded.witness.kinds import witness_at
 from workaudit.errors import WorkauditError
@@ -40,6 +40,10 @@ class Recorded:
     arrivals: tuple[datetime, datetime] | None
     # It goes on from `since`, raises no doubt, and has nothing but the heartbeats of workers.
     is_quiet: bool
+
+    def follows(self, bookmark: str | None) -> bool:
+        """Whether it holds every row that came after that reading. A row may be handed over twice."""
+        return not self.since or bool(bookmark and self.since <= bookmark <= self.bookmark)
 
 
 def read(
@@ -73,13 +77,11 @@ def read(
 
 def trim(location: str | Path, before: datetime, owed: Collection[str] = (), since: str | None = None) -> None:
     """Remove what arrived before a time at least two hours past, except for ids that are open or `owed`."""
-    with log_of(store_at(location), since) as log:
-        kept = log.db.execute(SQL["kept"], {"before": before, "owed": list(owed)})
-        with reaching(log.store, "trim"):
-            while lines := kept.fetchmany(2000):
-                log.store.append("".join(f"{line}\n" for (line,) in lines).encode())
-            log.store.append(as_lines([Event("store_trimmed", now(), available_at=before)]))
-            log.store.delete_before(before)
+    with log_of(store_at(location), since) as log, reaching(log.store, "trim"):
+        for lines in log.kept_by_a_trim(before, owed):
+            log.store.append(lines)
+        log.store.append(as_lines([Event("store_trimmed", now(), available_at=before)]))
+        log.store.delete_before(before)
 
 
 def load_unwritten(log: BinaryIO, location: str) -> int:
@@ -153,7 +155,7 @@ def _doubt_coverage(log: Log, testimony: Testimony, has_broker: bool) -> None:
     ((has_publishes, _, has_rows),) = log.rows("coverage")
     if not has_rows:
         testimony.doubts.append(f"No recorder has written to {printable(log.store.name)}.")
-    if producers := log.unrecorded_producers():
+    if producers := log.unrecorded_producers:
         names = (f"{task or 'jobs'}{f' on {host}' if host else ''}" for task, host in producers)
         # A store may be meant for runs alone.
         (testimony.doubts if has_publishes or has_broker else testimony.notes).append(
