@@ -54,8 +54,9 @@ def explain(db: duckdb.DuckDBPyConnection, relation: Relation, path: Path, error
         for table in tables.scan(db, [path], relation) if "CSV Error" in str(error) else ():
             if table.text and table.text.rows:
                 table.text.sift()
-    except EvidenceError as rejected:
-        return rejected
+    except READ_ERRORS as rejected:
+        if isinstance(rejected, EvidenceError):
+            return rejected
     if file_format(path) == "parquet":
         return EvidenceError(path, "is not a whole Parquet file with ids as text, integers or UUIDs")
     if isinstance(error, OSError):

@@ -167,7 +167,7 @@ class Delimited(Text):
             is_plain = header.line == 1 and first.isascii() and self._is_regular(first.translate(None, self._unmarked))
             self._paths.append(self._readable(number, self._surveyed(number), first if is_plain else b"-\n"))
             self.left_out[TITLE] += header.title_lines * (not self.expected.starts.get(header.path))
-        if self.expected.is_log and self._may_reject:
+        if self._may_reject and (self.expected.is_log or self._totals):
             self.sift()
         rows = self._cells(f"ignore_errors = {self.expected.is_log and self._may_reject}")
         for number, cells in self._totals:
@@ -200,10 +200,10 @@ class Delimited(Text):
                     continue
                 marks = block.translate(None, self._unmarked)
             marks = marks.translate(None, b":")
-            is_quoted ^= marks.count(b'"') % 2 == 1
             if not self._is_regular(marks):
                 is_regular = False
-                self._has_line_breaks |= b'"' in marks.replace(separator, b"").replace(b'""', b"")
+                if b'"' in marks.replace(separator, b"").replace(b'""', b""):
+                    self._has_line_breaks, is_quoted = True, self._ends_quoted(block, is_quoted)
                 # DuckDB passes over empty cells beyond the last column, where an unquoted separator would go unseen.
                 block = block.replace(separator + b"\n", separator + b" \n")
             self._may_reject |= not is_regular or b'"' in marks
@@ -222,12 +222,18 @@ class Delimited(Text):
     def _without_filler(self, number: int, block: bytes, is_quoted: bool) -> bytes:
         words = re.findall(rb"\w+", " ".join(self._headings).encode())
         pieces = re.split(_MAY_BE_ODD % (rb"[^\w\n]+".join(words[:3]) or b"$"), b"\n" + block)
-        for at, piece in enumerate(pieces):
-            if at % 2 and not is_quoted and (piece == b"\n" or self._is_filler(number, piece.decode())):
-                self.left_out[FILLER] += piece != b"\n"
+        for at in range(1, len(pieces), 2):
+            is_quoted = self._ends_quoted(b"".join(pieces[max(at - 2, 0) : at]), is_quoted)
+            if not is_quoted and (pieces[at] == b"\n" or self._is_filler(number, pieces[at].decode())):
+                self.left_out[FILLER] += pieces[at] != b"\n"
                 pieces[at] = b""
-            is_quoted ^= b'"' in piece and piece.count(b'"') % 2 == 1
         return b"".join(pieces)[1:]
+
+    def _ends_quoted(self, text: bytes, began_quoted: bool) -> bool:
+        """A quote opens a cell only at its start, so the one in 5" disk does not."""
+        start = f"(?:(?<![^{self.separator}\n])|(?<=[{self.separator}\n] ))"
+        closed = f'(?:[^"]++|{start}"(?:[^"]++|"")*+"|(?!{start})")*+'
+        return not re.fullmatch(closed.encode(), b'"' * began_quoted + text)
 
     def _is_filler(self, number: int, line: str) -> bool:
         if line.count('"') % 2:

@@ -98,6 +98,16 @@ def test_filler_is_found_among_rows_with_times(queued):
     assert len(queued(f"work_id,enqueued_at\n{rows}work_id,enqueued_at\n{rows}Total:,2\n")) == 40_000
 
 
+def test_a_stray_quote_hides_no_filler(queued):
+    text = 'work_id,task\na,5" disk\n---,---\nb,"x\n\nTotal,\ny"\n \nTotal,\n'
+    assert [task.split() for task in queued(text, "task")] == [['5"', "disk"], ["x", "Total,", "y"]]
+
+
+def test_an_open_quote_is_named_beside_a_total(queued):
+    with pytest.raises(WorkauditError, match="line 2: has a quote that is not closed"):
+        queued('work_id,task\na,"x\nb,"y\nTotal,\n')
+
+
 def test_a_row_of_totals_is_no_work(queued):
     assert queued('work_id,task,attempt_id\na,x,1\nTotal,,"1,204"\n,,\nGrand Total,,\n') == ["a"]
     assert queued.loaded.read.left_out == {FILLER: 3}
