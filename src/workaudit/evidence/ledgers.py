@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 
 from workaudit.errors import EvidenceError
-from workaudit.evidence import cells, diagnose, readers
+from workaudit.evidence import cells, diagnose, readers, streams, tables
 from workaudit.evidence.schema import Column, Relation
 from workaudit.evidence.snapshots import Declared
 from workaudit.text import sql_name, sql_string
@@ -28,7 +28,7 @@ class Ledger:
         self._cutoffs = {folder: {s["snapshot_id"]: s["cutoff_at"] for s in rows} for folder, rows in declared.items()}
 
     def select(self, paths: Sequence[Path]) -> readers.Selection:
-        self.filled = [path for path in paths if not readers.has_no_bytes(path)]
+        self.filled = [path for path in paths if not tables.has_no_bytes(path)]
         selection = readers.select(self.db, self.relation, self.filled)
         snapshots = (self._cutoffs[self.folders[path]] for path in self.filled)
         only_ids = [sql_string(*ids) if len(ids) == 1 else "null" for ids in snapshots]
@@ -70,7 +70,7 @@ class Ledger:
                 raise EvidenceError(path, problem, line, "snapshot_id")
             # Either may be the one that is wrong, and the models say so of a cutoff.
             early, late = sorted(time.timestamp() for time in (cutoffs[snapshot_id] or now, now))
-            meant = _INFINITIES if readers.file_format(path) == "parquet" else ()
+            meant = _INFINITIES if streams.file_format(path) == "parquet" else ()
             for at, time in enumerate(times):
                 if time not in (None, *meant) and not early - away < time < late + away:
                     name = events[at // 2]

@@ -8,11 +8,8 @@ import duckdb
 
 from workaudit.evidence import cells, headings
 from workaudit.evidence.schema import Column, Relation
-from workaudit.evidence.streams import file_format
-from workaudit.evidence.tables import Table, has_no_bytes, scan
+from workaudit.evidence.tables import Table, scan
 from workaudit.text import sql_name, sql_string
-
-__all__ = ["Selection", "file_format", "has_no_bytes", "select"]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from typing import Any
 import duckdb
 
 from workaudit.errors import EvidenceError
-from workaudit.evidence import cells, diagnose, readers
+from workaudit.evidence import cells, diagnose, readers, tables
 from workaudit.evidence.schema import FORMAT_VERSION, LEDGERS, SNAPSHOTS
 from workaudit.evidence.walk import Folder
 from workaudit.text import utc
@@ -54,7 +54,7 @@ def declared(
     found: Declared = {folder: [] for folder in folders}
 
     def read(paths: Sequence[Path]) -> None:
-        paths = [path for path in paths if not readers.has_no_bytes(path)]
+        paths = [path for path in paths if not tables.has_no_bytes(path)]
         result = db.execute(readers.select(db, SNAPSHOTS, paths).sql)
         names = [column.name for column in SNAPSHOTS.columns]
         for *values, number in result.fetchall():

@@ -9,6 +9,7 @@ from typing import IO, Literal, cast
 from workaudit.errors import EvidenceError
 
 MAX_LINE_BYTES = 8 * 2**20
+NOT_UTF8 = "is not UTF-8 text. Save it as UTF-8"
 COMPRESSED = r"\.(?:gz|zstd?|bz2|lz4)"
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh91AY": "bz2", b"\x04\x22\x4d\x18": "lz4"}
 _SUFFIXES = re.compile(r"\.(parquet|n?d?jsonl?|log|csv|tsv|xlsx)(?![a-z])")
@@ -23,7 +24,7 @@ def codec_of(path: Path) -> str | None:
 
 def open_bytes(path: Path) -> IO[bytes]:
     if not (codec := codec_of(path)):
-        return path.open("rb")
+        return path.open("rb", buffering=2**16)
     import pyarrow as pa  # Only here: the import takes as long as a small audit's SQL.
 
     return cast("IO[bytes]", io.BufferedReader(pa.CompressedInputStream(pa.OSFile(bytes(path)), codec)))

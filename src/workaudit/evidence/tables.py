@@ -175,7 +175,7 @@ def _json(db: duckdb.DuckDBPyConnection, files: Files, expected: Relation) -> It
     its_keys = f"case when {_MAY_BE_OBJECT} then try(json_keys(line)) end"
     shapes = db.execute(f"select file_number, {its_keys} from {lines} group by all order by all").fetchall()
     objects = [(number, keys) for number, keys in shapes if keys is not None]
-    if objects != shapes and not expected.is_log:
+    if objects != shapes and not (expected.is_log and (objects or files[min(files)].suffix != ".json")):
         raise _no_object(files[min(number for number, keys in shapes if keys is None)], expected)
     spellings: dict[str, dict[str, None]] = defaultdict(dict)
     of_files: dict[int, Counter[str]] = defaultdict(Counter)

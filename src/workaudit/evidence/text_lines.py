@@ -11,7 +11,7 @@ from typing import Any
 from workaudit.errors import EvidenceError
 from workaudit.evidence import headings, workbooks
 from workaudit.evidence.schema import Relation
-from workaudit.evidence.streams import MAX_LINE_BYTES, file_format, open_bytes, opening, refuse_unless_text
+from workaudit.evidence.streams import MAX_LINE_BYTES, NOT_UTF8, file_format, open_bytes, opening, refuse_unless_text
 
 MAX_ARRAY_BYTES = 256 * 2**20
 _BLOCK = 2**18
@@ -106,7 +106,7 @@ def blocks(path: Path, expected: Relation, start: int = 0, skip: int = 0) -> Ite
             try:
                 block = some.encode()
             except UnicodeEncodeError as error:
-                raise fault("is not UTF-8 text. Save it as UTF-8", done, some[: error.start]) from None
+                raise fault(NOT_UTF8, done, some[: error.start]) from None
             if len(block) - block.rfind(b"\n", 0, -1) > MAX_LINE_BYTES:
                 raise fault(f"is longer than the limit of {MAX_LINE_BYTES >> 20} MiB", done, some[:-1])
             yield block

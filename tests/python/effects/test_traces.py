@@ -1,6 +1,7 @@
 """Traces that the OpenTelemetry SDK wrote."""
 
 import asyncio
+import bz2
 import codecs
 import gzip
 import json
@@ -182,6 +183,7 @@ def indented(data):
         ("indented.json", indented),
         ("floats.json", lambda data: data.replace(b'"code":2', b'"code":2.0')),
         ("all-signals", lambda data: b'{"resourceMetrics":[]}\n{}\n' + data),
+        ("traces.json.bz2", bz2.compress),
     ],
 )
 def test_other_ways_to_save_a_trace(load, tmp_path, name, saved):
@@ -199,7 +201,8 @@ def test_other_ways_to_save_a_trace(load, tmp_path, name, saved):
         ("mixed.json", lambda data: data + b'{"memo": "inv-9"}\n', "line 7: is JSON, but no trace"),
         ("long.json", lambda data: data + b" " * 200_000, "line 7: is longer than the limit"),
         ("deep.json", lambda data: data + b"[" * 90_000, "line 7: is not valid JSON"),
-        ("cut.json.gz", lambda data: gzip.compress(data * 20)[:-9], "Compressed file ended before"),
+        ("cut.json.gz", lambda data: gzip.compress(data * 20)[:-9], "Truncated compressed stream"),
+        ("comma.json", lambda data: b'{\n "role": "user",\n "content": "inv-9",\n}', "line 3: is not valid JSON"),
         ("console.log.1.pb", lambda data: b'{\n "name": "inv-9"\n}', "is neither a trace"),
     ],
 )

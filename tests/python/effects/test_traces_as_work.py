@@ -150,3 +150,16 @@ def test_a_placeholder_in_a_transcript_is_no_answer(tmp_path):
         *(f"{name} unanswered" for name in "bcde"),
         "f completed",
     ]
+
+
+@pytest.mark.parametrize("case", [str.lower, str.title, str.upper])
+def test_roles_may_have_any_case_and_a_call_with_no_name_has_no_task(tmp_path, case):
+    def asks(request, name):
+        return {"role": case("assistant"), "tool_calls": [{"id": request, "function": {"name": name}}]}
+
+    answer = {"role": case("tool"), "tool_call_id": "1", "content": "paid"}
+    chat = [asks("1", "pay"), answer, asks("2", None), {"role": case("user"), "content": "Well?"}]
+    (path := tmp_path / "chat.json").write_text(json.dumps(chat))
+    with duckdb.connect() as db:
+        endings = {(event.task, event.event) for event in events_in(db, [path]) if event.attempt_id}
+    assert endings == {("pay", "completed"), (None, "unanswered")}

@@ -337,6 +337,12 @@ def test_rows_are_found_inside_a_document(text):
     assert load(jobs="jobs.json")[0] == ["1", "1"]
 
 
+def test_a_document_that_is_no_json_is_not_taken_for_a_text_log():
+    save("log.json", "// Exported\n" + json.dumps([JOB], indent=1).replace("{", "").replace("}", "") + "\n")
+    with pytest.raises(WorkauditError, match="1, column 1: is not valid JSON"):
+        load(events="log.json")
+
+
 def test_several_lists_are_a_question():
     save("jobs.json", json.dumps({"data": {"jobs": [JOB]}, "archive": [JOB, JOB]}))
     with pytest.raises(WorkauditError, match=r"several lists: data\.jobs, archive"):

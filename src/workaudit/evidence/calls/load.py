@@ -10,6 +10,7 @@ from workaudit.evidence import cells, diagnose, readers
 from workaudit.evidence.calls import files, traces
 from workaudit.evidence.calls.files import CallFiles
 from workaudit.evidence.calls.stand_ins import CallSettings, without_values
+from workaudit.evidence.tables import has_no_bytes
 from workaudit.evidence.tool_calls import TOOL_CALLS
 from workaudit.text import printable
 from workaudit.warehouse import Warehouse, raw_name
@@ -93,7 +94,7 @@ def _audited(warehouse: Warehouse) -> set[str]:
 
 def _select(db: duckdb.DuckDBPyConnection, paths: Sequence[Path]) -> str:
     for path in paths:
-        if readers.has_no_bytes(path):
+        if has_no_bytes(path):
             raise EvidenceError(path, "is empty, as an export that failed leaves it")
     too_long = f"'is longer than the limit of {cells.MAX_ID_BYTES} bytes'"
     bounded = ", ".join(

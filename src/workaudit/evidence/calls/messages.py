@@ -43,8 +43,8 @@ def opened(value: object) -> object:
 def _unwrapped(message: Any) -> Any:
     """LangChain has two ways to wrap the fields of a message."""
     match message:
-        case {"role": _}:
-            pass
+        case {"role": role}:
+            return message | {"role": role.strip().lower()} if isinstance(role, str) else message
         case {"lc": _, "id": [*_, str(kind)], "kwargs": dict(fields)} if "Message" in kind:
             return fields | {"type": kind.partition("Message")[0].lower()}
         case {"type": str(kind), "data": {"content": _} as fields}:

@@ -1,5 +1,34 @@
 -- OTLP JSON documents as one row for each span. Spans that are no tool call keep only their place in the trace.
 
+create or replace temporary macro text_of(pairs, name) as nullif(pairs.texts[list_position(pairs.names, name)], '');
+
+-- A span may follow several conventions: OpenTelemetry's, OpenInference's, OpenLLMetry's, those of Google's ADK and of
+-- pydantic-ai before 1. The first that gives a part counts. The kind is null for a span that states none.
+create or replace temporary macro stated_kind(pairs) as
+list_bool_or([
+    text_of(pairs, 'gen_ai.operation.name') = 'execute_tool', text_of(pairs, 'openinference.span.kind') = 'TOOL',
+    text_of(pairs, 'traceloop.span.kind') = 'tool'
+]);
+
+create or replace temporary macro stated_reply(pairs) as
+text_of(pairs, 'gen_ai.operation.name') in ('chat', 'text_completion', 'generate_content')
+or text_of(pairs, 'openinference.span.kind') = 'LLM';
+
+create or replace temporary macro stated_tool_name(pairs) as
+coalesce(text_of(pairs, 'gen_ai.tool.name'), text_of(pairs, 'tool.name'), text_of(pairs, 'traceloop.entity.name'));
+
+create or replace temporary macro stated_arguments(pairs) as
+coalesce(
+    text_of(pairs, 'gen_ai.tool.call.arguments'), text_of(pairs, 'input.value'), text_of(pairs, 'traceloop.entity.input'),
+    text_of(pairs, 'gcp.vertex.agent.tool_call_args'), text_of(pairs, 'tool_arguments')
+);
+
+create or replace temporary macro stated_result(pairs) as
+coalesce(
+    text_of(pairs, 'gen_ai.tool.call.result'), text_of(pairs, 'output.value'), text_of(pairs, 'traceloop.entity.output'),
+    text_of(pairs, 'gcp.vertex.agent.tool_response'), text_of(pairs, 'tool_response')
+);
+
 create or replace temporary macro span_time(nanoseconds) as make_timestamptz(nullif(nanoseconds, 0) // 1000);
 
 -- Exporters write one id in hexadecimal, with 0x or without its leading zeros, or in base64.
@@ -205,6 +234,9 @@ select
     text_of(pairs, 'workaudit.idempotency_key') as idempotency_key,
     [if(is_unset(receipt), null, receipt) for receipt in [text_of(pairs, 'workaudit.receipt_id')]][1] as receipt_id,
     text_of(pairs, 'workaudit.scope') as scope,
-    stated_conversation(pairs) as conversation_id,
+    coalesce(
+        text_of(pairs, 'gen_ai.conversation.id'), text_of(pairs, 'session.id'),
+        text_of(pairs, 'traceloop.association.properties.thread_id')
+    ) as conversation_id,
     file_number
 from hinted;

@@ -1,7 +1,6 @@
 """Traces and transcripts, as tool calls."""
 
 import codecs
-import gzip
 import json
 import re
 import time
@@ -9,15 +8,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.resources import files
 from itertools import count
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import duckdb
 import msgspec
 
 from workaudit.errors import EvidenceError, WorkauditError
-from workaudit.evidence.calls import conventions, requests, shapes, transcripts
+from workaudit.evidence.calls import requests, shapes, transcripts
 from workaudit.evidence.calls.messages import Json, role_of
 from workaudit.evidence.diagnose import READ_ERRORS
+from workaudit.evidence.streams import NOT_UTF8, open_bytes
+from workaudit.record.agents.placeholders import PLACEHOLDER
 from workaudit.text import sql_string
 
 # A line is a whole batch of spans, prompts and all.
@@ -43,12 +44,9 @@ _NOT_JSON = "is not valid JSON. Is the file cut short, still being written, or e
 _STRUCTURE = b'"kvlistValue"'
 
 
-def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb", buffering=2**20)
-
-
-def _fault(path: Path, line: int | None, problem: str) -> EvidenceError:
-    return EvidenceError(path, f"line {line}: {problem}" if line else problem)
+def _fault(path: Path, line: int, problem: str) -> EvidenceError:
+    """In a .json file, EvidenceError would call it a row."""
+    return EvidenceError(path, f"line {line}: {problem}")
 
 
 def _too_long(path: Path, line: int, what: str, limit: int) -> EvidenceError:
@@ -61,7 +59,7 @@ def _sql(name: str) -> str:
 
 
 def opening(path: Path) -> bytes:
-    with _open(path) as stream:
+    with open_bytes(path) as stream:
         return stream.read(_OPENING_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
 
 
@@ -99,7 +97,7 @@ def read(
     db: duckdb.DuckDBPyConnection, paths: Mapping[int, Path], write_tools: Sequence[str], *, is_live: bool = False
 ) -> list[EvidenceError]:
     """Fill the temporary tables `spans`, `executions` and `requests`."""
-    db.execute(conventions.macros() + _sql("spans"))
+    db.execute(f"create or replace temporary macro placeholder() as {sql_string(PLACEHOLDER)}; {_sql('spans')}")
     problems = []
     # Together, since DuckDB takes longer to plan the query than to run it on a small file.
     if not _read_spans(db, paths, write_tools, is_live):
@@ -180,7 +178,7 @@ def _renamed(otlp: bytes) -> bytes:
 
 def _values(path: Path, is_live: bool) -> Iterator[tuple[int, object]]:
     """Each JSON value with its line. A line of OTLP stays bytes."""
-    with _open(path) as stream:
+    with open_bytes(path) as stream:
         is_first, is_growing = True, is_live and time.time() - path.stat().st_mtime < _GROWING_SECONDS
         for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), start=1):
             if not (line := line.removeprefix(codecs.BOM_UTF8)) or (line.isspace() and len(line) <= MAX_LINE_BYTES):
@@ -204,7 +202,7 @@ def _parsed(path: Path, line: int, data: bytes) -> Iterator[tuple[int, object]]:
     try:
         text, decoder, end = data.decode(), json.JSONDecoder(), 0
     except UnicodeDecodeError as error:
-        raise _fault(path, line + data.count(b"\n", 0, error.start), "is not UTF-8 text. Save it as UTF-8") from None
+        raise _fault(path, line + data.count(b"\n", 0, error.start), NOT_UTF8) from None
     counted = 0
     while (space := _SPACE.match(text, end)) and (start := space.end()) < len(text):
         line, counted = line + text.count("\n", counted, start), start
@@ -212,8 +210,9 @@ def _parsed(path: Path, line: int, data: bytes) -> Iterator[tuple[int, object]]:
             raise _too_long(path, line, "begins a value", MAX_VALUE_BYTES)
         try:
             value, end = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError):
-            raise _fault(path, line, _NOT_JSON) from None
+        except (ValueError, RecursionError) as error:
+            before = text[start : getattr(error, "pos", start)].rstrip()
+            raise _fault(path, line + before.count("\n"), _NOT_JSON) from None
         yield line, value
 
 
