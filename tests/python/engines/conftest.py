@@ -9,7 +9,7 @@ from engines.stand_ins import stand_in
 # fakesnow also accepts DuckDB's functions. Look a new one up in Snowflake's reference before you add it.
 SNOWFLAKES_FUNCTIONS = """
     abs array_construct array_flatten array_generate_range array_size array_sort array_to_string avg bit_length
-    cast ceil charindex chr coalesce convert_timezone count date_part dateadd datediff decimal
+    bitor_agg cast ceil charindex chr coalesce convert_timezone count date_part dateadd datediff decimal
     dense_rank filter first_value flatten floor get greatest json_extract_path_text lag lead length lower ltrim
     max md5 min mod nullif object_construct_keep_null object_keys parse_json power rank regexp_like regexp_replace
     regexp_substr replace row_number split_part substr sum to_json transform translate trim try_parse_json upper
