@@ -20,7 +20,7 @@
         'field_absent': 'Check the name of the field. If a call may leave it out, write a ? after its name.',
         'incomplete_row': 'Mend the export: each call needs tool_name, call_id, started_at and status.',
         'unrecognised_status': 'Give each call one of these statuses: ' ~ workaudit.call_statuses() | join(', ') ~ '.',
-        'call_id_reused': 'Rows with one call_id differ in start or intent. '
+        'call_id_reused': 'Rows with one call_id differ in start, scope or intent. '
             ~ 'Give each execution an id of its own, and resolve this once you have checked those calls.',
         'span_not_understood': 'These spans look like tool calls, in no convention that is known. '
             ~ 'Give them the attributes gen_ai.tool.name and gen_ai.tool.call.arguments.',

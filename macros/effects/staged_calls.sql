@@ -43,12 +43,15 @@
 {% endmacro %}
 
 
-{# A text column. Two calls whose receipt is the word NULL share nothing. The loader has seen to that in files. #}
+{# A text column. Two calls whose receipt is NULL, or a placeholder, share nothing. The loader has seen to NULL in files. #}
 {% macro stated(input, name) -%}
     {%- set text = workaudit.column(input, name) -%}
     {%- set empty = ['null', '\\n', 'none', 'nan', 'nat', '<na>', '#n/a', '(null)', '[null]', '<null>', '<nil>'] -%}
-    {%- set unproved = ['na', 'n/a', 'nil', 'unknown', 'undefined', '-'] if name == 'receipt_id' else [] -%}
-    {%- if workaudit.are_calls_loaded() -%}
+    {%- set unproved = [
+        'na', 'n/a', 'nil', 'unknown', 'undefined', '-', '0', '-1', 'true', 'false', 'ok', 'success', '{}', '[]', '***',
+        'redacted', '[redacted]', '<redacted>', '__redacted__', '[filtered]', '00000000-0000-0000-0000-000000000000',
+    ] if name == 'receipt_id' else [] -%}
+    {%- if workaudit.are_calls_loaded() and not unproved -%}
         {{ text }}
     {%- else -%}
         case when lower({{ text }}) not in ({{ workaudit.literals(empty + unproved) }}) then {{ text }} end

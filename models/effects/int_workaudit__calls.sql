@@ -159,6 +159,7 @@ copies as (
         min(receipt_id) {{ of_call }} as first_receipt_id,
         min(receipt_id) {{ of_call }} <> max(receipt_id) {{ of_call }} as has_two_receipts,
         min(named_intent) {{ of_call }} <> max(named_intent) {{ of_call }}
+        or min(nullif(scope, '')) {{ of_call }} <> max(scope) {{ of_call }}
         or {{ workaudit.seconds_between('min(started_at) ' ~ of_call, 'max(started_at) ' ~ of_call) }} >= 0.001
             as is_id_reused
     from intended
@@ -180,6 +181,7 @@ ranked as (
                 status desc nulls last,
                 named_intent asc nulls last,
                 receipt_id asc nulls last,
+                scope desc,
                 started_at asc nulls last
         ) as place
     from copies

@@ -85,7 +85,10 @@ CASES = {
     "two scopes": ([call(scope="a"), call(scope="b")], NONE),
     "no scope, then one": ([call(), call(scope="a")], [("POSSIBLE", "scope_absent")]),
     "a scope, then none": ([call(scope="a"), call()], [("POSSIBLE", "scope_absent")]),
-    **{f"receipt {word}": ([call(receipt_id=word)] * 2, TWICE) for word in ("NULL", "\\N", "None", "NaN")},
+    **{
+        f"receipt {word}": ([call(receipt_id=word)] * 2, TWICE)
+        for word in ("NULL", "\\N", "None", "NaN", "0", "False", "{}", "[REDACTED]")
+    },
     "two conversations": ([call(conversation_id="a"), call(conversation_id="b")], TWICE),
     "reads": ([call(tool_name="get"), call(tool_name="get"), call(None, "odd", tool_name="get")], NONE),
     "odd names": ([call({"it's": 1}, tool_name=ODD_TOOL)] * 2, TWICE),
@@ -112,6 +115,14 @@ CASES = {
         NONE,
     ),
     "one id, two starts": ([call(call_id="c")] * 2, unverifiable("call_id_reused")),
+    "one id, two scopes": (
+        [call(call_id="c", started_at=at(0), scope=s) for s in "ab"],
+        unverifiable("call_id_reused"),
+    ),
+    "a copy without its scope": (
+        [*(call(call_id="c", started_at=at(0), scope=scope) for scope in (None, "a")), call(scope="a")],
+        TWICE,
+    ),
     "one id, and its last call did nothing": (
         [call(status=s, call_id="c", ended_at=at(9 + n)) for n, s in enumerate(("timeout", "no_effect"))] + [call()],
         [("POSSIBLE", "timeout_and_retry"), *unverifiable("call_id_reused")],
