@@ -58,11 +58,12 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "here")
 
 
-def load(columns="work_id", bookmark=None, **source):
+def load(columns="work_id", bookmark=None, may_link=False, **source):
     """The sorted rows, and the account of the reading."""
     save("workaudit.yml", json.dumps({"sources": {"one": source}}))
     with open_warehouse(Location(IN_MEMORY)) as warehouse:
-        entry, read = load_source(warehouse, "one", read_config().sources["one"], [], may_link=False, bookmark=bookmark)
+        one = read_config().sources["one"]
+        entry, read = load_source(warehouse, "one", one, [], may_link=may_link, bookmark=bookmark)
         rows = warehouse.fetch(f"select {columns} from {entry.get('events') or entry['jobs']} order by all")[1]
     return [row if len(row) > 1 else row[0] for row in rows], read
 
@@ -429,6 +430,22 @@ twice,2,failed,@02:01,@02:40,@02:45
         ("twice", "01:01", "01:02", "01:05"),
         ("twice", "01:01", "01:40", "01:45"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("zone", "day", "began"),
+    [
+        ("Australia/Adelaide", "2026-04-05 02", "04 16:20"),
+        ("America/New_York", "2026-11-01 01", "01 05:50"),
+        ("Africa/Cairo", "2026-10-29 23", "29 20:50"),
+        ("Asia/Tokyo", "2026-10-25 02", "24 17:50"),
+    ],
+)
+def test_a_large_parquet_table_in_any_zone(monkeypatch, zone, day, began):
+    monkeypatch.setattr("workaudit.evidence.load.LINK_FROM_BYTES", 0)
+    times = f"timestamp '{day}:50' as created_at, timestamp '{day}:05' as ended_at"
+    duckdb.execute(f"copy (select 'a' as id, 'done' as state, {times}) to 'jobs.parquet'")
+    assert load("strftime(accepted_at, '%d %H:%M')", may_link=True, jobs="jobs.parquet", timezone=zone)[0] == [began]
 
 
 def test_attempts_place_a_parquet_logs_rows_in_the_hour_that_comes_twice():

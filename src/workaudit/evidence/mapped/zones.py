@@ -1,6 +1,8 @@
 """Times that state no zone, or that count from a start."""
 
 from collections.abc import Collection, Mapping
+from datetime import datetime, timedelta
+from functools import cache
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -13,6 +15,7 @@ from workaudit.text import sql_string
 IS_LOCAL, _ATTEMPT = "workaudit_is_local", "workaudit_attempt"
 # By kind of rows: the time that every row has.
 TIME_OF = {"events": "occurred_at", "jobs": "accepted_at"}
+_WEEK = 7 * 86400
 _STATES_NO_ZONE = r"(^|[ T,_])\d\d?:\d\d(:\d\d([.,]\d+)?)?(\s*[AP]M)?$"
 # The order in which work does these. Other endings come between the last two.
 _STAGES = {"accepted": 0, "enqueued": 0, "started": 1, "heartbeat": 1, "retried": 1, "completed": 3}
@@ -34,9 +37,21 @@ def as_stated(rows: Rows, text: str, found_type: str, value: str) -> str:
     return value
 
 
+@cache
+def _weeks_of_change(zone: str) -> list[int]:
+    """Those in or beside which the clocks go back, counted from 1970 to 2100."""
+
+    def offset(seconds: int) -> timedelta:
+        return datetime.fromtimestamp(seconds, ZoneInfo(zone)).utcoffset() or timedelta()
+
+    return [week for week in range(6783) if offset(week * _WEEK - 7200) > offset((week + 1) * _WEEK + 7200)]
+
+
 def _comes_again(rows: Rows, hours: int, time: str = "occurred_at") -> str:
-    zone = sql_string(rows.timezone)
-    return f"timezone({zone}, {_moved(hours, time)}) = timezone({zone}, {time})"
+    """A conversion costs as much as reading the row, so most weeks are spared it."""
+    zone, weeks = sql_string(rows.timezone), _weeks_of_change(rows.timezone)
+    is_near = f"list_contains({weeks}, cast(epoch_us({time}) // {_WEEK * 10**6} as integer))"
+    return f"if({is_near}, timezone({zone}, {_moved(hours, time)}) = timezone({zone}, {time}), false)"
 
 
 def _moved(hours: int, time: str = "occurred_at") -> str:
