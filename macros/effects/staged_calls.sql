@@ -29,9 +29,9 @@
         {{ digested }} as arguments_digested,
         -- The loader digests every call's arguments, and notes which had come so from the guard.
         coalesce({{ workaudit.column(input, 'from_guard', 'boolean') }}, {{ digested }}) as from_guard,
-        {% for name in ['idempotency_key', 'receipt_id', 'result_digest'] %}
-            {{ workaudit.stated(input, name) }} as {{ name }},
-        {% endfor %}
+        {{ workaudit.stated(input, 'idempotency_key') }} as idempotency_key,
+        {{ workaudit.real_receipt(workaudit.column(input, 'receipt_id')) }} as receipt_id,
+        {{ workaudit.stated(input, 'result_digest') }} as result_digest,
         {{ workaudit.column(input, 'likeness') }} as guards_likeness,
         {{ workaudit.column(input, 'conversation_id') }} as conversation_id,
         -- Only the loader writes these. It has seen the values, and so may have found the intent already.
@@ -43,19 +43,25 @@
 {% endmacro %}
 
 
-{# A text column. Two calls whose receipt is NULL, or a placeholder, share nothing. The loader has seen to NULL in files. #}
+{# A text column, in which a word for null is null. The loader has seen to that in files. #}
 {% macro stated(input, name) -%}
     {%- set text = workaudit.column(input, name) -%}
-    {%- set empty = ['null', '\\n', 'none', 'nan', 'nat', '<na>', '#n/a', '(null)', '[null]', '<null>', '<nil>'] -%}
-    {%- set unproved = [
+    {{ text if workaudit.are_calls_loaded() else workaudit.unless_empty(text) }}
+{%- endmacro %}
+
+
+{# Two calls whose receipt is a placeholder share nothing. #}
+{% macro real_receipt(text) -%}
+    {{ workaudit.unless_empty(text, [
         'na', 'n/a', 'nil', 'unknown', 'undefined', '-', '0', '-1', 'true', 'false', 'ok', 'success', '{}', '[]', '***',
         'redacted', '[redacted]', '<redacted>', '__redacted__', '[filtered]', '00000000-0000-0000-0000-000000000000',
-    ] if name == 'receipt_id' else [] -%}
-    {%- if workaudit.are_calls_loaded() and not unproved -%}
-        {{ text }}
-    {%- else -%}
-        case when lower({{ text }}) not in ({{ workaudit.literals(empty + unproved) }}) then {{ text }} end
-    {%- endif -%}
+    ]) }}
+{%- endmacro %}
+
+
+{% macro unless_empty(text, placeholders=[]) -%}
+    {%- set empty = ['null', '\\n', 'none', 'nan', 'nat', '<na>', '#n/a', '(null)', '[null]', '<null>', '<nil>'] -%}
+    case when lower({{ text }}) not in ({{ workaudit.literals(empty + placeholders) }}) then {{ text }} end
 {%- endmacro %}
 
 

@@ -14,8 +14,9 @@ calls as (
 ),
 
 {% if is_incremental() %}
+    -- An earlier release may have stored a placeholder as a receipt.
     seen_again as (
-        select * from {{ this }}
+        select *, {{ workaudit.real_receipt('receipt_id') }} as real_receipt_id from {{ this }}
         where call_id in (select call_id from calls)
     ),
 
@@ -33,7 +34,7 @@ calls as (
             or remembered.status = 'enclosing'
             or (calls.status = 'running' and remembered.status <> 'running')
             or (calls.ended_at < remembered.ended_at and calls.receipt_id is null)
-            or (calls.receipt_id is null and remembered.receipt_id is not null)
+            or (calls.receipt_id is null and remembered.real_receipt_id is not null)
             or (calls.problem is not null and calls.problem <> 'call_id_reused' and remembered.problem is null)
         )
     {% endset %}

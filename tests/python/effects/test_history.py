@@ -143,6 +143,15 @@ def test_other_fields_judge_the_calls_again(duck, tmp_path):
     assert incidents(duck)["read again"][1:] == ["c1 CONFIRMED open"], "a resolution that is dated ahead waits"
 
 
+@pytest.mark.slow
+def test_a_placeholder_that_was_stored_as_a_receipt_hides_no_repeat(duck, tmp_path):
+    stored, exported = ({"shop": [call(n, receipt_id=receipt) for n in (1, 2)]} for receipt in ("r", "0"))
+    assert duck.run("effects", write(tmp_path / "calls.csv", stored), TOOL).code == 0
+    duck.execute("update {hist_workaudit__calls} set receipt_id = '0'")
+    assert duck.run("effects", write(tmp_path / "calls.csv", exported), TOOL).code == 1
+    assert incidents(duck) == {"shop": ["c1 CONFIRMED open"]}
+
+
 def test_calls_that_are_loaded_for_the_users_own_dbt_run(duck, tmp_path, monkeypatch):
     variables = json.dumps({"workaudit_write_tools": {"send": ["id"]}})
     (project := tmp_path / "dbt_project.yml").write_text(f"vars: {variables}")
