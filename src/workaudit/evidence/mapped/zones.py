@@ -29,7 +29,8 @@ def is_local(text: str) -> str:
 def as_stated(rows: Rows, text: str, found_type: str, value: str) -> str:
     """`value` is the cell read as if it were in UTC."""
     if rows.timezone and found_type != "TIMESTAMP WITH TIME ZONE":
-        value = f"if({is_local(text)}, timezone({sql_string(rows.timezone)}, timezone('UTC', {value})), {value})"
+        in_zone = f"timezone({sql_string(rows.timezone)}, make_timestamp(epoch_us({value})))"
+        value = f"if({is_local(text)}, {in_zone}, {value})"
     if (start := rows.times_from) and not found_type.startswith(("TIMESTAMP", "DATE")):
         micros = round(start.replace(tzinfo=start.tzinfo or ZoneInfo(rows.timezone or "UTC")).timestamp() * 1e6)
         seconds = f"try_cast({text} as decimal(16, 6))"
