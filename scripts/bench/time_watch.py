@@ -1,6 +1,7 @@
 """A running watch: what a cycle costs, whether it keeps up with a busy recorder, and how soon a loss is told."""
 
 import os
+import shutil
 import statistics
 import sys
 import threading
@@ -22,6 +23,7 @@ from live_queues.on_rq import LiveRQ
 from recorded_queues.application import Application
 from watcher import Watcher, watcher
 from webhook import webhook
+from workaudit.collect.recorded.log import _cache_of
 from workaudit.record.event import Event, as_lines, now
 from workaudit.record.stores import store_at
 from workaudit.record.stores.redis import STREAM
@@ -136,13 +138,24 @@ def _on_a_full_store(folder: Path, jobs: int = 1_000_000) -> Iterator[Comparison
     for number in range(jobs):
         store.append(b"".join(_a_job(began + timedelta(milliseconds=number), number)))
     with watcher(folder, "events", store.name) as watch:
-        wait_for(lambda: watch.metric("workaudit_source_status", status="ok"), seconds=900, pause=1)
+        first = _until_ok(watch)
         watch.wait_for_cycles(1)
         idle = _cycles(watch, 4)[1]
         with _again_and_again(lambda: store.append(b"".join(_a_job(now(), 0))), 1):
             busy = _cycles(watch, 3)[1]
-    yield Comparison(f"watch, the CPU time of a cycle on a store of {jobs:,} finished jobs", idle)
+    shutil.rmtree(_cache_of(store))
+    with watcher(folder, "events", store.name) as watch:
+        again = _until_ok(watch)
+    yield Comparison(f"watch, the CPU time to its first verdict on a store of {jobs:,} finished jobs", first)
+    yield Comparison("watch, the CPU time of a cycle on that store", idle)
     yield Comparison("watch, the same with a new job each second", busy)
+    yield Comparison("watch, the CPU time to its first verdict after a restart without the store's cache", again)
+
+
+def _until_ok(watch: Watcher) -> Timing:
+    with _peak_memory(watch) as seen:
+        wait_for(lambda: watch.metric("workaudit_source_status", status="ok"), seconds=900, pause=1)
+    return Timing(watch.metric("process_cpu_seconds_total") or 0, max(seen))
 
 
 def _on_busy_stores(folder: Path) -> Iterator[Comparison]:

@@ -175,9 +175,11 @@ def test_a_long_countdown_waits_until_it_is_due(duck, broker, monkeypatch):
     limits = {f"workaudit_{name}_after_seconds": 1 for name in ("starved", "overdue")}
     Path("workaudit.yml").write_text(json.dumps({"sources": sources, "vars": limits}))
     time.sleep(4)
-    duck.audit(Path("workaudit.yml"), expect=0)
-    found = duck.rows("select source, coalesce(attention, bucket) from {workaudit__open_work}")
-    assert dict(found) == dict.fromkeys(sources, "queued")
+    # The second audit has only what the first remembered.
+    for _ in range(2):
+        duck.audit(Path("workaudit.yml"), expect=0)
+        found = duck.rows("select source, coalesce(attention, bucket) from {workaudit__open_work}")
+        assert dict(found) == dict.fromkeys(sources, "queued")
 
 
 def test_bullmqs_events(duck, fates, broker, node):

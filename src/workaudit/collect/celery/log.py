@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from workaudit.collect.recorded.log import Events, scratch_database
 from workaudit.collect.snapshot import Row
-from workaudit.warehouse.duck import tune
 
 _CRASH_LOOP_RUNS = 5
 _STORIES = """
@@ -53,7 +52,6 @@ class Stories:
     def __init__(self, entries: Iterable[tuple[datetime, bytes]], cutoff: datetime, in_broker: Set[str | None]) -> None:
         self._cutoff, self._in_broker = cutoff, in_broker
         with scratch_database() as db:
-            tune(db, None)  # The stories are all held in memory anyway.
             log = Events(db)
             log.add(entries)
             log.summarise()

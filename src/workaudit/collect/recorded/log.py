@@ -26,7 +26,7 @@ from workaudit.errors import WorkauditError
 from workaudit.record.event import Event, as_lines, dropped, now
 from workaudit.record.stores import Cursor, Store, WipedError
 from workaudit.text import named_sql, sql_string
-from workaudit.warehouse.duck import tune
+from workaudit.warehouse.duck import DEFAULT_MEMORY_BYTES, tune
 
 # An event is in the store this soon after the time that it bears.
 LATE = timedelta(seconds=2)
@@ -100,7 +100,7 @@ class Events:
         try:
             return self.db.execute(sql, parameters)
         except duckdb.OutOfMemoryException:  # Not everything can spill.
-            tune(self.db, None)
+            _allow(self.db, DEFAULT_MEMORY_BYTES)
             return self.db.execute(sql, parameters)
 
 
@@ -153,11 +153,12 @@ class Log(Events):
         ((is_sequel,),) = self.rows("needs_the_past", late=self._previous_cutoff - MEMORY / 2)
         return bool(is_sequel or self.never_published())
 
-    def hand_over(self, path: Path, more: list[Event]) -> None:
-        """Write the rows that are new since the bookmark, under the event log's own column names."""
+    def hand_over(self, path: Path, more: list[Event]) -> int:
+        """Write the rows that are new since the bookmark, under the event log's own column names, and count them."""
         self.add([(now(), as_lines(more))])
         rows = _at("handover", cutoff=self.cutoff, previous_cutoff=self._previous_cutoff)
-        self._run(f"copy ({rows}) to {sql_string(path)} (format parquet)")
+        ((count,),) = self._run(f"copy ({rows}) to {sql_string(path)} (format parquet)").fetchall()
+        return int(count)
 
     def kept_by_a_trim(self, before: datetime, owed: Collection[str]) -> Iterator[bytes]:
         self._run(f"create or replace table kept as {_at('kept', before=before)}", {"owed": list(owed)})
@@ -256,16 +257,21 @@ def _cache_of(store: Store) -> Path:
 
 
 @contextmanager
-def scratch_database() -> Iterator[duckdb.DuckDBPyConnection]:
+def scratch_database(memory_bytes: int = DEFAULT_MEMORY_BYTES) -> Iterator[duckdb.DuckDBPyConnection]:
     with TemporaryDirectory(prefix="workaudit-") as spill, duckdb.connect(config={"temp_directory": spill}) as db:
-        tune(db, None, _LITTLE_MEMORY_BYTES)
-        db.execute("set threads = 1")
+        _allow(db, memory_bytes)
         yield db
+
+
+def _allow(db: duckdb.DuckDBPyConnection, memory_bytes: int) -> None:
+    tune(db, None, memory_bytes)
+    # Nothing here is kept, and checkpoints would take twice as long as the parsing.
+    db.execute("set threads = 1; set checkpoint_threshold = '1TB'")
 
 
 @contextmanager
 def log_of(store: Store, since: str | None) -> Iterator[Log]:
-    with scratch_database() as db:
+    with scratch_database(_LITTLE_MEMORY_BYTES) as db:
         try:
             yield Log(store, db, since)
         finally:
