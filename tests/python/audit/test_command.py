@@ -11,6 +11,7 @@ from harness import CASES, ROOT, at, cut, process, workaudit, write_evidence, wr
 from workaudit.evidence import load
 
 
+@pytest.mark.slow
 def test_a_real_pgqueuer_export(duck):
     [snapshot] = duck.audit(CASES / "pgqueuer", "--json", expect=1).json()["snapshots"]
     assert [(finding["verdict"], finding["work_id"]) for finding in snapshot["findings"]] == [
@@ -63,6 +64,7 @@ def test_four_files_need_a_stated_cut(duck, tmp_path):
     assert "Leave out --cutoff" in duck.audit(write_snapshot(tmp_path, "s"), "--cutoff", at(0), expect=2).err
 
 
+@pytest.mark.slow
 def test_the_policy_and_the_attention_limits_are_settings(duck, tmp_path):
     outcomes = ["It's Done", "expired", "completed"]
     folder = write_evidence(
@@ -85,6 +87,7 @@ def test_the_policy_and_the_attention_limits_are_settings(duck, tmp_path):
 
 
 @pytest.mark.parametrize("shape", ["outage", "retry storm"])
+@pytest.mark.slow
 def test_parquet_read_where_it_lies(duck, tmp_path, monkeypatch, shape):
     monkeypatch.setattr(load, "LINK_FROM_BYTES", 0)
     monkeypatch.setattr("workaudit.views.summary.read.CROWDED", 5000)
@@ -101,6 +104,7 @@ def test_parquet_read_where_it_lies(duck, tmp_path, monkeypatch, shape):
     assert process("python", "-c", script).out == "[(20002, True)]\n"
 
 
+@pytest.mark.slow
 def test_the_fixture_script_passes():
     done = process("python", ROOT / "scripts" / "run_fixture.py")
     assert (done.code, done.out.split()[-1]) == (0, "PASS"), done.err

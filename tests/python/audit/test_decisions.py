@@ -8,6 +8,7 @@ WHO = ("--by=ops", "--why=ticket 481")
 
 
 @pytest.mark.parametrize("engine", ["duck", "pg"])
+@pytest.mark.slow
 def test_a_resolution_ends_one_incident_for_good(engine, request, tmp_path):
     site = request.getfixturevalue(engine)
     root, incidents = (
@@ -36,6 +37,7 @@ def test_a_resolution_ends_one_incident_for_good(engine, request, tmp_path):
     assert site.rows("select snapshot_id from {workaudit__findings} where work_id = 'stays'") == [("s1",)]
 
 
+@pytest.mark.slow
 def test_work_that_is_tried_again_after_its_resolution_can_be_lost_anew(duck, tmp_path):
     def audit(now, again_at, expect):
         leases = {"tried again": again_at, "left alone": -50}

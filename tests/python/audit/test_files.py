@@ -311,6 +311,7 @@ MALFORMED = {
 
 
 @pytest.mark.parametrize("fault", MALFORMED)
+@pytest.mark.slow
 def test_a_malformed_file_is_named_and_changes_nothing(duck, folder, tmp_path, fault):
     duck.run("load", write_snapshot(tmp_path, "before"))
     name, content, message = MALFORMED[fault]

@@ -204,6 +204,7 @@ def test_what_a_late_snapshot_shows_counts_from_then_on(duck, tmp_path):
     assert duck.rows(counts) == [("s1", 2, 0), ("s2", 2, 1), ("s3", 1, 0)]
 
 
+@pytest.mark.slow
 def test_a_range_can_be_audited_again(duck, tmp_path):
     for missing, fine in ((["x"], []), ([], ["x"])):
         for day in range(5):
@@ -228,6 +229,7 @@ def test_a_correction_that_is_incoherent_leaves_later_snapshots_whole(duck, tmp_
 
 
 @pytest.mark.parametrize("engine", ["duck", "pg"])
+@pytest.mark.slow
 def test_task_queue_and_labels_outlive_the_rows_that_state_them(engine, request, tmp_path):
     site, folder = request.getfixturevalue(engine), write_snapshot(tmp_path / "e", "s1", 0)
     (folder / "accepted.csv").write_text(f'work_id,accepted_at,task,Customer\nj,{at(-9)},send,"A ""B"" Ltd"\n')

@@ -20,6 +20,8 @@ import os, signal, sys
 from dbt.adapters.sql import SQLConnectionManager as Manager
 from workaudit import cli
 
+pytestmark = pytest.mark.slow
+
 def add_query(self, sql, *more, send=Manager.add_query, **options):
     if all(word in sql for word in sys.argv[1].split("+")):
         os.kill(os.getpid(), signal.SIGKILL)
@@ -80,7 +82,6 @@ def test_it_migrates_by_itself_and_open_findings_become_owed(site, tmp_path):
 
 
 @pytest.mark.parametrize("engine", ["duck", "pg"])
-@pytest.mark.slow
 def test_a_reader_migrates_too_and_a_kill_loses_nothing(engine, request):
     site = request.getfixturevalue(engine)
     restore(site)
@@ -124,7 +125,6 @@ def test_format_2_opens_whole_and_owes_what_it_owed(site, tmp_path):
     assert_the_next_day_follows_on(site, tmp_path)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "last_words", ["drop table+__rows", "create table+__owed", "insert into+__owed", "drop table+snapshots_before"]
 )

@@ -192,6 +192,7 @@ def test_the_demo_target_never_stands_in_for_evidence(duck, tmp_path):
     assert "only the sample scenarios" in refused.err
 
 
+@pytest.mark.slow
 def test_dbt_source_freshness_follows_the_source_that_is_furthest_behind(duck, tmp_path):
     now = (datetime.now(UTC) - T0).total_seconds()
     write_snapshot(tmp_path / "all", "live", now, source="live")

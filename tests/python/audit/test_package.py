@@ -14,6 +14,8 @@ import yaml
 from harness import ROOT, at
 from sources.tables import put
 
+pytestmark = pytest.mark.slow
+
 GATE_TESTS = {
     "MISSING": "missing_work",
     "DUPLICATE_STATE": "duplicate_state",
@@ -114,7 +116,6 @@ def test_an_example_is_ten_lines_that_the_docs_show(example):
     ],
     indirect=["site"],
 )
-@pytest.mark.slow
 def test_an_example_reaches_a_correct_build(site, consumer, example):
     project = consumer(site, example=example.__name__)
     if site.engine != "spark":  # A second build there would take half a minute.
@@ -139,7 +140,6 @@ def test_an_example_reaches_a_correct_build(site, consumer, example):
         assert any(re.match(r"hashpartitioning\(work_id#", one) for one in spark_shuffles(site, "int_workaudit__ids"))
 
 
-@pytest.mark.slow
 def test_slim_ci_neither_fails_nor_touches_history(pg, consumer, tmp_path):
     models = {"events": "select * from {{ target.schema }}.job_events"}
     source = {"events": "{{ ref('shop', 'events') }}", "values": {"completed": "invoice-sent"}, "live": True}
@@ -217,7 +217,6 @@ def test_a_missing_column_is_named(duck, consumer):
     assert re.search(r'workaudit_leased \(.*"leased"\) lacks the required column lease_expires_at', built.out)
 
 
-@pytest.mark.slow
 def test_an_unconfigured_install_fails_only_itself(duck, consumer):
     project = consumer(duck, {"orders": "select 1 as id"})
     assert duck.dbt("docs", "generate", "--warn-error", project=project).code == 0
@@ -227,7 +226,6 @@ def test_an_unconfigured_install_fails_only_itself(duck, consumer):
     assert duck.rows("select table_name from information_schema.tables") == [("orders",)]
 
 
-@pytest.mark.slow
 def test_stray_rows_conflicts_and_own_acknowledgements(duck, consumer):
     models = own_tables("duckdb")
     reads = "'2026-07-27', '2026-07-27', '2026-07-27', '2026-07-27'"
@@ -257,7 +255,6 @@ def test_a_project_wide_materialization_cannot_erase_history(duck, consumer):
     assert "would erase its history" in built.out
 
 
-@pytest.mark.slow
 def test_the_newest_dbt_builds_it_without_a_warning(pg, consumer):
     project = consumer(pg, example="replicated_jobs")
     tables, planted = replicated_jobs(faulty=True)

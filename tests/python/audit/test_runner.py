@@ -36,6 +36,7 @@ def test_both_ways_leave_equal_tables(engine, request, tmp_path, monkeypatch):
         assert set(ours) == set(dbts), name
 
 
+@pytest.mark.slow
 def test_a_second_audit_imports_no_dbt_and_a_damaged_plan_is_compiled_again(duck, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     folder = write_snapshot(tmp_path, "s", missing=["lost"])
@@ -51,6 +52,7 @@ def test_a_second_audit_imports_no_dbt_and_a_damaged_plan_is_compiled_again(duck
 
 
 @pytest.mark.parametrize("engine", ["duck", pytest.param("pg", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_views_are_made_again_when_one_is_gone_or_from_another_release(engine, request, tmp_path):
     site = request.getfixturevalue(engine)
     wrong = ["drop view {workaudit__timeseries}", "create view {workaudit__timeseries} as select 1 as one"]

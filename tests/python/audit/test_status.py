@@ -22,6 +22,7 @@ def page(site, tmp_path):
     return headline, (tmp_path / "page.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_source_goes_stale_by_its_own_rhythm(duck, now, tmp_path):
     ages = {
         "one recent": ([24 * HOUR], "ok"),
@@ -110,6 +111,7 @@ def test_a_pending_finding_needs_a_second_cut_and_then_warns(duck, tmp_path):
     assert "pending: source default: MISSING no_claim, 1 id(s): new" in built.out
 
 
+@pytest.mark.slow
 def test_unreadable_evidence_turns_the_page_amber_until_it_is_mended(duck, tmp_path):
     duck.audit(folder := write_snapshot(tmp_path, "export"), expect=0)
     (folder / "leased.csv").write_text("work_id,lease_expires_at\nx,soon\n")
@@ -121,6 +123,7 @@ def test_unreadable_evidence_turns_the_page_amber_until_it_is_mended(duck, tmp_p
     assert "Every accepted id is accounted for" in page(duck, tmp_path)[0]
 
 
+@pytest.mark.slow
 def test_findings_stay_through_an_incoherent_cut_and_dbt_names_them(duck, tmp_path):
     write_snapshot(tmp_path / "e", "s1", 0, missing=["\x1b[2J", *map(str, range(10001, 10010))], source="billing")
     write_snapshot(tmp_path / "e", "s2", 60, source="billing", queued_read_at=None)

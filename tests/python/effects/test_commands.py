@@ -93,6 +93,7 @@ def test_audit_takes_the_guards_calls_and_spares_an_earlier_result(duck, tmp_pat
     assert duck.rows("select verdict from {workaudit__duplicate_effects}") == [("CONFIRMED",)]
 
 
+@pytest.mark.slow
 def test_audit_cannot_pass_a_tool_whose_calls_it_lacks(duck, tmp_path):
     folder = write_snapshot(tmp_path / "evidence", "s1")
     assert "holds no tool calls" in duck.audit(folder, TOOL, expect=3).out
@@ -104,6 +105,7 @@ def test_audit_cannot_pass_a_tool_whose_calls_it_lacks(duck, tmp_path):
     assert (page.count("Nothing was checked"), "None found" in page) == (2, False)
 
 
+@pytest.mark.slow
 def test_an_acknowledged_key_stops_failing_the_job(duck, tmp_path):
     key, when = "ab" * 32, "2026-07-26T00:00:00Z"
     folder = write_snapshot(tmp_path / "evidence", "s1", fine=[])

@@ -152,6 +152,7 @@ def test_a_placeholder_that_was_stored_as_a_receipt_hides_no_repeat(duck, tmp_pa
     assert incidents(duck) == {"shop": ["c1 CONFIRMED open"]}
 
 
+@pytest.mark.slow
 def test_calls_that_are_loaded_for_the_users_own_dbt_run(duck, tmp_path, monkeypatch):
     variables = json.dumps({"workaudit_write_tools": {"send": ["id"]}})
     (project := tmp_path / "dbt_project.yml").write_text(f"vars: {variables}")

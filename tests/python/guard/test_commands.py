@@ -193,6 +193,7 @@ def test_a_clock_that_was_set_back_hides_no_call(history, collected, sql):
     assert latest <= collected("snapshots")[0]["cutoff_at"]
 
 
+@pytest.mark.slow
 def test_the_audit_gives_each_state_its_verdict(history, charge, sql, collected, command, tmp_path):
     for error in (ConnectionRefusedError, None):
         with suppress(ConnectionRefusedError):

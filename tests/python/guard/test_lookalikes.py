@@ -289,6 +289,7 @@ def respell(value, chance):
 
 @settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(actions, min_size=1, max_size=5, unique_by=lambda a: json.dumps(a, sort_keys=True)), st.randoms())
+@pytest.mark.slow
 def test_each_action_has_one_effect_however_it_is_rewritten(local_guard, drawn, chance):
     done = []
     declare = {"name": f"tool{next(names)}", "ignore": ["action"], "scope": []}

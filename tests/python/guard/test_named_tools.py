@@ -284,6 +284,7 @@ def test_openai_agents_keep_their_error_wording_and_approval(local_guard, send_i
     assert effects == ["lost"]
 
 
+@pytest.mark.slow
 def test_an_mcp_server_of_openai_agents(local_guard):
     from agents.mcp import MCPServerStdio
 

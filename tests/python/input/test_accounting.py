@@ -53,6 +53,7 @@ def folder(tmp_path):
 
 @pytest.mark.parametrize("size", [2, 3000])
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "txt", "csv.gz", "jsonl", "ndjson.gz", "json", "parquet", "xlsx"])
+@pytest.mark.slow
 def test_rows_read_are_rows_loaded_in_every_format(folder, suffix, size):
     ids = [f"{n:04}" for n in range(size)]
     save(folder / f"queued_1.{suffix}", ids[:1])
@@ -68,6 +69,7 @@ def test_rows_read_are_rows_loaded_in_every_format(folder, suffix, size):
     st.lists(st.sampled_from(["a,1", '"b",', "-,", ",", " ", "", "---+---", "---,---", "(2 rows)", "work_id,args"])),
     st.sampled_from([1, 1500]),
 )
+@pytest.mark.slow
 def test_each_line_is_a_row_or_is_left_out_by_cause(title, body, times):
     with tempfile.TemporaryDirectory() as scratch:
         folder = write_snapshot(Path(scratch), "s", fine=())

@@ -71,6 +71,7 @@ def test_a_password_that_a_profile_gets_wrong(pg, tmp_path):
     assert_nowhere(refused)
 
 
+@pytest.mark.slow
 def test_a_postgres_url_is_a_warehouse(postgres_url, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     password, database = f"{SECRET} {{{{ 1 / 0 }}}} @%", postgres_url.rpartition("/")[2]

@@ -88,6 +88,7 @@ def test_the_same_week_through_dbt_build(engine, request, tmp_path):
     assert failed == {"workaudit_no_missed_deadlines", "workaudit_no_unverifiable_evidence"}
 
 
+@pytest.mark.slow
 def test_any_kind_of_source_may_have_a_deadline(duck, tmp_path):
     def waits(work_id, event="enqueued", **more):
         return {"work_id": work_id, "event": event, "occurred_at": at(-7 * HOUR), **more}
@@ -118,6 +119,7 @@ def test_any_kind_of_source_may_have_a_deadline(duck, tmp_path):
     assert "starved" not in out
 
 
+@pytest.mark.slow
 def test_a_queue_with_no_live_worker_is_a_warning(duck, tmp_path):
     rows = [{"work_id": queue, "event": "enqueued", "occurred_at": at(-400), "queue": queue} for queue in ("a", "b")]
     for queue, until in (("a", 9), ("b", -9)):

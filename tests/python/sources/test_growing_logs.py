@@ -12,6 +12,8 @@ from harness import at
 from sources.tables import open_findings
 from workaudit.evidence.mapped import parts
 
+pytestmark = pytest.mark.slow
+
 FORMS = {
     "log.csv": ("Job events\nwork_id,event,occurred_at\n", lambda row: ",".join(row.values())),
     "log.jsonl": ("", json.dumps),

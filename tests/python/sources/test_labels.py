@@ -6,6 +6,7 @@ from harness import at, write_csv
 
 
 @pytest.mark.parametrize("engine", ["duck", pytest.param("pg", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_incidents_and_days_by_label(engine, request, tmp_path):
     site = request.getfixturevalue(engine)
     jobs = [("done", "completed", 'O"Neil'), ("lost", "running", 'O"Neil'), ("other", "completed", None)]

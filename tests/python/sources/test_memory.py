@@ -108,6 +108,7 @@ def test_each_story_over_three_days(site, tmp_path):
     assert "5 rows lie after the cutoff" in result.out
 
 
+@pytest.mark.slow
 def test_an_incident_that_new_rules_end_says_so(duck, tmp_path):
     stories = {"slow": (["enqueued 10, started 11"], None), "odd": (["enqueued 10, shipped 11"], None)}
     write_log(tmp_path / "log.csv", stories | {"twice": ([f"{RAN}, completed 500"], None)}, 0)
@@ -117,6 +118,7 @@ def test_an_incident_that_new_rules_end_says_so(duck, tmp_path):
     assert incidents(duck, "log") == {"slow": "rules_changed", "odd": "rules_changed", "twice": TWICE}
 
 
+@pytest.mark.slow
 def test_a_deleted_row_stays_known_until_the_log_is_read_again(duck, tmp_path):
     config = configure(tmp_path, "log: {events: log.csv}")
     write_log(tmp_path / "log.csv", {"j": ([f"{RAN}, completed 500"], None)}, 0)
@@ -139,6 +141,7 @@ def test_a_wrong_time_zone_leaves_nothing_behind(duck, tmp_path):
 @pytest.mark.parametrize(
     "model", ["int_workaudit__ids", "int_workaudit__judged", "hist_workaudit__events", "hist_workaudit__snapshots"]
 )
+@pytest.mark.slow
 def test_a_part_that_a_killed_audit_saw_cannot_rotate_away_unnoticed(duck, tmp_path, model, kill_before):
     config = configure(tmp_path, "gone: {events: gone.csv}, kept: {events: kept.csv}")
     for name in ("gone", "kept"):
@@ -160,6 +163,7 @@ def test_a_part_that_a_killed_audit_saw_cannot_rotate_away_unnoticed(duck, tmp_p
     duck.audit(config, expect=0)
 
 
+@pytest.mark.slow
 def test_only_files_that_changed_are_read(duck, tmp_path, monkeypatch):
     monkeypatch.setattr(parts, "SETTLED_AFTER_SECONDS", -1)
     monkeypatch.setattr(parts, "NAMED_ONE_BY_ONE", 1)

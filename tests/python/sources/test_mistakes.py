@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from harness import ROOT, at
 from sources.tables import put
 
@@ -16,6 +18,7 @@ MISTAKES = [
 ]
 
 
+@pytest.mark.slow
 def test_mistakes_are_named_and_a_zone_is_taken(duck, tmp_path):
     project = tmp_path / "project"
     (project / "models").mkdir(parents=True)

@@ -33,6 +33,7 @@ def logs(seed):
 
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (2, 3))])
+@pytest.mark.slow
 def test_nothing_is_forgotten_and_healthy_logs_stay_green(duck, tmp_path, monkeypatch, kill_before, seed):
     monkeypatch.setattr(parts, "SETTLED_AFTER_SECONDS", -1)
     chance, sources = random.Random(seed), list(logs(seed))

@@ -12,6 +12,8 @@ from harness import ROOT, at, cut, write_evidence, write_snapshot
 from workaudit.views import tables
 from workaudit.warehouse import open_warehouse
 
+pytestmark = pytest.mark.slow
+
 PAGE = (ROOT / "docs" / "dashboards.md").read_text()
 QUERIES = re.findall(
     r"^select .*?(?=;)",
@@ -55,7 +57,6 @@ def test_an_incoherent_cut_is_a_gap_in_the_time_series(story):
     ]
 
 
-@pytest.mark.slow
 def test_no_odd_snapshot_gives_an_all_clear_and_forgotten_sources_leave(own_story, tmp_path):
     evidence = tmp_path / "evidence"
     write_snapshot(evidence, "late", -60, source="tenants")

@@ -12,6 +12,8 @@ from harness import write_snapshot
 from workaudit.text import printable
 from workaudit.warehouse import Location
 
+pytestmark = pytest.mark.slow
+
 GREEN = ["Every accepted id is accounted for", "CONSERVED"]
 
 
@@ -167,7 +169,6 @@ def test_copy_asks_the_server_only_for_what_the_page_does_not_hold(live, duck_st
     assert "only the ones listed here" in page.inner_text("output")
 
 
-@pytest.mark.slow
 def test_everything_answers_while_an_audit_has_the_warehouse(live, duck, tmp_path):
     write_snapshot(tmp_path / "e", "s1", missing=(lost := [f"job-{number}" for number in range(50_000)]))
     duck.audit(tmp_path / "e", expect=1)

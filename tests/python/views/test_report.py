@@ -13,6 +13,8 @@ from workaudit.text import printable, utc
 from workaudit.views import tables, words
 from workaudit.views.report import kinds, read
 
+pytestmark = pytest.mark.slow
+
 HEADLINE = "51 open incidents in web, {} and 5 more sources"
 
 
@@ -157,7 +159,6 @@ def test_the_command_on_the_page_takes_what_the_filter_shows(own_story, open_rep
     assert re.findall(r"MISSING (\d+)", taken) == list(map(str, range(5010, 5020)))
 
 
-@pytest.mark.slow
 def test_it_says_only_what_the_evidence_shows(duck, open_report, reader, tmp_path):
     hours, long_name = 7 * 3600, "x" * 1_000_000
     tasks = {f"t{number}": f"task_{number}" for number in range(30)} | {"long": long_name}
@@ -212,7 +213,6 @@ def test_totals_are_said_to_balance_only_where_they_hide_a_loss():
     assert words.hides_in_totals(stranded | {"phantom_count": 20})
 
 
-@pytest.mark.slow
 def test_a_file_is_green_only_until_its_evidence_is_stale(duck, open_report, reader, tmp_path):
     now = int((datetime.now(UTC) - at(0)).total_seconds())
     duck.audit(write_snapshot(tmp_path / "e", "s1", now - 2 * 86400, source="mail"), "--max-age=1d", expect=3)

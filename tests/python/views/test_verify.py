@@ -9,6 +9,8 @@ from harness import Site, at, cut, write_evidence, write_snapshot
 from workaudit.views import tables
 from workaudit.warehouse import open_warehouse
 
+pytestmark = pytest.mark.slow
+
 FAULTS = "select namespace, work_id, fault, column_name from {workaudit__deliverable_faults}"
 ODD = "<img src=x>\x1b[2J"
 COMPLETED = [("a", "7"), ("a", "007"), ("a", "null"), ("a", ODD), ("b", "7"), ("b", "8")]
@@ -179,7 +181,6 @@ def test_an_incoherent_source_is_never_a_pass(jobs):
     assert result.json()["unverifiable"] == [{"source": "broken", "snapshot_id": "s2", "reason": "ledger_not_read"}]
 
 
-@pytest.mark.slow
 def test_a_later_audit_of_a_log_still_owes_what_ended_earlier(duck):
     stories = {"gone": "completed", "early": "completed", "retried": "retried started completed", "bad": "failed"}
     stories |= {"last": "completed", "new": "completed", "newest": ""}
