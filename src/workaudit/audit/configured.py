@@ -21,7 +21,6 @@ from workaudit.evidence.roots import Root
 from workaudit.evidence.snapshots import StatedCut, When, undated
 from workaudit.evidence.walk import has_entries
 from workaudit.warehouse import Location, Warehouse
-from workaudit.warehouse.duck import tune
 
 _OF_ONE_RUN = ("workaudit_again_since", "workaudit_max_age_seconds")
 _FEW_ROWS = 100_000
@@ -38,20 +37,16 @@ def audited_config(
     variables: Mapping[str, Any] | None = None,
     on_step: Callable[[str], None] = lambda _: None,
     was_quick: bool = False,
-    memory_bytes: int | None = None,
 ) -> Iterator[tuple[Warehouse, Loaded]]:
     """As `run.audited`. It collects nothing: `uncollected` has the error of each source whose collection failed.
 
     A caller that has `fetched` the sources' rows itself also trims the recorders' stores itself.
-    `was_quick` says that the last audit of this warehouse was. `memory_bytes` is a lower limit for this one.
+    `was_quick` says that the last audit of this warehouse was.
     """
     stated = variables_of(config, variables or {})
 
     def fill(warehouse: Warehouse) -> tuple[Loaded, Mapping[str, Any]]:
         unread = {name: str(error) for name, error in (uncollected or {}).items()} | unfetched
-        if memory_bytes:
-            tune(warehouse.workbench, location.memory_limit, memory_bytes)
-            warehouse.workbench.execute("set threads = 1")  # Each would need memory of its own.
         loaded, built_with = _load(warehouse, config, when or When(), stated, unread, rows)
         if was_quick and loaded.read.rows < _FEW_ROWS and not loaded.has_calls:
             # More threads would add a fifth to its CPU time, and save none.

@@ -12,7 +12,7 @@ from typing import Any
 
 from workaudit import passwords
 from workaudit.audit.configured import audited_config, variables_of
-from workaudit.audit.fetching import Recording, trims_due
+from workaudit.audit.fetching import trims_due
 from workaudit.config import Config
 from workaudit.errors import WorkauditError, is_interrupt
 from workaudit.text import duration, printable
@@ -26,7 +26,7 @@ from workaudit.watch.home import Home
 from workaudit.watch.lull import Lull
 from workaudit.watch.notifier import Notifier
 from workaudit.watch.places import Places
-from workaudit.watch.readers import Readers, Round
+from workaudit.watch.readers import Readers
 from workaudit.watch.settings import Address, Settings
 from workaudit.watch.state import Incidents, State
 
@@ -37,8 +37,6 @@ FIRST_PATIENCE_SECONDS = 10
 # A leader that has not been heard for a cycle, and at least this long, is replaced.
 LEAST_LEASE_SECONDS = 10
 QUICK_AUDIT_CPU_SECONDS = 2
-# So that the first reading of a million recorded jobs leaves the process under 1 GB.
-CATCHING_UP_ROWS, CATCHING_UP_BYTES = range(1_000_000, 5_000_000), 400_000_000
 log = logging.getLogger("workaudit.watch")
 
 
@@ -173,7 +171,6 @@ class Watch:
             fetched=found.fetched,
             variables=self._variables,
             was_quick=self._was_quick,
-            memory_bytes=CATCHING_UP_BYTES if self._catches_up(found) else None,
         )
         spent = time.process_time()
         with self._turn, audit as (warehouse, loaded):
@@ -195,13 +192,6 @@ class Watch:
                 return {"cleaning": news.failed_audit(error, "Cleaning up fails")}
         self._lull = Lull(state, found.outlines, began, self._settings.every)
         return {}
-
-    def _catches_up(self, found: Round) -> bool:
-        """Whether the audit is of whole stores, whose rows can spill to disk. Not after one that has failed."""
-        logs = [one.log for one in found.fetched.values() if isinstance(one, Recording)]
-        if len(logs) < len(self._config.sources) or self.health.failures or self._location.memory_limit:
-            return False
-        return sum(one.rows for one in logs if not one.since) in CATCHING_UP_ROWS
 
     def _keep_an_eye(self) -> None:
         """A cycle that hangs, a channel that fails or a leader that has gone is not the loop's to notice."""

@@ -9,7 +9,6 @@ from workaudit.cli.watched import config_to_watch
 from workaudit.collect.recorded import log
 from workaudit.record.event import Event, as_lines
 from workaudit.record.stores import store_at
-from workaudit.watch import loop
 from workaudit.watch.loop import Watch
 from workaudit.watch.settings import Settings
 
@@ -38,7 +37,6 @@ def test_a_new_host_reads_only_what_came_after_the_kept_place(engine, request, t
         return bool(reading.since), {group.key.verdict: group.open for group in watch.health.state.groups}
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(loop, "CATCHING_UP_ROWS", range(1, 100))
     for work_id in ("once", "twice"):
         write(work_id, DONE, 60)
     write("dies", "accepted enqueued", 1)

@@ -153,12 +153,11 @@ class Log(Events):
         ((is_sequel,),) = self.rows("needs_the_past", late=self._previous_cutoff - MEMORY / 2)
         return bool(is_sequel or self.never_published())
 
-    def hand_over(self, path: Path, more: list[Event]) -> int:
-        """Write the rows that are new since the bookmark, under the event log's own column names, and count them."""
+    def hand_over(self, path: Path, more: list[Event]) -> None:
+        """Write the rows that are new since the bookmark, under the event log's own column names."""
         self.add([(now(), as_lines(more))])
         rows = _at("handover", cutoff=self.cutoff, previous_cutoff=self._previous_cutoff)
-        ((count,),) = self._run(f"copy ({rows}) to {sql_string(path)} (format parquet)").fetchall()
-        return int(count)
+        self._run(f"copy ({rows}) to {sql_string(path)} (format parquet)")
 
     def kept_by_a_trim(self, before: datetime, owed: Collection[str]) -> Iterator[bytes]:
         self._run(f"create or replace table kept as {_at('kept', before=before)}", {"owed": list(owed)})

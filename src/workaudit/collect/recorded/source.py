@@ -30,7 +30,6 @@ _NO_WITNESS = "No `broker:` is given, so a job that vanishes from its queue show
 class Recorded:
     # One Parquet file, under the event log's own column names.
     path: Path
-    rows: int
     # It holds the rows between these two bookmarks. With no `since`, it holds them all.
     since: str | None
     bookmark: str
@@ -68,12 +67,12 @@ def read(
         ]
         _append(log, testimony)
         bookmark, path = log.remember(), scratch / f"recorded-{since or 'whole'}.parquet"
-        rows = log.hand_over(path, testimony.events + _signs_of_life(log, testimony) + _unwitnessed(log))
+        log.hand_over(path, testimony.events + _signs_of_life(log, testimony) + _unwitnessed(log))
         _doubt_coverage(log, testimony, has_broker=bool(broker))
         is_quiet = bool(log.since) and not (testimony.doubts or log.has_news())
-    doubts, notes = " ".join(testimony.doubts) or None, " ".join(testimony.notes) or None
+    doubts, notes = " ".join(testimony.doubts), " ".join(testimony.notes)
     late = LATE.total_seconds()
-    return Recorded(path, rows, log.since, bookmark, log.cutoff, late, doubts, notes, log.arrivals, is_quiet)
+    return Recorded(path, log.since, bookmark, log.cutoff, late, doubts or None, notes or None, log.arrivals, is_quiet)
 
 
 def trim(location: str | Path, before: datetime, owed: Collection[str] = (), since: str | None = None) -> None:
