@@ -92,6 +92,7 @@ def test_rq(redis, redis_url, evidence):
     assert audit.reasons("rq") == {done[0].id: "DUPLICATE_STATE finished_twice", lost: "MISSING stranded"}
 
 
+@pytest.mark.slow
 def test_celery(redis, redis_url, evidence):
     with LiveCelery(redis_url) as live:
         live.fill(2000)

@@ -80,6 +80,7 @@ def procrastinate_story(url, evidence):
     return findings, {unserved, behind_the_living}
 
 
+@pytest.mark.slow
 def test_second_runs_and_work_that_cannot_run_are_named(postgres_url, evidence):
     stories = {"pgqueuer": pgqueuer_story, "procrastinate": procrastinate_story}
     expected = {source: story(postgres_url, evidence) for source, story in stories.items()}

@@ -134,6 +134,7 @@ def postgres_stories(collect, url):
         cut("reinstalled")
 
 
+@pytest.mark.slow
 def test_a_wipe_is_named_and_nothing_else_is_one(postgres_url, evidence, tmp_path):
     def collect(source, kind, url):
         evidence.collect(kind, url, "--source", source, "--once")

@@ -64,6 +64,7 @@ def test_trimming_changes_no_finding(redis_url, tmp_path):
     assert workaudit("audit", config, *warehouse).code == 3
 
 
+@pytest.mark.slow
 def test_a_folder_needs_no_config_and_a_drop_is_never_green(tmp_path):
     (tmp_path / "events").touch()
     recorder = Recorder(tmp_path / "events", buffer=2)
@@ -78,6 +79,7 @@ def test_a_folder_needs_no_config_and_a_drop_is_never_green(tmp_path):
     assert "dropped:" in result.out
 
 
+@pytest.mark.slow
 def test_an_incident_has_the_labels_that_were_recorded(tmp_path):
     recorder, warehouse = Recorder(tmp_path / "events"), tmp_path / "audit.duckdb"
     recorder.published("job", labels={"order_id": 12}, at=datetime.now(UTC) - timedelta(minutes=1))

@@ -84,6 +84,7 @@ sys.stdin.read()
 """
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_silent_and_alive_is_a_doubt_and_a_dead_one_a_finding(duck, tmp_path):
     store = tmp_path / "events"
 

@@ -149,7 +149,6 @@ def history(chance, began):
     return sorted(writes, key=lambda write: write[0]), stays
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_reading_on_says_what_reading_the_whole_store_says(seed, redis_url, tmp_path, monkeypatch):
     chance, began, redis = random.Random(seed), ago(days=1), Redis.from_url(redis_url)
@@ -285,6 +284,8 @@ def test_a_recorder_reports_a_store_that_refused_for_long(tmp_path, monkeypatch)
 
 ENDS_UNWRITTEN = """
 import json, logging, multiprocessing, sys, workaudit
+
+pytestmark = pytest.mark.slow
 class Json(logging.Formatter):
     def format(self, record):
         return json.dumps({"message": record.getMessage()})

@@ -48,7 +48,6 @@ def logged(store):
     return [json.loads(line) for _, lines in store_at(store).read({}) for line in lines.splitlines()]
 
 
-@pytest.mark.slow
 def test_a_rolling_deploy_of_celery_names_the_old_worker_and_loses_no_sight_of_a_purge(redis_url, tmp_path):
     with Application("celery", redis_url, tmp_path) as app:
         waits = app.publish(queue="idle", expires=1)
@@ -73,7 +72,6 @@ def test_a_rolling_deploy_of_celery_names_the_old_worker_and_loses_no_sight_of_a
         assert (rows["enqueued"]["labels"], rows["started"]["release"]) == ({"kind": "ok"}, "2.0")
 
 
-@pytest.mark.slow
 def test_a_rolling_deploy_that_is_over_by_the_first_audit(redis_url, tmp_path):
     redis = Redis.from_url(redis_url)
 
@@ -108,7 +106,6 @@ def test_a_rolling_deploy_that_is_over_by_the_first_audit(redis_url, tmp_path):
         assert look(app.events, redis_url, tmp_path)[0][purged] == "absent"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("library", "options"), [("dramatiq", "--processes 1 --threads 1"), ("huey", ""), ("taskiq", "--workers 1")]
 )
@@ -134,7 +131,6 @@ def test_a_worker_with_no_recorder_is_known_beside_a_busy_one_that_has_it(librar
         assert look(app.events, redis_url, tmp_path)[0][waits] == "absent"
 
 
-@pytest.mark.slow
 def test_rq_is_judged_as_its_collector_judges_it(redis_url, tmp_path):
     redis = Redis.from_url(redis_url)
     with Application("rq", redis_url, tmp_path) as app:
@@ -220,6 +216,8 @@ def test_the_collectors_hook_and_a_recorder_both_log_even_if_the_labels_fail(red
 
 HOLDS_THE_LOCK = """
 import ctypes, sys, workaudit
+
+pytestmark = pytest.mark.slow
 recorder = workaudit.Recorder(sys.argv[1], lease=1)
 recorder.published("job")
 with recorder.running("job"):
@@ -267,7 +265,6 @@ def test_a_lambda_function_completes_what_it_does_not_report_as_failed(tmp_path)
     )
 
 
-@pytest.mark.slow
 def test_sqs_by_its_own_visibility_timeout_and_with_an_unrecorded_consumer(tmp_path, monkeypatch):
     store = tmp_path / "events"
     with local_servers.sqs() as environment:
@@ -300,7 +297,6 @@ def test_sqs_by_its_own_visibility_timeout_and_with_an_unrecorded_consumer(tmp_p
     assert doubt.startswith("The consumer of lambda has no recorder.")
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:BlockingConnection")
 def test_rabbitmq_counts_neither_old_dead_letters_nor_running_work(tmp_path):
     store = tmp_path / "events"

@@ -137,6 +137,7 @@ with recorder.running("computes"):
 """
 
 
+@pytest.mark.slow
 def test_under_gevent_the_heart_beats_while_a_task_computes(store):
     python(GEVENT, store)
     events = [row["event"] for row in rows(store)]

@@ -15,6 +15,7 @@ PUBLISHED = ["accepted", "enqueued"]
     ("library", "options"),
     [("celery", "--without-mingle"), ("rq", ""), ("dramatiq", "--processes 1"), ("huey", ""), ("arq", "")],
 )
+@pytest.mark.slow
 def test_a_retry_is_one_story(library, options, redis_url, tmp_path):
     with Application(library, redis_url, tmp_path) as app:
         app.start_worker(*options.split())

@@ -4,6 +4,7 @@ import logging
 import re
 from datetime import timedelta
 
+import pytest
 from apprise.plugins.custom_json import NotifyJSON
 from hypothesis import given
 from hypothesis import strategies as st
@@ -174,6 +175,7 @@ def test_a_refused_message_blocks_no_other_and_goes_without_its_text(tmp_path):
     assert sorted(sent[3:]) == [f"Over: {name}" for name in never]
 
 
+@pytest.mark.slow
 def test_a_long_message_fits_its_channel_and_keeps_its_link(hook, monkeypatch):
     monkeypatch.setattr(NotifyJSON, "body_maxlen", 200)
     link = "https://ops.example.com/?source=shop"
