@@ -1,6 +1,6 @@
 -- What each snapshot shows of each followed id, in one word, `seen_as`. It is null if no row says where the id is.
 -- Most of these ids need no rule, and take a `shortcut` past it:
---   plain     it has its one claim, and nothing is known against it.
+--   plain     it has its one claim, the same in every snapshot of this run, and nothing is known against it.
 --   standing  it is a confirmed finding, and neither its rows nor what people decided of it have changed.
 {% set between, any_row = workaudit.seconds_between, workaudit.any_row %}
 {% set no_claims = {
@@ -235,6 +235,8 @@ dated as (
     select {{ workaudit.small('timeline') }}
         joined.*,
         timeline.cutoff_at,
+        timeline.last_place,
+        timeline.part = 'read' as is_read,
         timeline.part = 'read' and timeline.last_place = 1 as is_only_snapshot,
         not timeline.has_new_rules and coalesce(joined.last_happened_at <= timeline.base_cutoff_at, true)
             as has_no_news,
@@ -261,9 +263,37 @@ attended as (
                 and {{ between('since', 'cutoff_at') }} > {{ workaudit.seconds_setting('overdue_after_seconds') }}
                 then 'overdue'
         end as attention,
-        is_only_snapshot and has_no_past and is_promised
-        and case when seen_as in ({{ open }}) then coalesce(due_at >= cutoff_at, true) else is_over end as is_plain
+        is_read and has_no_past and is_promised and case
+            when seen_as in ({{ open }}) then coalesce(due_at >= cutoff_at, true)
+            else is_over and is_only_snapshot
+        end as looks_plain
     from dated
+),
+
+-- Of several snapshots, all from the id's first must show it alike. So it is with most of a backlog.
+steady as (
+    select source_number, namespace, work_id, min(first_place) as first_place
+    from (
+        select
+            source_number, namespace, work_id, min(place) as first_place,
+            looks_plain and min(place) + count(*) - 1 = last_place as is_plain_to_the_last
+        from attended
+        where last_place > 1
+        group by
+            work_id, namespace, source_number, last_place, looks_plain, seen_as, attention, accepted_at,
+            first_available_at, due_at, {{ (shown + kept) | join(', ') }}
+    ) as looks
+    group by work_id, namespace, source_number
+    having count(*) = 1 and {{ any_row('is_plain_to_the_last') }}
+),
+
+compared as (
+    select
+        attended.*,
+        attended.looks_plain and (attended.is_only_snapshot or steady.work_id is not null) as is_plain,
+        attended.place > steady.first_place as is_as_before
+    from attended
+    left join steady on {{ workaudit.same_id('attended', 'steady') }}
 ),
 
 -- A finding's rows are stored again when this text changes.
@@ -278,7 +308,7 @@ summed_up as (
                 between(workaudit.epoch(), "case when seen_as <> 'leased' then lease_expires_at end"),
             ) }}
         end as rows_seen
-    from attended
+    from compared
 )
 
 select
@@ -295,6 +325,7 @@ select
     end as shortcut,
     case
         when is_over then was_owed
+        when is_as_before then false
         else
             not coalesce(is_as_stored, false)
             or (attention is distinct from stored_attention) or (due_at is distinct from stored_due_at)

@@ -59,3 +59,45 @@ unit_tests:
         still lost,,standing,
         was taken,,,
         has left,,,
+
+  - name: an_id_is_plain_in_all_of_a_runs_snapshots_or_in_none
+    model: int_workaudit__sightings
+    config:
+      enabled: "{{ (project_name == 'workaudit' and target.name == 'demo') | as_bool }}"
+    given:
+      - input: ref('int_workaudit__timeline')
+        format: csv
+        rows: |
+          source_number,place,first_place,last_place,part,cutoff_at,has_new_rules,source
+          1,1,1,2,read,2026-01-09,false,s
+          1,2,1,2,read,2026-01-10,false,s
+      - input: ref('stg_workaudit__acknowledgements')
+        rows: []
+      - input: ref('int_workaudit__recalled')
+        rows: []
+      - input: ref('int_workaudit__rows')
+        format: csv
+        rows: |
+          source_number,place,namespace,work_id,counted_as,happened_at,due_at
+          1,1,n,waits,acceptance,2026-01-01,
+          1,1,n,waits,queue_entry,2026-01-02,
+          1,2,n,waits,acceptance,2026-01-01,
+          1,2,n,waits,queue_entry,2026-01-02,
+          1,2,n,arrives,acceptance,2026-01-10,
+          1,2,n,arrives,queue_entry,2026-01-10,
+          1,1,n,vanishes,acceptance,2026-01-01,
+          1,1,n,vanishes,queue_entry,2026-01-02,
+          1,1,n,falls due,acceptance,2026-01-01,2026-01-09 12:00:00
+          1,1,n,falls due,queue_entry,2026-01-02,
+          1,2,n,falls due,acceptance,2026-01-01,2026-01-09 12:00:00
+          1,2,n,falls due,queue_entry,2026-01-02,
+    expect:
+      format: csv
+      rows: |
+        work_id,place,shortcut,is_new_state
+        waits,1,plain,true
+        waits,2,plain,false
+        arrives,2,plain,true
+        vanishes,1,,true
+        falls due,1,,true
+        falls due,2,,true

@@ -1,6 +1,8 @@
-"""An audit of one snapshot takes shortcuts past the rule, and one of several takes none. Both must agree."""
+"""The more snapshots an audit reads, the fewer ids take a shortcut past the rule. The results must agree."""
 
 import random
+
+import pytest
 
 from harness import Site, at, cut, write_evidence
 
@@ -40,17 +42,19 @@ def write_rounds(root):
         yield write_evidence(root / str(now), [cut(str(now), now, terminal_complete_since=at(-GAP))], **ledgers)
 
 
-def test_snapshots_one_by_one_give_what_they_give_at_once(duck, tmp_path):
-    for _ in write_rounds(tmp_path / "e"):
-        duck.audit(tmp_path / "e", expect=1)
+@pytest.mark.parametrize("in_a_run", [1, 2])
+def test_snapshots_in_several_runs_give_what_they_give_at_once(duck, tmp_path, in_a_run):
+    for written, _ in enumerate(write_rounds(tmp_path / "e"), 1):
+        if written % in_a_run == 0:
+            duck.audit(tmp_path / "e", expect=1)
     at_once = Site(tmp_path / "other", {"type": "duckdb", "path": str(tmp_path / "other" / "once.duckdb")})
     at_once.audit(tmp_path / "e", expect=1)
     for name in TABLES:
         # An ending does not remember who held the tries before it.
         rows = f"select columns(name -> name <> 'worker_id') from {{workaudit__{name}}}"
-        one_by_one, together = (set(site.rows(rows)) for site in (duck, at_once))
-        assert one_by_one
-        assert one_by_one == together, name
+        in_turns, together = (set(site.rows(rows)) for site in (duck, at_once))
+        assert in_turns
+        assert in_turns == together, name
 
 
 def test_two_outcomes_in_one_snapshot_do_not_make_up_for_none_in_another(duck, tmp_path):
