@@ -18,6 +18,9 @@ class Shape:
     namespaces: int = 8
     is_lost: str = "false"
     failed_attempts: str = "0"
+    queued_percent: int = 7
+    # A collector takes a second cut, to confirm what the first one found.
+    is_cut_twice: bool = False
 
 
 SHAPES = {
@@ -27,6 +30,7 @@ SHAPES = {
     "10,000 namespaces": Shape(namespaces=10_000),
     "outage": Shape(is_lost="n % 2 = 1"),
     "retry storm": Shape(failed_attempts="n % 4"),
+    "backlog, cut twice": Shape(queued_percent=100, is_cut_twice=True),
 }
 
 
@@ -83,16 +87,19 @@ def write_snapshot(
                     when n % {ONE_FAULT_IN} = 0 or {form.is_lost} then 'lost'
                     when n % {ONE_FAULT_IN} = 2 then 'duplicate'
                     when n % {ONE_FAULT_IN} = 4 then 'expired'
-                    when hash(n) % 100 < 7 then 'queued'
+                    when hash(n) % 100 < {form.queued_percent} then 'queued'
                     when hash(n) % 100 < 10 then 'leased'
                     else 'done'
                 end as state
             from range({ids + ids // ONE_FAULT_IN}) as numbers (n)""")
-        total = -1  # The snapshots row.
+        total = 0
         for name, query in relations.items():
             db.execute(f"create or replace table jobs as from jobs order by hash(n, '{name}')")
             options = "(format json)" if suffix == "jsonl" else ""
+            if form.is_cut_twice:
+                later = "columns('_at$') + interval 1 second" if name == "snapshots" else "* exclude (snapshot_id)"
+                query = f"{query} union all select 'second', {later} from ({query})"
             path = folder / f"{name}.{suffix}"
             [(count,)] = db.execute(f"copy ({query}) to {sql_string(path)} {options}").fetchall()
-            total += count
+            total += count * (name != "snapshots")
     return total
