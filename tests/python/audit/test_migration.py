@@ -12,6 +12,8 @@ from audit import released
 from harness import CASES, at, write_snapshot
 from workaudit.warehouse import open_warehouse
 
+pytestmark = pytest.mark.slow
+
 FORMAT_1, FORMAT_2 = CASES / "history_format_1", CASES / "history_format_2"
 BILLING = {"source": "billing", "max_skew_seconds": 5}
 # Runs the command, and is killed as it is about to send the statement that has this text.
@@ -19,8 +21,6 @@ KILLED = """
 import os, signal, sys
 from dbt.adapters.sql import SQLConnectionManager as Manager
 from workaudit import cli
-
-pytestmark = pytest.mark.slow
 
 def add_query(self, sql, *more, send=Manager.add_query, **options):
     if all(word in sql for word in sys.argv[1].split("+")):

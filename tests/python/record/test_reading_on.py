@@ -26,6 +26,8 @@ from workaudit.record.event import Event, as_lines, outage
 from workaudit.record.stores import folder, store_at
 from workaudit.record.stores.redis import STREAM
 
+pytestmark = pytest.mark.slow
+
 KINDS = ["folder", "postgres_url", "redis_url"]
 
 
@@ -284,8 +286,6 @@ def test_a_recorder_reports_a_store_that_refused_for_long(tmp_path, monkeypatch)
 
 ENDS_UNWRITTEN = """
 import json, logging, multiprocessing, sys, workaudit
-
-pytestmark = pytest.mark.slow
 class Json(logging.Formatter):
     def format(self, record):
         return json.dumps({"message": record.getMessage()})

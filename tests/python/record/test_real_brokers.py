@@ -28,6 +28,8 @@ from workaudit.collect.recorded import source as recorded
 from workaudit.collect.recorded.witness import compare
 from workaudit.record.stores import store_at
 
+pytestmark = pytest.mark.slow
+
 NOT_A_STATE = ("accepted", "heartbeat")
 
 
@@ -216,8 +218,6 @@ def test_the_collectors_hook_and_a_recorder_both_log_even_if_the_labels_fail(red
 
 HOLDS_THE_LOCK = """
 import ctypes, sys, workaudit
-
-pytestmark = pytest.mark.slow
 recorder = workaudit.Recorder(sys.argv[1], lease=1)
 recorder.published("job")
 with recorder.running("job"):
