@@ -13,7 +13,8 @@ unit_tests:
         rows: |
           source_number,place,first_place,last_place,part,cutoff_at,has_new_rules,source
           1,1,1,1,read,2026-01-09,false,s
-      - input: ref('stg_workaudit__acknowledgements')
+      - &one_acknowledgement
+        input: ref('stg_workaudit__acknowledgements')
         format: sql
         rows: |
           select
@@ -71,8 +72,7 @@ unit_tests:
           source_number,place,first_place,last_place,part,cutoff_at,has_new_rules,source
           1,1,1,2,read,2026-01-09,false,s
           1,2,1,2,read,2026-01-10,false,s
-      - input: ref('stg_workaudit__acknowledgements')
-        rows: []
+      - *one_acknowledgement
       - input: ref('int_workaudit__recalled')
         rows: []
       - input: ref('int_workaudit__rows')
