@@ -25,7 +25,7 @@ models:
     history:
       +materialized: incremental
       # BigQuery has no `append`. With no unique key, its merge only inserts.
-      +incremental_strategy: "{{ 'merge' if target.type == 'bigquery' else 'append' }}"
+      +incremental_strategy: "{{ {'bigquery': 'merge', 'duckdb': 'parallel_append'}.get(target.type, 'append') }}"
       +full_refresh: false
       +pre-hook: "{{ workaudit.before_step() }}"
       +post-hook: "{{ workaudit.after_step() }}"

@@ -54,6 +54,18 @@
 {% endmacro %}
 
 
+{% macro duckdb__appending() %}
+    {{ return('parallel_append') }}
+{% endmacro %}
+
+
+{# dbt's `append`. DuckDB reads the new rows on one thread until their temporary table is committed. #}
+{% macro get_incremental_parallel_append_sql(arguments) %}
+    {% do workaudit.commit() %}
+    {{ return(get_incremental_append_sql(arguments)) }}
+{% endmacro %}
+
+
 {% macro duckdb__is_proven() %}
     {{ return(true) }}
 {% endmacro %}
