@@ -16,8 +16,13 @@ WORD_COLUMN = {"events": "event", "jobs": "status"}
 
 @functools.cache
 def returned(file: str, macro: str) -> Any:
+    return json.loads(getattr(_macros(file), macro)())
+
+
+@functools.cache
+def _macros(file: str) -> object:
     template = jinja2.Environment(extensions=["jinja2.ext.do"]).from_string((PROJECT_DIR / "macros" / file).read_text())
-    return json.loads(getattr(template.make_module({"return": json.dumps}), macro)())
+    return template.make_module({"return": json.dumps})
 
 
 def required(kind: Kind) -> list[str]:
