@@ -27,8 +27,13 @@
 
 {# The same, without what tells nearly equal values apart: places in lists, kinds, letter case and surrounding space. #}
 {% macro blurred_fields(fields, names) -%}
-    {%- set blurred = adapter.dispatch('without_matches', 'workaudit')('field', '[.][0-9]+|[a-z_]+:|~[0-9a-f]+$') -%}
+    {%- set blurred = adapter.dispatch('without_matches', 'workaudit')('field', '[.][0-9]+|[a-z_]+:|[~!][0-9a-f~]+$') -%}
     {{ workaudit.joined_fields(fields, names, blurred) }}
+{%- endmacro %}
+
+{# Whether a name stands twice within these arguments. Parsers differ in which of its values they take. #}
+{% macro is_given_twice(fields, names) -%}
+    {{ adapter.dispatch('has_twice', 'workaudit')(fields, workaudit.is_within('field', names), dbt.split_part('field', 'chr(31)', 1) | trim) }}
 {%- endmacro %}
 
 {# Those of the arguments that joined_fields lacks, separated by commas. #}

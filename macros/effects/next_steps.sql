@@ -11,6 +11,8 @@
             ~ 'one action, and give every call its scope.',
         'also_in_transcript': 'A transcript and another record may show one call. Compare them, '
             ~ 'and audit only one kind of record for each run.',
+        'unexpected_receipt': 'A call that is said to have done nothing has a receipt of its own. '
+            ~ 'Look up each receipt at the destination, and check how the status is recorded.',
         'UNSTABLE_KEY': 'Make the key from the identifying fields alone, so that a retry gets the same one.',
         'REUSED_KEY': 'Check which of these requests the destination carried out. '
             ~ 'Give each action a key of its own, or ignore the field if it may differ on a retry.',
@@ -18,6 +20,10 @@
         'arguments_unreadable': 'Record the arguments as one JSON object. '
             ~ 'In traces, raise the limit on the length of an attribute.',
         'field_absent': 'Check the name of the field. If a call may leave it out, write a ? after its name.',
+        'field_redacted': 'An identifying field, a scope or a key is redacted, so different actions look equal. '
+            ~ 'Record a hash of it instead, or identify the action by other fields.',
+        'field_given_twice': 'The arguments give an identifying field twice, and parsers differ in which value they take. '
+            ~ 'Record the arguments as the tool received them.',
         'incomplete_row': 'Mend the export: each call needs tool_name, call_id, started_at and status.',
         'unrecognised_status': 'Give each call one of these statuses: ' ~ workaudit.call_statuses() | join(', ') ~ '.',
         'call_id_reused': 'Rows with one call_id differ in start, scope or intent. '

@@ -5,11 +5,11 @@
 {% macro staged_calls() %}
     {% set input = workaudit.tool_calls_input() if workaudit.audits_effects() else workaudit.no_input() %}
     {% set digested = 'coalesce(' ~ workaudit.column(input, 'arguments_digested', 'boolean') ~ ', false)' %}
-    {% set status = "nullif(translate(lower(trim(" ~ workaudit.column(input, 'status') ~ ")), ' -', '__'), '')" %}
+    {% set status = "nullif(translate(" ~ workaudit.loose(workaudit.column(input, 'status')) ~ ", ' -', '__'), '')" %}
 
     select
         coalesce({{ workaudit.column(input, 'source') }}, 'default') as source,
-        coalesce({{ workaudit.column(input, 'tool_name') }}, '') as tool_name,
+        coalesce({{ workaudit.named_tool(workaudit.column(input, 'tool_name'), workaudit.write_tools()) }}, '') as tool_name,
         coalesce({{ workaudit.stated(input, 'scope') }}, '') as scope,
         {{ workaudit.column(input, 'call_id') }} as call_id,
         {{ workaudit.column(input, 'started_at', 'instant') }} as started_at,
@@ -35,7 +35,8 @@
         {{ workaudit.column(input, 'likeness') }} as guards_likeness,
         {{ workaudit.column(input, 'conversation_id') }} as conversation_id,
         -- Only the loader writes these. It has seen the values, and so may have found the intent already.
-        {% for name in ['loaded_by', 'loaded_intent', 'loaded_likeness', 'loaded_absent', 'load_id', 'file_path', 'trace_id'] %}
+        {% for name in ['loaded_by', 'loaded_intent', 'loaded_likeness', 'loaded_absent', 'loaded_problem',
+            'loaded_alike_key', 'load_id', 'file_path', 'trace_id'] %}
             {{ workaudit.column(input, name) }} as {{ name }},
         {% endfor %}
         coalesce({{ workaudit.column(input, 'is_untimed', 'boolean') }}, false) as is_untimed
@@ -46,22 +47,26 @@
 {# A text column, in which a word for null is null. The loader has seen to that in files. #}
 {% macro stated(input, name) -%}
     {%- set text = workaudit.column(input, name) -%}
-    {{ text if workaudit.are_calls_loaded() else workaudit.unless_empty(text) }}
+    {{ text if workaudit.are_calls_loaded() else 'case when not ' ~ workaudit.is_null_word(text) ~ ' then ' ~ text ~ ' end' }}
 {%- endmacro %}
 
 
 {# Two calls whose receipt is a placeholder share nothing. #}
 {% macro real_receipt(text) -%}
-    {{ workaudit.unless_empty(text, [
-        'na', 'n/a', 'nil', 'unknown', 'undefined', '-', '0', '-1', 'true', 'false', 'ok', 'success', '{}', '[]', '***',
-        'redacted', '[redacted]', '<redacted>', '__redacted__', '[filtered]', '00000000-0000-0000-0000-000000000000',
-    ]) }}
+    {%- set placeholders = [
+        '', 'na', 'n/a', 'nil', 'unknown', 'undefined', '-', '0', '-1', 'true', 'false', 'ok', 'success', '{}', '[]',
+        '00000000-0000-0000-0000-000000000000',
+    ] -%}
+    case
+        when not ({{ workaudit.is_null_word(workaudit.unspaced(text), placeholders) }} or {{ workaudit.is_redacted(text) }})
+            then {{ text }}
+    end
 {%- endmacro %}
 
 
-{% macro unless_empty(text, placeholders=[]) -%}
+{% macro is_null_word(text, placeholders=[]) -%}
     {%- set empty = ['null', '\\n', 'none', 'nan', 'nat', '<na>', '#n/a', '(null)', '[null]', '<null>', '<nil>'] -%}
-    case when lower({{ text }}) not in ({{ workaudit.literals(empty + placeholders) }}) then {{ text }} end
+    (lower({{ text }}) in ({{ workaudit.literals(empty + placeholders) }}))
 {%- endmacro %}
 
 

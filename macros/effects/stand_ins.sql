@@ -3,19 +3,28 @@
     the form that the guard writes: enough to compare values and to say what drifted.
 
     Where trimming, lower case or dropping idle zeros change the value, DIGEST is of the changed one, and "~DIGEST" of its own follows.
+    Stored intents were made when only ASCII's spaces were trimmed. So where trimming the others changes more, "DIGEST!" of that
+    comes first, and is no part of an intent. A * ends the stand-in of a value that was redacted.
     The loader runs these macros on files, so that values never reach the warehouse. It has no `dbt` and no `return`.
 #}
 
 {% macro stand_in(value, salt) -%}
-    {%- set folded = workaudit.folded(value) -%}
-    {{ workaudit.value_kind(value) }} || ':' || {{ workaudit.digest(folded, salt) }}
+    {%- set ascii_spaces = ' \t\r\n' -%}
+    {%- set folded = workaudit.folded(value, ascii_spaces) -%}
+    {{ workaudit.value_kind(value) }} || ':'
+    || case
+        when {{ workaudit.unspaced(value) }} = {{ workaudit.unspaced(value, ascii_spaces) }} then ''
+        else {{ workaudit.digest(workaudit.folded(value), salt) }} || '!'
+    end
+    || {{ workaudit.digest(folded, salt) }}
     || case when {{ folded }} = {{ value }} then '' else '~' || {{ workaudit.digest(value, salt) }} end
+    || case when {{ workaudit.is_redacted(value) }} then '*' else '' end
 {%- endmacro %}
 
 
 {# What nearly equal values have in common: 500.00 and 500, or 2026-07-27T12:00:00.000Z and 2026-07-27 12:00+00. #}
-{% macro folded(value) -%}
-    {%- set text = 'lower(' ~ adapter.dispatch('trimmed', 'workaudit')(value, workaudit.literal(' \t\r\n')) ~ ')' -%}
+{% macro folded(value, spaces=none) -%}
+    {%- set text = workaudit.loose(value, spaces) -%}
     {%- set without = adapter.dispatch('without_matches', 'workaudit') -%}
     case
         when {{ value }} like '%.%0%' and {{ workaudit.matches(text, '^-?(0|[1-9][0-9]*)[.][0-9]+$') }}
@@ -37,8 +46,15 @@
     case
         when length({{ key }}) between 32 and 128 and not {{ workaudit.matches(key, '[^0-9a-fA-F-]') }} then {{ key }}
         when {{ workaudit.matches(key, '^digest:[0-9a-f]{24}$') }} then {{ key }}
-        else 'digest:' || {{ workaudit.digest(key, '') }}
+        when {{ workaudit.is_redacted(key) }} then 'redacted'
+        when {{ workaudit.unspaced(key) }} <> '' then 'digest:' || {{ workaudit.digest(key, '') }}
     end
+{%- endmacro %}
+
+
+{# The key that this one nearly equals, if it is another. #}
+{% macro alike_key(key) -%}
+    case when {{ workaudit.loose(key) }} <> {{ key }} then {{ workaudit.opaque_key(workaudit.loose(key)) }} end
 {%- endmacro %}
 
 

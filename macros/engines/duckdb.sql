@@ -15,7 +15,7 @@
 
 {# The characters are white space, which few texts begin or end with, and trim is slow. #}
 {% macro duckdb__trimmed(text, characters) -%}
-    if({{ text }} < '!' or right({{ text }}, 1) < '!', trim({{ text }}, {{ characters }}), {{ text }})
+    if(ascii({{ text }}) between 33 and 126 and ascii(right({{ text }}, 1)) between 33 and 126, {{ text }}, trim({{ text }}, {{ characters }}))
 {%- endmacro %}
 
 

@@ -35,7 +35,10 @@ calls as (
             or (calls.status = 'running' and remembered.status <> 'running')
             or (calls.ended_at < remembered.ended_at and calls.receipt_id is null)
             or (calls.receipt_id is null and remembered.real_receipt_id is not null)
-            or (calls.problem is not null and calls.problem <> 'call_id_reused' and remembered.problem is null)
+            or (
+                calls.problem is not null and calls.problem not in ('call_id_reused', 'field_given_twice')
+                and remembered.problem is null
+            )
         )
     {% endset %}
     changed as (

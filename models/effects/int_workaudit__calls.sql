@@ -7,6 +7,8 @@
 {% set history = none if is_loaded else workaudit.effects_history('hist_workaudit__calls') %}
 {% set places = ["'file ' || file_path", "'conversation ' || conversation_id", "'trace ' || trace_id"] %}
 {% set of_call = 'over (partition by source, tool_name, call_id)' %}
+{% set exactly = adapter.dispatch('without_matches', 'workaudit')('identifying', '[0-9a-f]{24}!') %}
+{% set alike_key = no_text if is_loaded else workaudit.alike_key('idempotency_key') %}
 {% set start_in_seconds = workaudit.seconds_between(workaudit.epoch(), 'started_at') %}
 
 with
@@ -62,6 +64,15 @@ identified as (
                 {% endfor %}
             end as {{ name }},
         {% endfor %}
+        case
+            when call_fields is null then case when loaded_by = identified_by then loaded_problem end
+            {% for name, tool in tools.items() %}
+                when
+                    tool_name = {{ workaudit.literal(name) }}
+                    and {{ workaudit.is_given_twice('call_fields', tool.fields) }}
+                    then 'field_given_twice'
+            {% endfor %}
+        end as field_problem,
         {{ 'idempotency_key' if is_loaded else workaudit.opaque_key('idempotency_key') }} as opaque_key
     from opened
     {{ workaudit.computed_once() }}
@@ -76,7 +87,8 @@ inspected as (
                 when tool_name = {{ workaudit.literal(name) }}
                     then {{ workaudit.absent_from('identifying', tool.fields) }}
             {% endfor %}
-        end as absent
+        end as absent,
+        case when scope = '' or from_guard then false else {{ workaudit.is_redacted('scope') }} end as is_scope_redacted
     from identified
 ),
 
@@ -84,9 +96,16 @@ checked as (
     select
         *,
         case
+            when
+                opaque_key = 'redacted'
+                and (identified_by = 'key' or {{ workaudit.has_rule('destination_deduplicates') }})
+                then 'field_redacted'
+            when is_scope_redacted then 'field_redacted'
             when identified_by = 'key' then {{ no_text }}
             when known_intent is null and arguments is null then 'arguments_not_recorded'
             when known_intent is null and identifying is null then 'arguments_unreadable'
+            when field_problem is not null then field_problem
+            when {{ workaudit.matches('identifying', '[0-9a-f]{24}[*]') }} then 'field_redacted'
             when absent is null or absent = '' then {{ no_text }}
             {% for name, tool in tools.items() %}
                 when
@@ -118,7 +137,7 @@ intended as (
         ended_at,
         status,
         from_guard,
-        opaque_key as idempotency_key,
+        nullif(opaque_key, 'redacted') as idempotency_key,
         receipt_id,
         {{ 'result_digest' if is_loaded else workaudit.md5('result_digest') }} as result_digest,
         arguments_digest,
@@ -133,15 +152,17 @@ intended as (
         end as identified_by,
         case
             when argument_problem is null and call_id is not null
-                then coalesce(known_intent, {{ workaudit.md5('identifying') }})
+                then coalesce(known_intent, {{ workaudit.md5(exactly) }})
         end as named_intent,
         case
             when call_id is null then null
             when from_guard then guards_likeness
+            when identified_by = 'key'
+                then 'key ' || coalesce(loaded_alike_key, {{ alike_key }})
             when argument_problem is null then coalesce(known_likeness, known_intent, {{ workaudit.md5('blurred') }})
         end as likeness,
         {{ workaudit.joined(', ', places) }} as found_in,
-        call_id is not null as has_id
+        call_id is not null and not is_scope_redacted as is_told_by_key
     from checked
 ),
 
@@ -217,7 +238,7 @@ select
     arguments_digest,
     identified_by,
     -- Where no fields tell the intent, the key does.
-    coalesce(named_intent, case when has_id then 'key ' || idempotency_key end) as intent,
+    coalesce(named_intent, case when is_told_by_key then 'key ' || idempotency_key end) as intent,
     likeness,
     absent_fields,
     case

@@ -4,7 +4,14 @@
 {% set stored = ref('workaudit', 'hist_workaudit__calls') %}
 {% set no_text = workaudit.null_as('text') %}
 {% set in_order = 'order by first_started_at nulls last, first_audit_id, first_call_id' %}
-{% set alike = 'partition by source, tool_name, identified_by, likeness' %}
+{% set alike = 'partition by source, alike_tool, identified_by, likeness' %}
+{% set is_exact = workaudit.has_rule('exact') %}
+{% set may_count = "(may_have_effect or (receipt_id is not null and status <> 'enclosing'))" %}
+{# The guard writes a scope as a JSON list, in which the space lies within the quotes. #}
+{% set loose_scope = adapter.dispatch('without_matches', 'workaudit')(workaudit.loose('scope'), '[ \xa0]*"[ \xa0]*') %}
+{% set alike_scope = "case when scope = '' or " ~ is_exact ~ ' then scope else ' ~ loose_scope ~ ' end' %}
+{% set of_action = 'partition by source, tool_name, identified_by, ' ~ alike_scope
+    ~ ', case when ' ~ is_exact ~ ' then intent else coalesce(likeness, intent) end' %}
 
 with
 
@@ -13,10 +20,10 @@ repeated as (
     select digest
     from (
         select intent as digest from {{ stored }}
-        where may_have_effect
+        where {{ may_count }}
         union all
         select likeness from {{ stored }}
-        where may_have_effect and likeness is distinct from intent
+        where {{ may_count }} and likeness is distinct from intent
     ) as digests
     where digest is not null
     group by digest
@@ -24,12 +31,15 @@ repeated as (
 ),
 
 unusual as (
-    select calls.*, coalesce(by_intent.digest, by_likeness.digest) is not null as is_repeated
+    select
+        calls.*,
+        coalesce(by_intent.digest, by_likeness.digest) is not null as is_repeated,
+        {{ workaudit.unspaced('calls.receipt_id') }} as receipt
     from {{ stored }} as calls
     left join repeated as by_intent on calls.intent = by_intent.digest
     left join repeated as by_likeness on calls.likeness = by_likeness.digest
     where
-        calls.may_have_effect
+        {{ may_count }}
         and (coalesce(by_intent.digest, by_likeness.digest, calls.problem) is not null or calls.is_id_reused)
 ),
 
@@ -47,19 +57,39 @@ looked_at as (
     {{ workaudit.unmatched('remembered', 'kept', 'remembered', 'later', is_renamed) }}
 ),
 
+-- A call that says it did nothing counts after all, if its receipt is one of several and no other call explains it.
+receipted as (
+    select
+        *,
+        row_number() over (
+            {{ of_action }}, receipt order by not may_have_effect, started_at nulls last, audit_id, call_id
+        ) = 1 and min(receipt) over ({{ of_action }}) <> max(receipt) over ({{ of_action }}) as has_own_receipt
+    from looked_at
+    where receipt is not null and (may_have_effect or {{ workaudit.real_receipt('receipt') }} is not null)
+),
+
+counted as (
+    select *, false as has_own_receipt from looked_at
+    where may_have_effect
+    union all
+    select * from receipted
+    where has_own_receipt and not may_have_effect
+),
+
 suspects as (
     select *, identified_by || intent as finding, {{ no_text }} as unjudged_for
-    from looked_at
+    from counted
     where is_repeated and intent is not null
 
     union all
     select
         *,
+        false as has_own_receipt,
         case when problem = 'field_absent' then absent_fields end as finding,
         coalesce(problem, 'call_id_reused') as unjudged_for
     from looked_at
     where
-        (problem is not null or is_id_reused) and not is_reread
+        may_have_effect and (problem is not null or is_id_reused) and not is_reread
         -- A field that is no longer asked for is not missed.
         and (
             problem is distinct from 'field_absent'
@@ -71,16 +101,16 @@ placed as (
     select
         *,
         case when unjudged_for is null then scope else '' end as finding_scope,
-        status = 'completed' or receipt_id is not null as took_effect,
+        may_have_effect and (status = 'completed' or receipt is not null) as took_effect,
         started_at is null and call_id like 'chat/%' as is_of_transcript,
         -- What calls have in common if they are known to be one effect.
         coalesce(
             case when {{ workaudit.has_rule('destination_deduplicates') }} then 'key ' || idempotency_key end,
-            'receipt ' || receipt_id
+            'receipt ' || receipt
         ) as effect,
         row_number() over (
             partition by source, tool_name, case when unjudged_for is null then scope end, finding, unjudged_for
-            order by started_at nulls last, audit_id, call_id, receipt_id nulls last
+            order by has_own_receipt, started_at nulls last, audit_id, call_id, receipt_id nulls last
         ) as place
     from suspects
 ),
@@ -95,13 +125,14 @@ tallied as (
         max(intent) as intent,
         case
             when unjudged_for is not null then null
-            when {{ workaudit.has_rule('exact') }} then max(intent)
+            when {{ is_exact }} then max(intent)
             else coalesce(max(likeness), max(intent))
         end as likeness,
         case when unjudged_for is not null then finding end as absent_fields,
         max(case when place = 1 then call_id end) as first_call_id,
         count(*) as call_count,
-        count(distinct receipt_id) as receipts,
+        count(distinct case when may_have_effect then receipt end) as receipts,
+        count(case when has_own_receipt then 1 end) as unexpected_receipts,
         count(distinct coalesce(effect, 'call ' || call_id)) as most_effects,
         -- Equal answers may be a replay that nothing marked as one. A transcript may show a call that a trace does too.
         greatest(
@@ -131,20 +162,28 @@ tallied as (
     group by source, tool_name, finding_scope, finding, unjudged_for
 ),
 
+spelled as (
+    select
+        *,
+        case when {{ is_exact }} then tool_name else {{ workaudit.loose_name('tool_name') }} end as alike_tool,
+        {{ alike_scope }} as alike_scope
+    from tallied
+),
+
 -- An earlier intent that may be the same action: a nearly equal one in its scope, or one across a lack of scope.
 compared as (
     select
         *,
-        lag(first_call_id) over ({{ alike }}, scope {{ in_order }}) as alike_in_scope,
+        lag(first_call_id) over ({{ alike }}, alike_scope {{ in_order }}) as alike_in_scope,
         case
-            when scope = '' then lag(first_call_id) over ({{ alike }} {{ in_order }})
-            else min(case when scope = '' then first_call_id end) over (
+            when alike_scope = '' then lag(first_call_id) over ({{ alike }} {{ in_order }})
+            else min(case when alike_scope = '' then first_call_id end) over (
                     {{ alike }} {{ in_order }} rows between unbounded preceding and current row
                 )
         end as alike_across_scopes,
         likeness is not null and row_number() over ({{ alike }}, any_effect {{ in_order }}) = 1 as is_another_effect,
         case when likeness is null then not_reread else sum(not_reread) over ({{ alike }}) end > 0 as is_current
-    from tallied
+    from spelled
 ),
 
 reasoned as (
@@ -154,6 +193,7 @@ reasoned as (
             when unjudged_for is not null then unjudged_for
             when receipts > 1 then 'two_receipts'
             when fewest_effects > 1 then 'two_completions'
+            when unexpected_receipts > 0 and call_count > 1 then 'unexpected_receipt'
             when most_effects > 1 and timeouts > 0 then 'timeout_and_retry'
             when most_effects > 1 and errors > 0 then 'error_and_retry'
             when most_effects > 1 and still_running > 0 then 'still_running'

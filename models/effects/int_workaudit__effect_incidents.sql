@@ -73,10 +73,7 @@ changes as (
 
 select
     *,
-    {{ workaudit.effects_next_step(
-        "case when verdict = 'UNVERIFIABLE' or reason in ('nearly_equal', 'scope_absent', 'also_in_transcript')"
-        ~ " then reason else verdict end"
-    ) }} as next_step
+    coalesce({{ workaudit.effects_next_step('reason') }}, {{ workaudit.effects_next_step('verdict') }}) as next_step
 from ({{ workaudit.incidents_of('changes', {
     'worsened': 'case when verdict is not null and not coalesce(is_no_worse, false) then 1 end'
 }) }}) as incidents

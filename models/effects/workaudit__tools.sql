@@ -59,7 +59,7 @@ candidates as (
     group by tool_name, field_name
     having
         count(*) = max(sampled)
-        and not {{ workaudit.any_row(workaudit.matches('stand_in', '^(timestamp|free_text|other):')) }}
+        and not {{ workaudit.any_row(workaudit.matches('stand_in', '^(timestamp|free_text|other):|[*]$')) }}
 ),
 
 suggestions as (

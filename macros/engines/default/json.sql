@@ -47,4 +47,6 @@
 {% macro default__json_fields(text, salt) %}{% endmacro %}
 {% macro default__stated_fields(text) %}{% endmacro %}
 {% macro default__sorted_and_joined(fields, condition, part) %}{% endmacro %}
+{# Snowflake refuses an object that has a name twice, and BigQuery shows only the first. #}
+{% macro default__has_twice(fields, condition, part) %}false{% endmacro %}
 {% macro default__each_field(columns, fields, relation) %}{% endmacro %}

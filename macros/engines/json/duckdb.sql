@@ -54,6 +54,10 @@
     coalesce(list_aggregate(list_sort([{{ part }} for field in {{ fields }} if {{ condition }}]), 'string_agg', chr(30)), '')
 {%- endmacro %}
 
+{% macro duckdb__has_twice(fields, condition, part) -%}
+    [len(parts) > list_unique(parts) for parts in [[{{ part }} for field in {{ fields }} if {{ condition }}]]][1]
+{%- endmacro %}
+
 {% macro duckdb__each_field(columns, fields, relation) -%}
     select {{ columns }}, unnest({{ fields }}) as field from {{ relation }}
 {%- endmacro %}

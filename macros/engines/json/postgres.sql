@@ -16,18 +16,19 @@
     pg_temp.workaudit_is_json_object({{ text }})
 {%- endmacro %}
 
+{# As json, since jsonb would hide that a name stands twice. #}
 {% macro postgres__json_fields(text, salt) -%}
     array(
         with recursive nodes (path, node, level) as (
-            select key, value, 1 from jsonb_each(cast({{ text }} as jsonb))
+            select key, value, 1 from json_each(cast({{ text }} as json))
             union all
             select nodes.path || '.' || members.name, members.value, nodes.level + 1
             from nodes, lateral (
                 select {{ workaudit.member_name('key', salt) }} as name, value
-                from jsonb_each(case when jsonb_typeof(node) = 'object' then node end)
+                from json_each(case when json_typeof(node) = 'object' then node end)
                 union all
                 select cast(ordinality - 1 as text), value
-                from jsonb_array_elements(case when jsonb_typeof(node) = 'array' then node end) with ordinality
+                from json_array_elements(case when json_typeof(node) = 'array' then node end) with ordinality
             ) as members
             where nodes.level < {{ workaudit.opened_levels() }}
         ),
@@ -35,12 +36,12 @@
         leaves as materialized (
             select
                 path,
-                case jsonb_typeof(node)
-                    when 'number' then cast(trim_scale(cast(node as numeric)) as text)
-                    else normalize(node #>> '{}')
+                case json_typeof(node)
+                    when 'number' then cast(trim_scale(cast(cast(node as jsonb) as numeric)) as text)
+                    else normalize(cast(node as jsonb) #>> '{}')
                 end collate "C" as leaf
             from nodes
-            where jsonb_typeof(node) not in ('object', 'array') or level = {{ workaudit.opened_levels() }}
+            where json_typeof(node) not in ('object', 'array') or level = {{ workaudit.opened_levels() }}
         )
 
         select path || chr(31) || {{ workaudit.stand_in('leaf', salt) }} from leaves where leaf <> ''
@@ -48,13 +49,17 @@
 {%- endmacro %}
 
 {% macro postgres__stated_fields(text) -%}
-    array(select key || chr(31) || value from jsonb_each_text(cast({{ text }} as jsonb)))
+    array(select key || chr(31) || value from json_each_text(cast({{ text }} as json)))
 {%- endmacro %}
 
 {% macro postgres__sorted_and_joined(fields, condition, part) -%}
     array_to_string(
         array(select {{ part }} collate "C" from unnest({{ fields }}) as field where {{ condition }} order by 1), chr(30)
     )
+{%- endmacro %}
+
+{% macro postgres__has_twice(fields, condition, part) -%}
+    (select count(*) > count(distinct {{ part }}) from unnest({{ fields }}) as field where {{ condition }})
 {%- endmacro %}
 
 {% macro postgres__each_field(columns, fields, relation) -%}

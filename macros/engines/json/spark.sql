@@ -55,6 +55,11 @@
     array_join(sort_array(transform(filter({{ fields }}, field -> {{ condition }}), field -> {{ part }})), chr(30))
 {%- endmacro %}
 
+{% macro spark__has_twice(fields, condition, part) -%}
+    {%- set parts = 'transform(filter(' ~ fields ~ ', field -> ' ~ condition ~ '), field -> ' ~ part ~ ')' -%}
+    size({{ parts }}) > size(array_distinct({{ parts }}))
+{%- endmacro %}
+
 {% macro spark__each_field(columns, fields, relation) -%}
     select {{ columns }}, explode({{ fields }}) as field from {{ relation }}
 {%- endmacro %}

@@ -17,7 +17,7 @@ _EMPTY = ["NULL", "null", r"\N", "None", "NaN", "nan", "NaT", "<NA>", "#N/A", "(
 # These can be a name: NA is North America. So they are empty only where no word is a value, in any letter case,
 _MAY_BE_NAMES = ["na", "n/a", "nil", "unknown", "undefined", "-"]
 # and where merely to have a value proves something.
-_PROOFS = {"authorized_by", "receipt_id", "stranded"}
+_PROOFS = {"authorized_by", "stranded"}
 _UNSET = ", ".join(map(sql_string, dict.fromkeys(map(str.lower, ["", *_EMPTY, *_MAY_BE_NAMES]))))
 _EXACT_BELOW = {"DOUBLE": 2**53, "FLOAT": 2**24}
 SQL_TYPES: dict[Kind, str] = {

@@ -44,8 +44,8 @@ def test_finding_nothing_passes_only_if_something_was_judged(duck, tmp_path):
 
     code, said = run()
     assert (code, "holds no tool calls" in said) == (3, True)
-    code, said = run("completed", tool="sendInvoice")
-    assert (code, "no call is to the write tool send_invoice" in said, "sendInvoice (1)" in said) == (3, True, True)
+    code, said = run("completed", tool="mail_invoice")
+    assert (code, "no call is to the write tool send_invoice" in said, "mail_invoice (1)" in said) == (3, True, True)
     code, said = run("timeout", "completed")
     assert (code, "POSSIBLE" in said) == (3, True)
     code, said = run("completed", "completed", options=())

@@ -62,6 +62,12 @@ def test_only_the_identifying_fields_give_a_digest_that_lasts(load, tmp_path):
     assert len({json.loads(row["arguments"])["password"] for row in first + second}) == 4
 
 
+def test_a_name_that_stands_twice_is_seen_in_a_file_of_json(load, tmp_path):
+    row = {"tool_name": "send", "call_id": "c", "started_at": 1785110400, "status": "ok", "arguments": {"id": 1}}
+    (tmp_path / "a.jsonl").write_text(json.dumps(row).replace('"id": 1', '"id": 1, "id": 2'))
+    assert load(tmp_path, tools={"send": ["id"]})[0][0]["loaded_problem"] == "field_given_twice"
+
+
 def test_a_key_may_be_an_argument(load, tmp_path):
     (tmp_path / "a.csv").write_text(HEADER + ROW.replace("password", "idempotency_key"))
     [row], _ = load(tmp_path)

@@ -51,6 +51,15 @@ def test_incidents_over_three_exports(site, tmp_path):
         "corrected": (retried, [call(1, "no_effect", ended_at=at(9))], retried, ["c1 POSSIBLE closed corrected"]),
         "proved": (retried, [call(1, receipt_id="r1")], [call(1, "running")], ["c1 CONFIRMED open"]),
         "second receipt": ([call(1, receipt_id="a")], [call(1, receipt_id="b")], [], ["c1 CONFIRMED open"]),
+        "replay of another effect": (
+            *([call(1, receipt_id="a")], [], [call(2, "replayed", receipt_id="b")]),
+            ["c1 POSSIBLE open"],
+        ),
+        "given twice after all": (
+            *([call(1)], [call(1, arguments='{"id": "a", "id": "b"}')], []),
+            ["field_given_twice UNVERIFIABLE open"],
+        ),
+        "redacted later": (twice, [call(1, id="***"), call(2, id="***")], [], ["c1 CONFIRMED open"]),
         "id reused": ([call(1)], [call(2, call_id="c1")], [], ["call_id_reused UNVERIFIABLE open"]),
         "id reused, old export": (reused[:1], reused[1:], reused[:1], ["call_id_reused UNVERIFIABLE open"]),
         "id reused, half aged out": (reused, reused[1:], reused[:1], ["call_id_reused UNVERIFIABLE open"]),

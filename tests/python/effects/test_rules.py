@@ -3,8 +3,10 @@
 import json
 import random
 from collections import Counter, defaultdict
+from hashlib import md5
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from harness import at, write_csv
 from workaudit.audit import project
@@ -28,12 +30,14 @@ VARIABLES = {
         "stripe": {"key": ["id"], "destination_deduplicates": True},
         ODD_TOOL: ["it's"],
         "typo": ["id", "Customer?"],
+        "Ship": ["order.id", "part?"],
         "cased": {"key": ["id"], "exact": True},
         "never": ["id"],
         "idle": {"key": ["id"], "may_be_idle": True},
     },
 }
 TWICE, ALIKE, NONE = [("CONFIRMED", "two_completions")], [("POSSIBLE", "nearly_equal")], []
+UNEXPECTED = [("POSSIBLE", "unexpected_receipt")]
 
 
 def call(arguments='{"id": 1}', status="completed", **columns):
@@ -87,7 +91,7 @@ CASES = {
     "a scope, then none": ([call(scope="a"), call()], [("POSSIBLE", "scope_absent")]),
     **{
         f"receipt {word}": ([call(receipt_id=word)] * 2, TWICE)
-        for word in ("NULL", "\\N", "None", "NaN", "0", "False", "{}", "[REDACTED]")
+        for word in ("NULL", "\\N", "None", "NaN", "0", "False", "{}", "[REDACTED]", "N/A", "unknown")
     },
     "two conversations": ([call(conversation_id="a"), call(conversation_id="b")], TWICE),
     "reads": ([call(tool_name="get"), call(tool_name="get"), call(None, "odd", tool_name="get")], NONE),
@@ -133,6 +137,38 @@ CASES = {
     ),
     "old": ([call(started_at=at(-2000))] * 2, TWICE),
     "old and new": ([call(started_at=at(-2000)), call()], TWICE),
+    # Calls that say they did nothing
+    **{
+        f"{status}, with a receipt of its own": (
+            [call(receipt_id="a"), call(status=status, receipt_id="b")],
+            UNEXPECTED,
+        )
+        for status in ("replayed", "no_effect", "refused")
+    },
+    "replays of two effects": ([call(status="replayed", receipt_id=receipt) for receipt in "ab"], UNEXPECTED),
+    "a near replay of another effect": (
+        [call({"id": "a"}, receipt_id="a"), call({"id": "A"}, "replayed", receipt_id="b")],
+        ALIKE,
+    ),
+    "a replay of the effect": ([call(receipt_id="a"), *[call(status="replayed", receipt_id="a")] * 2], NONE),
+    "only the replay has a receipt": ([call(status="timeout"), call(status="replayed", receipt_id="a")], NONE),
+    "a replay in another scope": (
+        [call(scope="a", receipt_id="a"), call(scope="b"), call(status="replayed", scope="b", receipt_id="b")],
+        NONE,
+    ),
+    "a blind replay with a receipt": ([call(receipt_id="a"), call(None, "replayed", receipt_id="a")], NONE),
+    # Spellings of tools, scopes and keys
+    "case of a scope": ([call(scope="Acme"), call(scope="acme")], ALIKE),
+    "case of a scope that matters": ([call(tool_name="cased", scope=scope) for scope in "aA"], NONE),
+    "a guard's scopes": ([call(scope='["Acme ",42]'), call(scope='["acme","42"]')], ALIKE),
+    "case of a key": ([call(None, tool_name="other", idempotency_key=key) for key in "Kk"], ALIKE),
+    **{f"tool {name}": ([call(), call(tool_name=name)], TWICE) for name in ("Send", "SE_ND")},
+    "another tool": ([call(), call(tool_name="sends")], NONE),
+    "two spellings that are both named": (
+        [call({"order": {"id": 1}, "part": 1}, tool_name=t) for t in ("ship", "Ship")],
+        ALIKE,
+    ),
+    "two spellings, by key alone": ([call(None, tool_name=t, idempotency_key="k") for t in ("other", "Other")], ALIKE),
     # Values
     "500 and 500.0": (ids("500", "500.00"), TWICE),
     "5e2": (ids("5e2", "500"), TWICE),
@@ -142,7 +178,8 @@ CASES = {
     "distinct values": (ids('"007"', "7", "70", '"a"', "true", '"{}"'), NONE),
     "case and space": (ids('"INV-7"', '"inv-7 "'), ALIKE),
     "case, with one receipt": ([call({"id": id}, receipt_id="r") for id in "aA"], NONE),
-    "case, in two scopes": ([call({"id": id}, scope=id) for id in "aA"], NONE),
+    "case, in two scopes": ([call({"id": "a"}, scope="x"), call({"id": "A"}, scope="y")], NONE),
+    "case, also of the scope": ([call({"id": id}, scope=id) for id in "aA"], ALIKE),
     "case that matters": ([call({"id": id}, tool_name="cased") for id in "aA"], NONE),
     "case that matters, and one scope": (
         [call(tool_name="cased", scope=scope) for scope in ("a", None)],
@@ -178,6 +215,43 @@ CASES = {
             [f'{{"id": "{SECRET}', SECRET, "[1]", '{"id": 1,,}', '{"id" 1}', '{"id": s}', '{"id": [1}']
         )
     },
+    **{
+        f"given twice {n}": ([call(text, tool_name=tool)], unverifiable("field_given_twice"))
+        for n, (tool, text) in enumerate(
+            [
+                ("send", '{"id": 2, "id": 1}'),
+                ("send", '{"id": 2, "\\u0069d": 1}'),
+                ("send", '{"id": [{"a": 1, "a": 2}]}'),
+                ("ship", '{"order": {"id": 1, "id": 2}}'),
+                ("ship", '{"order": {"id": 1}, "order": {"id": 2}}'),
+            ]
+        )
+    },
+    "another field given twice": ([call('{"id": 1, "n": 1, "n": 2, "of": {"id": 2}}'), call()], TWICE),
+    **{
+        f"redacted {n}": ([call({"id": value})] * 2, unverifiable("field_redacted"))
+        for n, value in enumerate(
+            [
+                *("[REDACTED]", "***", "Redacted", "__REDACTED__", "<email redacted>", "[Scrubbed due to 'auth']"),
+                *("j***@example.com", "**** **** **** 4242", "••••", [1, {"to": "***", "z": "a b"}]),
+            ]
+        )
+    },
+    **{
+        f"not redacted {n}": ([call({"id": value, "pin": "***"})] * 2, TWICE)
+        for n, value in enumerate(["*", "report_redacted.pdf", "filtered", "A ***bold*** word"])
+    },
+    "an optional field is redacted": (
+        [call({"order": {"id": 1}, "part": "***"}, tool_name="ship")],
+        unverifiable("field_redacted"),
+    ),
+    "redacted, under one key": ([keyed("k", id="***")] * 2, TWICE + unverifiable("field_redacted")),
+    "a redacted scope": ([call(scope="[REDACTED]", idempotency_key="k")] * 2, unverifiable("field_redacted")),
+    **{
+        f"a redacted key of {tool}": ([call(tool_name=tool, idempotency_key="***")] * 2, unverifiable("field_redacted"))
+        for tool in ("other", "stripe")
+    },
+    "a redacted key that nothing rests on": ([keyed("***", id=id) for id in (1, 2)], NONE),
     "no call_id": ([call(call_id=None)] * 2, unverifiable("incomplete_row")),
     "no tool_name": ([call(tool_name=None)], unverifiable("incomplete_row")),
     "no status": ([call(status=None)], unverifiable("incomplete_row")),
@@ -212,6 +286,24 @@ CASES |= {
     f"kind {n}": ([keyed("a", x=value), keyed("b")], drift(f"x: {kind(canonical_text(value))}"))
     for n, value in enumerate(SPELLINGS)
 }
+# These go in a Parquet file, as the reader of CSV trims its cells.
+SPACED = {
+    f"{name}, with {space!a}": case
+    for space in " \t\xa0\u2028\u3000\u200b"
+    for name, case in {
+        "value": ([call({"id": id}) for id in ("a", f"A{space}")], ALIKE),
+        "item": ([call({"id": [id]}) for id in (500, f"{space}500.00")], ALIKE),
+        "instant": ([call({"id": f"2026-07-27T12:00Z{end}"}) for end in ("", space)], ALIKE),
+        "tool": ([call(), call(tool_name=f"send{space}")], TWICE),
+        "scope": ([call(scope="a"), call(scope=f"a{space}")], ALIKE),
+        "key": ([call(None, tool_name="other", idempotency_key=key) for key in ("k", f"k{space}")], ALIKE),
+        "blank key": ([call(tool_name="stripe", idempotency_key=space)] * 2, TWICE),
+        "status": ([call(), call(status=f"completed{space}")], TWICE),
+        "receipt": ([call(receipt_id="a"), call(receipt_id=f"a{space}")], NONE),
+        "placeholder": ([call(receipt_id=f"n/a{space}")] * 2, TWICE),
+    }.items()
+}
+CASES |= SPACED
 
 
 def random_calls(rng):
@@ -226,18 +318,25 @@ def random_calls(rng):
 
 def reference(calls):
     """The verdict of each intent, by its first call."""
-    intents = defaultdict(list)
+    intents, seen = defaultdict(list), defaultdict(set)
     for one in calls:
+        seen[one["scope"], json.loads(one["arguments"])["id"]] |= {one["receipt_id"]} - {None}
         if one["status"] not in ("replayed", "no_effect", "refused"):
             intents[one["scope"], json.loads(one["arguments"])["id"]].append(one)
-    verdicts = {}
-    for ran in intents.values():
+    verdicts = {intent: "POSSIBLE" for intent, receipts in seen.items() if len(receipts) > 1}
+    for intent, ran in intents.items():
         receipts = {one["receipt_id"] for one in ran} - {None}
         others = [one["status"] for one in ran if not one["receipt_id"]]
         if len(receipts) + len(others) > 1:
             is_proved = len(receipts) + others.count("completed") > 1
-            verdicts[ran[0]["call_id"]] = "CONFIRMED" if is_proved else "POSSIBLE"
-    return verdicts
+            verdicts[intent] = "CONFIRMED" if is_proved else "POSSIBLE"
+    idle = [one for one in reversed(calls) if one["receipt_id"]]
+    first = {(one["scope"], json.loads(one["arguments"])["id"]): one for one in idle}
+    return {(intents[intent] or [first[intent]])[0]["call_id"]: verdict for intent, verdict in verdicts.items()}
+
+
+def digest(text):
+    return md5(text.encode()).hexdigest()
 
 
 def rows_of(way, cases):
@@ -255,11 +354,13 @@ def test_rules_on_loaded_files_and_on_a_plain_table(site, tmp_path):
     cases = {name: calls for name, (calls, _) in CASES.items()}
     cases["random"] = rng.sample(both := randoms + rng.choices(randoms, k=200), len(both))
     cases["data as a name"] = [keyed(key, to={f"{SECRET}@example.com": key}) for key in "ab"]
-    rows = rows_of("file", cases)
-    write_csv(tmp_path / "calls.csv", list(rows[0]), rows)
+    paths = [tmp_path / "calls.csv", tmp_path / "spaced.parquet"]
+    rows = rows_of("file", {name: calls for name, calls in cases.items() if name not in SPACED})
+    write_csv(paths[0], list(rows[0]), rows)
+    pq.write_table(pa.Table.from_pylist(rows_of("file", {name: cases[name] for name in SPACED})), paths[1])
 
     with open_warehouse(site.location) as warehouse:
-        assert load_calls(warehouse, files.at([tmp_path / "calls.csv"]), settings_of(tmp_path, VARIABLES)) == []
+        assert load_calls(warehouse, files.at(paths), settings_of(tmp_path, VARIABLES)) == []
         assert SECRET not in repr(warehouse.query(warehouse.fill("select * from {workaudit_raw__tool_calls}")))
     with open_warehouse(site.location) as warehouse:
         # Beside them, the same calls with their values, as in a table of the user's own.
@@ -294,6 +395,11 @@ def test_rules_on_loaded_files_and_on_a_plain_table(site, tmp_path):
     assert [by_source["table: two receipts"][name] for name in shown] == ["c0, c1", "a, b", 2, 2, at(0), at(1)]
     assert (by_source["file: absent"]["absent_fields"], by_source["file: absent"]["call_count"]) == ("id", 4)
     assert {source for source, row in by_source.items() if row["is_acknowledged"]} == {"file: old", "table: old"}
+    # As 0.3.1 stored them. Its calls must still meet new ones.
+    stored = {row["source"]: row["intent"] for row in kept if row["call_id"] == "c1"}
+    assert stored["file: value, with '\\xa0'"] == digest("[id]A\xa0")[:24]
+    stand_in = "text:" + "~".join(digest(text)[:24] for text in ("a\xa0", "A\xa0"))
+    assert stored["table: value, with '\\xa0'"] == digest(f"\x1eid\x1f{stand_in}")
     assert all(row["next_step"] for row in (*effects.duplicates, *effects.unstable_keys, *effects.gate))
     assert {(row["tool_name"], row["reason"], row["detail"]) for row in effects.gate if not row["source"]} == {
         ("never", "tool_never_called", None),

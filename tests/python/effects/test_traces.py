@@ -77,6 +77,8 @@ def test_only_separate_executions_count(duck, tmp_path):
         otel.call("framework retry", request="call_1")
         with otel.tool("mcp"):
             otel.serve()
+        with otel.tool("two spellings", name="sendInvoice"):
+            otel.serve()
         with otel.tool("three layers"), otel.tool(kind=SpanKind.CLIENT):
             otel.serve()
         with otel.tool("client retry", result="in_2"):

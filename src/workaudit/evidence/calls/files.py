@@ -14,6 +14,8 @@ from workaudit.evidence.walk import FORMATS, OF_WORK, Walk, is_table, walk
 
 # A file this close to the newest is read again. A call's spans may lie in two files that rotation cut apart.
 _RECENT_SECONDS = {"table": 3600, "trace": 2 * 86400}
+# Raise it when a release finds more in the same file, so that each file is read once more.
+_READER = 2
 _MAY_HOLD_CALLS = re.compile(r"\.(csv|tsv|n?d?jsonl?|parquet|xls.?|ods|avro|orc|zip|gz|zst|pb|binpb)\b")
 _HEADING = re.compile(rb"(?i)\btool.?name\b.*\bcall.?id\b|\bcall.?id\b.*\btool.?name\b")
 _JSON_ROWS, _TOOL_NAME = re.compile(rb'\[?\s*\{\s*"'), re.compile(rb"(?i)tool.?name")
@@ -89,9 +91,9 @@ def _sort(
 
 def fingerprints(found: CallFiles, settings: object) -> dict[Path, str]:
     """Equal for as long as reading a file again would give the same calls."""
-    stats = {path: path.stat() for path in found.kinds}
+    stats, how = {path: path.stat() for path in found.kinds}, (settings, _READER)
     return {
-        path: hashlib.sha256(repr((path.resolve(), stat.st_size, stat.st_mtime_ns, settings)).encode()).hexdigest()
+        path: hashlib.sha256(repr((path.resolve(), stat.st_size, stat.st_mtime_ns, how)).encode()).hexdigest()
         for path, stat in stats.items()
     }
 

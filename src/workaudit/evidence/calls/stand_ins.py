@@ -39,17 +39,21 @@ def without_values(db: duckdb.DuckDBPyConnection, calls: str, settings: CallSett
 
     project = Macros()
     parts = {
-        "calls": calls,
+        "calls": f"select * replace ({project.named_tool('tool_name', settings.tools)} as tool_name) from ({calls})",
         "loaded_by": by_tool(lambda key: sql_string(f"[{', '.join(key)}]"), "text"),
         "identifying": by_tool(lambda key: _picked(_names(key)), "json[]"),
         "names": by_tool(lambda key: _listed(_names(key)), "text[]"),
+        "is_given_twice": by_tool(lambda key: _is_given_twice(_names(key)), "boolean"),
+        "is_redacted": project.is_redacted("exact", r"[\x1d-\x1f]"),
         "is_settled": str(settings.is_settled and bool(settings.tools)),
         "source": sql_string(settings.source),
+        "unspaced": project.unspaced("value"),
         "folded": project.folded("value"),
         "leaves": project.duckdb_leaves("json", "''", 2, ""),
         "fields": project.json_fields("json", secrets.token_hex(16)),
         "is_object": project.is_json_object("arguments"),
         "opaque_key": project.opaque_key("any_key"),
+        "alike_key": project.alike_key("any_key"),
         "load_id": sql_string(secrets.token_hex(8)),
     }
     macros, in_hand, query = (_PART.sub(lambda name: parts[name[1]], sql) for sql in _SQL)
@@ -65,9 +69,23 @@ def _listed(texts: Sequence[str]) -> str:
     return f"[{', '.join(map(sql_string, texts))}]"
 
 
+def _pointer(*steps: str) -> str:
+    return "".join("/" + step.replace("~", "~0").replace("/", "~1") for step in steps)
+
+
+def _is_given_twice(names: Sequence[str]) -> str:
+    """Whether an object on the way to one of these fields has the next name twice. json_extract takes the first."""
+    paths = [path for name in names for path in ([name], name.split("."))]
+    steps = dict.fromkeys((_pointer(*path[:depth]), step) for path in paths for depth, step in enumerate(path))
+    return " or ".join(
+        f"len([key for key in json_keys(arguments, {sql_string(parent or '$')}) if key = {sql_string(step)}]) > 1"
+        for parent, step in steps
+    )
+
+
 def _picked(names: Sequence[str]) -> str:
     """The JSON of each field. `order.id` is a path, or else a name with a dot in it."""
-    flat = ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]
+    flat = [_pointer(name) for name in names]
     nested = [pointer.replace(".", "/") for pointer in flat]
     if nested == flat:
         return f"try(json_extract(arguments, {_listed(flat)}))"

@@ -30,7 +30,7 @@ joined as (
         list_aggregate(fields, 'string_agg', chr(29)) as exact,
         -- Most values are no list, fraction or time, and have no space.
         if(
-            regexp_matches(exact, '[\s\x1e.:]'),
+            regexp_matches(exact, '[\s\v\x85\pZ\p{Cf}\x1e.:]'),
             list_aggregate([blurred_text(field) for field in fields], 'string_agg', chr(29)),
             lower(exact)
         ) as blurred
@@ -49,7 +49,13 @@ identified as materialized (
         case
             when list_position(fields, '') > 0
                 then array_to_string([name for name, place in {names} if fields[place] = ''], ', ')
-        end as loaded_absent
+        end as loaded_absent,
+        case
+            when exact is null then null
+            when {is_given_twice} or (contains(exact, chr(30)) and list_bool_or([has_path_twice(field) for field in fields]))
+                then 'field_given_twice'
+            when {is_redacted} then 'field_redacted'
+        end as loaded_problem
     from digested
 ),
 
@@ -100,6 +106,8 @@ select
     loaded_intent,
     loaded_likeness,
     loaded_absent,
+    loaded_problem,
+    case when loaded_by is null and not from_guard then {alike_key} end as loaded_alike_key,
     {load_id} as load_id,
     call_id ^@ 'chat/' as is_untimed,
     trace_id,

@@ -1,4 +1,4 @@
--- Values as digests. The parts in braces are the dbt project's macros, in macros/effects/stand_ins.sql.
+-- Values as digests. The parts in braces are the dbt project's macros, in macros/effects.
 
 create or replace temporary macro digest_of(value) as substr(md5(value), 1, 24);
 
@@ -7,7 +7,7 @@ create or replace temporary macro folded(value) as
 coalesce(
     case
         when contains(value, ':') and value like '%____-__-_____:__%'
-            then epoch_us(try(cast(regexp_replace(upper(trim(value)), '^(.{16})([^:]|$)', '\1:00\2') as timestamptz))) || ' us'
+            then epoch_us(try(cast(regexp_replace(upper({unspaced}), '^(.{16})([^:]|$)', '\1:00\2') as timestamptz))) || ' us'
     end,
     {folded}
 );
@@ -39,6 +39,9 @@ if(
     ),
     folded(exact)
 );
+
+create or replace temporary macro has_path_twice(exact) as
+[len(paths) > list_unique(paths) for paths in [regexp_extract_all(exact, '\x1e[^\x1f]*')]][1];
 
 -- Not a map, which would refuse a name that stands twice.
 create or replace temporary macro stand_ins(json) as
