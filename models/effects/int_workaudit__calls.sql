@@ -161,7 +161,10 @@ intended as (
                 then 'key ' || coalesce(loaded_alike_key, {{ alike_key }})
             when argument_problem is null then coalesce(known_likeness, known_intent, {{ workaudit.md5('blurred') }})
         end as likeness,
-        {{ workaudit.joined(', ', places) }} as found_in,
+        case
+            when conversation_id is null and trace_id is null then {{ places[0] }}
+            else {{ workaudit.joined(', ', places) }}
+        end as found_in,
         call_id is not null and not is_scope_redacted as is_told_by_key
     from checked
 ),
@@ -249,5 +252,5 @@ select
         when is_id_reused then 'call_id_reused'
         else argument_problem
     end as problem,
-    case when is_write then nullif(found_in, '') end as found_in
+    case when is_write then found_in end as found_in
 from calls

@@ -26,6 +26,7 @@ samples as (
             and tool_name in (
                 select tool_name from {{ calls }}
                 where problem = 'field_absent'
+                group by tool_name
             )
         {% endif %}
 ),

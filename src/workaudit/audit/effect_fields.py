@@ -32,7 +32,8 @@ def in_hand(warehouse: Warehouse, findings: list[Row]) -> dict[Finding, str]:
         for call_id in (*(row["call_ids"] or "").split(", "), row["first_call_id"])
     }
     ids = sql_string(json.dumps([call_id for *_, call_id in wanted]))
-    query = f"from values_in_hand({ids}) where fields is not null order by call_id"
+    earliest = min((row["first_started_at"] for row in findings if row["first_started_at"]), default="-infinity")
+    query = f"from values_in_hand({ids}, '{earliest}') where fields is not null order by call_id"
     values = {}
     for source, tool, call_id, names, fields in warehouse.workbench.execute(query).fetchall() if wanted else ():
         pairs = [f"{name}={_short(text)}" for name, text in zip(names, fields, strict=True) if text]

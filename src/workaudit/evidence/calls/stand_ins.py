@@ -37,7 +37,10 @@ def without_values(db: duckdb.DuckDBPyConnection, calls: str, settings: CallSett
         whens = (f" when tool_name = {sql_string(tool)} then {sql_of(key)}" for tool, key in settings.tools.items())
         return f"case when false then cast(null as {kind}){''.join(whens)} end"
 
-    project = Macros()
+    project, salt = Macros(), secrets.token_hex(16)
+    is_settled = settings.is_settled and bool(settings.tools)
+    # Where the intents are final, stand-ins need only say which values differ, and not how nearly.
+    bare_stand_in = f"{project.value_kind('leaf[2]')} || ':' || {project.digest('leaf[2]', salt)}"
     parts = {
         "calls": f"select * replace ({project.named_tool('tool_name', settings.tools)} as tool_name) from ({calls})",
         "loaded_by": by_tool(lambda key: sql_string(f"[{', '.join(key)}]"), "text"),
@@ -45,12 +48,13 @@ def without_values(db: duckdb.DuckDBPyConnection, calls: str, settings: CallSett
         "names": by_tool(lambda key: _listed(_names(key)), "text[]"),
         "is_given_twice": by_tool(lambda key: _is_given_twice(_names(key)), "boolean"),
         "is_redacted": project.is_redacted("exact", r"[\x1d-\x1f]"),
-        "is_settled": str(settings.is_settled and bool(settings.tools)),
+        "is_settled": str(is_settled),
         "source": sql_string(settings.source),
         "unspaced": project.unspaced("value"),
         "folded": project.folded("value"),
         "leaves": project.duckdb_leaves("json", "''", 2, ""),
-        "fields": project.json_fields("json", secrets.token_hex(16)),
+        "all_leaves": project.duckdb_leaves("json", None, 1, salt),
+        "stand_in": bare_stand_in if is_settled else project.stand_in("leaf[2]", salt),
         "is_object": project.is_json_object("arguments"),
         "opaque_key": project.opaque_key("any_key"),
         "alike_key": project.alike_key("any_key"),
@@ -76,11 +80,12 @@ def _pointer(*steps: str) -> str:
 def _is_given_twice(names: Sequence[str]) -> str:
     """Whether an object on the way to one of these fields has the next name twice. json_extract takes the first."""
     paths = [path for name in names for path in ([name], name.split("."))]
-    steps = dict.fromkeys((_pointer(*path[:depth]), step) for path in paths for depth, step in enumerate(path))
-    return " or ".join(
-        f"len([key for key in json_keys(arguments, {sql_string(parent or '$')}) if key = {sql_string(step)}]) > 1"
-        for parent, step in steps
+    steps = dict.fromkeys(
+        (f"json_keys(arguments, {sql_string(_pointer(*path[:depth]))})" if depth else "outer_names", step)
+        for path in paths
+        for depth, step in enumerate(path)
     )
+    return " or ".join(f"stands_twice({sql_string(step)}, {given})" for given, step in steps)
 
 
 def _picked(names: Sequence[str]) -> str:

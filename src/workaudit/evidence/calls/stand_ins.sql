@@ -16,6 +16,7 @@ picked as (
             when loaded_by is not null and (arguments ^@ '{' or regexp_matches(arguments, '^\s*[{]'))
                 then [exact_text(cast(json as text)) for json in {identifying}]
         end as fields,
+        case when loaded_by is not null then try(json_keys(arguments)) end as outer_names,
         -- A tool often takes its key as an argument.
         coalesce(nullif(idempotency_key, ''), case
             when not from_guard and contains(arguments, '"idempotency_key"')
@@ -28,12 +29,9 @@ joined as (
     select
         *,
         list_aggregate(fields, 'string_agg', chr(29)) as exact,
-        -- Most values are no list, fraction or time, and have no space.
-        if(
-            regexp_matches(exact, '[\s\v\x85\pZ\p{Cf}\x1e.:]'),
-            list_aggregate([blurred_text(field) for field in fields], 'string_agg', chr(29)),
-            lower(exact)
-        ) as blurred
+        -- Most values are only letters and digits, and so no list, fraction, time or mask.
+        not regexp_matches(exact, '[^\pL\pM\pN\x1d_/#+=-]|(?i)redacted') as is_plain,
+        if(is_plain, lower(exact), list_aggregate([blurred_text(field) for field in fields], 'string_agg', chr(29))) as blurred
     from picked
 ),
 
@@ -43,7 +41,7 @@ digested as (
 
 identified as materialized (
     select
-        * exclude (fields, exact, blurred),
+        * exclude (fields, outer_names, exact, is_plain, blurred),
         -- Nearly always it is the intent, which the models then take.
         case when exact <> blurred then digest_of(loaded_by || blurred) end as loaded_likeness,
         case
@@ -52,7 +50,9 @@ identified as materialized (
         end as loaded_absent,
         case
             when exact is null then null
-            when {is_given_twice} or (contains(exact, chr(30)) and list_bool_or([has_path_twice(field) for field in fields]))
+            when {is_given_twice} then 'field_given_twice'
+            when is_plain then null
+            when contains(exact, chr(30)) and list_bool_or([has_path_twice(field) for field in fields])
                 then 'field_given_twice'
             when {is_redacted} then 'field_redacted'
         end as loaded_problem

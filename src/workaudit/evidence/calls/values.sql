@@ -40,13 +40,12 @@ if(
     folded(exact)
 );
 
+create or replace temporary macro stands_twice(name, names) as
+list_position(names, name) + list_position(list_reverse(names), name) <= len(names);
+
 create or replace temporary macro has_path_twice(exact) as
 [len(paths) > list_unique(paths) for paths in [regexp_extract_all(exact, '\x1e[^\x1f]*')]][1];
 
 -- Not a map, which would refuse a name that stands twice.
 create or replace temporary macro stand_ins(json) as
-concat('{', list_aggregate(
-    [to_json(split_part(field, chr(31), 1)) || ':"' || split_part(field, chr(31), -1) || '"' for field in {fields}],
-    'string_agg',
-    ','
-), '}');
+concat('{', list_aggregate([to_json(leaf[1]) || ':"' || {stand_in} || '"' for leaf in {all_leaves}], 'string_agg', ','), '}');
