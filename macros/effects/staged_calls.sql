@@ -5,11 +5,16 @@
 {% macro staged_calls() %}
     {% set input = workaudit.tool_calls_input() if workaudit.audits_effects() else workaudit.no_input() %}
     {% set digested = 'coalesce(' ~ workaudit.column(input, 'arguments_digested', 'boolean') ~ ', false)' %}
+    {% set tool_name = workaudit.column(input, 'tool_name') %}
     {% set status = "nullif(translate(" ~ workaudit.loose(workaudit.column(input, 'status')) ~ ", ' -', '__'), '')" %}
 
     select
         coalesce({{ workaudit.column(input, 'source') }}, 'default') as source,
-        coalesce({{ workaudit.named_tool(workaudit.column(input, 'tool_name'), workaudit.write_tools()) }}, '') as tool_name,
+        coalesce(case
+            -- The loader knew the write tools, and has seen to their spelling.
+            when {{ workaudit.column(input, 'is_settled', 'boolean') if workaudit.are_calls_loaded() else 'false' }} then {{ tool_name }}
+            else {{ workaudit.named_tool(tool_name, workaudit.write_tools()) }}
+        end, '') as tool_name,
         coalesce({{ workaudit.stated(input, 'scope') }}, '') as scope,
         {{ workaudit.column(input, 'call_id') }} as call_id,
         {{ workaudit.column(input, 'started_at', 'instant') }} as started_at,

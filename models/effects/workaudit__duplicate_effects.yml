@@ -28,7 +28,9 @@ models:
         description: For the reason `field_absent`, the identifying fields that these calls lack; otherwise null.
       - name: call_count
         data_type: bigint
-        description: How many calls ran. Replays, refusals and calls known to have done nothing are not counted.
+        description: >
+          How many calls ran. Replays, refusals and calls known to have done nothing are not counted, unless they have
+          a receipt of their own.
       - name: effect_count
         data_type: bigint
         description: How many separate effects the evidence proves. Null for UNVERIFIABLE.

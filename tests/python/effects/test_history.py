@@ -177,6 +177,18 @@ def test_calls_that_are_loaded_for_the_users_own_dbt_run(duck, tmp_path, monkeyp
 
 
 @pytest.mark.slow
+def test_a_tool_in_another_spelling_is_judged_however_it_was_loaded(duck, tmp_path):
+    folder = write_snapshot(tmp_path / "evidence", "s1")
+    write(folder / "tool_calls.csv", {"early": [call(1), call(2, tool_name="Send")]})
+    assert duck.run("load", folder).code == 0
+    variables = json.dumps({"workaudit_write_tools": {"send": ["id"]}})
+    assert duck.dbt("build", "--select=tag:workaudit_effects", "--vars", variables).code == 1
+    late = write(tmp_path / "calls.csv", {"late": [call(1), call(2, tool_name="Send")]})
+    assert duck.run("effects", late, TOOL).code == 1
+    assert incidents(duck) == {"early": ["c1 CONFIRMED open"], "late": ["c1 CONFIRMED open"]}
+
+
+@pytest.mark.slow
 def test_a_job_answers_for_its_own_calls_and_reads_old_files_once(duck, tmp_path):
     old = write(tmp_path / "billing" / "monday.csv", {"billing": [call(1)]})
     os.utime(old, (time.time() - 86400,) * 2)

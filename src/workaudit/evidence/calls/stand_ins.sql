@@ -109,6 +109,7 @@ select
     loaded_problem,
     case when loaded_by is null and not from_guard then {alike_key} end as loaded_alike_key,
     {load_id} as load_id,
+    {is_settled} as is_settled,
     call_id ^@ 'chat/' as is_untimed,
     trace_id,
     file_number
