@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
 from datetime import datetime
 from decimal import Decimal
 from itertools import groupby
@@ -32,10 +31,13 @@ _UNKNOWN_FILE = "not named after a ledger"
 
 
 def as_json(result: "DataclassInstance") -> str:
-    def plain(value: datetime | Decimal) -> str | float:
-        return utc(value) if isinstance(value, datetime) else float(value)
+    # Not asdict, which would first copy every value of every finding.
+    def plain(value: "datetime | Decimal | DataclassInstance") -> object:
+        if isinstance(value, datetime):
+            return utc(value)
+        return float(value) if isinstance(value, Decimal) else vars(value)
 
-    return json.dumps(asdict(result), default=plain, indent=2)
+    return json.dumps(result, default=plain, indent=2)
 
 
 def snapshots_as_text(summary: Summary) -> str:
