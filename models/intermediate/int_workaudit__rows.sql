@@ -14,7 +14,8 @@ from breaks
 
 {% if workaudit.reads_ledgers() or workaudit.has_sources('jobs') %}
     union all
-    select claims.*
+    select {{ workaudit.smaller('ids') }}
+        claims.*
     from {{ ref('workaudit', 'int_workaudit__claims') }} as claims
     inner join {{ ref('workaudit', 'int_workaudit__ids') }} as ids
         on

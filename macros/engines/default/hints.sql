@@ -15,6 +15,12 @@
 {% endmacro %}
 
 
+{# A join hint for the smaller side, where it may be too large to broadcast. Spark would sort both. #}
+{% macro smaller(alias) %}
+    {{ return('/*+ shuffle_hash(' ~ alias ~ ') */') }}
+{% endmacro %}
+
+
 {# A hint. An id's rows lie in different files, so Spark gains nothing by grouping each file before the shuffle. #}
 {% macro shuffled_by() %}
     {{ return('/*+ repartition(' ~ varargs | join(', ') ~ ') */') }}

@@ -26,7 +26,9 @@ recalled as (
 ),
 
 new_rows as (
-    select events.* from {{ ref('workaudit', 'stg_workaudit__events') }} as events
+    select {{ workaudit.smaller('followed') }}
+        events.*
+    from {{ ref('workaudit', 'stg_workaudit__events') }} as events
     inner join followed on {{ workaudit.same_id('events', 'followed') }}
 ),
 
