@@ -42,7 +42,7 @@ same_call as (
     inner join calls as within on enclosed.trace_id = within.trace_id and enclosed.span_id = within.span_id
     where
         -- Both may be spellings of one write tool.
-        regexp_replace(lower(within.tool_name), '[-_.\s\pZ\pC]', '', 'g') = regexp_replace(lower(around.tool_name), '[-_.\s\pZ\pC]', '', 'g')
+        loose_name(within.tool_name) = loose_name(around.tool_name)
         and (
             within.is_server or within.arguments is null or within.arguments = around.arguments
             or within.request_id = around.request_id

@@ -16,6 +16,7 @@ import msgspec
 from workaudit.errors import EvidenceError, WorkauditError
 from workaudit.evidence.calls import requests, shapes, transcripts
 from workaudit.evidence.calls.messages import Json, role_of
+from workaudit.evidence.calls.project_macros import Macros
 from workaudit.evidence.diagnose import READ_ERRORS
 from workaudit.evidence.streams import NOT_UTF8, open_bytes
 from workaudit.record.agents.placeholders import PLACEHOLDER
@@ -105,6 +106,7 @@ def read(
         problems = [_diagnose(paths[number], is_live) for number in faulty]
         if not _read_spans(db, {n: path for n, path in paths.items() if n not in faulty}, write_tools, is_live):
             raise WorkauditError("a trace changed while it was read. Audit it again")
+    db.execute(f"create or replace temporary macro loose_name(name) as {Macros().loose_name('name')}")
     db.execute(f"create or replace temporary table executions as {_sql('calls_of_spans')}; {_sql('requests')}")
     return problems
 
