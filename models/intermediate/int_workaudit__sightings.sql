@@ -43,7 +43,9 @@ counted as (
 ),
 
 claims as (
-    select *, is_entry or is_outcome or counted_as = 'valid_lease' as is_claim from counted
+    select {{ workaudit.shuffled_by('work_id', 'namespace', 'source_number') }}
+        *, is_entry or is_outcome or counted_as = 'valid_lease' as is_claim
+    from counted
     {{ workaudit.computed_once() }}
 ),
 
