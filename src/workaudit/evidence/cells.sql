@@ -4,17 +4,18 @@ create or replace temporary macro refuse(name, cell, problem) as
 error('workaudit cell ' || to_json([name, left(cell, 200), problem]));
 
 -- The size tells the unit, from 2001 on. Anything else, such as a spreadsheet's day number, is no epoch time.
-create or replace temporary macro epoch_instant(number) as
-make_timestamptz(cast(case
+-- The fraction is apart, because DuckDB is hundreds of times slower with a decimal of over 18 digits.
+create or replace temporary macro epoch_instant(whole, fraction) as
+make_timestamptz(case
     -- 2026072710 would be in 2034, and is more likely a day and its hour.
-    when number between greatest(2e9, epoch(now()) + 3e7) and 2.1e9 and number % 100 < 24 and number % 1e4 < 3200
-        and number % 1e6 < 130000 then null
-    when number between 1e9 and 1e10 then number * 1000000
-    when number between 1e12 and 1e13 then number * 1000
-    when number between 1e15 and 1e16 then number
-    when number between 6.3e17 and 6.7e17 then (cast(number as bigint) - 621355968000000000) // 10  -- .NET's ticks
-    when number between 1e18 and 9e18 then cast(number as bigint) // 1000
-end as bigint));
+    when whole between greatest(2e9, epoch(now()) + 3e7) and 2.1e9 and whole % 100 < 24 and whole % 10000 < 3200
+        and whole % 1000000 < 130000 then null
+    when whole between 1e9 and 1e10 then whole * 1000000 + cast(fraction * 1000000 as bigint)
+    when whole between 1e12 and 1e13 then whole * 1000 + cast(fraction * 1000 as bigint)
+    when whole between 1e15 and 1e16 then whole + cast(fraction as bigint)
+    when whole between 6.3e17 and 6.7e17 then (whole - 621355968000000000) // 10  -- .NET's ticks
+    when whole between 1e18 and 9e18 then whole // 1000
+end);
 
 -- Every day that the text could mean. Two is ambiguous; a two-digit year could mean still more.
 create or replace temporary macro possible_days(day) as
@@ -69,7 +70,14 @@ case
     when is_unset(cell) or cell[:10] in ('0000-00-00', '0001-01-01') then null
     when cell in ('infinity', '-infinity') then cast(cell as timestamptz)
     else coalesce(
-        case when regexp_full_match(cell, '\d{9,19}(\.\d+)?') then epoch_instant(cast(cell as decimal(30, 7))) end,
+        case when regexp_full_match(cell, '\d{9,19}(\.\d+)?') then list_transform(
+            [try_cast(split_part(cell, '.', 1) as bigint)],
+            lambda whole: epoch_instant(whole, cast('0.' || split_part(cell, '.', 2) as decimal(8, 7)))
+        )[1] end,
+        -- Many tools write what is almost ISO 8601, and the last way to read it is ten times slower.
+        case when regexp_full_match(cell, '20\d\d-[-\d]{5}[T ][:\d]{8}([.,]\d+)?( [-+](0\d|1[0-4]):?[0-5]\d)?( UTC)?')
+            then try_cast(cell.replace(' UTC', '').replace(',', '.').replace(' +', '+').replace(' -', '-') as timestamptz)
+        end,
         -- A zone's full name is exact. An abbreviation such as IST or CST is not.
         case when regexp_full_match(cell, '\d{4}-.* \w+/[\w/]+') then try(cast(cell as timestamptz)) end,
         -- Java and Temporal write the zone's name in brackets, after the offset or in its place.
@@ -78,9 +86,9 @@ case
             .regexp_replace('(Z|[-+]\d\d:\d\d)\[.*\]$', '\1')
             .regexp_replace('\[(\w+/[\w/]+|UTC)\]$', ' \1') as timestamptz
         )) end,
-        list_transform(
-            [time_parts(cell)], lambda parts: spelled_instant(name, cell, parts, possible_days(parts.day))
-        )[1]
+        list_transform([time_parts(cell)], lambda parts: list_transform(
+            [possible_days(parts.day)], lambda days: spelled_instant(name, cell, parts, days)
+        )[1])[1]
     )
 end;
 
@@ -88,6 +96,8 @@ create or replace temporary macro read_instant(name, cell) as
 coalesce(
     case
         when cell like '____-__-_____:__:__%' and cell >= '1' and (suffix(cell, 'Z') or cell[-1] <= '9')
+            -- The cast would search all zones for one of that name.
+            and not contains(cell, ' +') and not contains(cell, ' -')
             then try_cast(cell as timestamptz)
     end,
     case when cell <> '' then unusual_instant(name, cell) end

@@ -7,6 +7,7 @@ import re
 import shutil
 import uuid
 from datetime import UTC, datetime, timedelta, timezone
+from decimal import Decimal
 
 import duckdb
 import openpyxl
@@ -187,6 +188,10 @@ def read_instant():
         "1785110400.0",
         "1785110400000",
         "1785110400000000000",
+        "1785110399.99999995",
+        "1785110399999.9995",
+        "2026-07-27 00:00:00.000 +0000 UTC",
+        "2026-07-26 17:00:00,000 -07:00",
     ],
 )
 def test_time_spellings(read_instant, text):
@@ -203,6 +208,8 @@ def test_time_spellings(read_instant, text):
         "2026-07-27T00:6",
         "2026-07-27T23:5",
         "2026-07-27 25:00",
+        "2026-07-27 00:00:00 +1500",
+        "9999999999999999999",
         "46230.5",
         "2026072700",
         "134295840000000000",
@@ -221,10 +228,24 @@ def test_unclear_times_are_refused(text):
 @given(
     st.datetimes(datetime.fromisoformat("1980-01-01"), datetime.fromisoformat("2200-01-01"), timezones=st.just(UTC)),
     st.integers(-12 * 4, 14 * 4),
-    st.sampled_from(["%Y-%m-%dT%H:%M:%S.%f%z", "%d %b %Y %I:%M:%S.%f %p %z", "%Y/%m/%d %H:%M:%S,%f UTC%z"]),
+    st.sampled_from(
+        [
+            "%Y-%m-%dT%H:%M:%S.%f%z",
+            "%Y-%m-%d %H:%M:%S,%f %z",
+            "%d %b %Y %I:%M:%S.%f %p %z",
+            "%Y/%m/%d %H:%M:%S,%f UTC%z",
+        ]
+    ),
 )
 def test_any_instant_in_any_zone_keeps_its_microseconds(read_instant, instant, quarters, spelling):
     assert read_instant(instant.astimezone(timezone(timedelta(minutes=15 * quarters))).strftime(spelling)) == instant
+
+
+@settings(max_examples=60)
+@given(st.integers(10**15, 2 * 10**15 - 1), st.sampled_from([6, 3, 0]))
+def test_an_epoch_time_keeps_its_microseconds(read_instant, micros, decimals):
+    text = str(Decimal(micros).scaleb(-decimals))
+    assert read_instant(text) == datetime.fromtimestamp(0, UTC) + timedelta(microseconds=micros)
 
 
 MANY = CLEAN + "".join(f"{random.Random(n).random()},2026-07-26T23:50:00Z\n" for n in range(5000))
