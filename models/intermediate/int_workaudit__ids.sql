@@ -131,6 +131,7 @@ endings as (
     {% set stated = workaudit.columns_of_sources('events', ['task', 'due_at', 'attempt_id', 'worker_id']) %}
     {% set has_attempts, has_workers = 'attempt_id' in stated, 'worker_id' in stated %}
     {% set completer = 'case when stage = 4 then worker_id end' %}
+    {% set completing_attempt = "case when stage = 4 then coalesce(attempt_id, '') end" %}
     {% set is_owed = -2 %}
     {% set described = [
         'source_number', 'namespace', 'work_id', 'event', 'occurred_at', 'attempt_id', 'worker_id', 'task', 'due_at'
@@ -161,7 +162,7 @@ endings as (
             )
     ),
 
-    -- An open id needs no new row to be followed.
+    -- A completion that comes last settles all before it, but for stage 0. An open id needs no new row to be followed.
     staged_events as (
         select
             *,
@@ -169,9 +170,11 @@ endings as (
                 when occurred_at is null or event is null then -1
                 when event = 'accepted' then 1
                 when event = 'enqueued' then 2
-                when event = 'started' or event = 'heartbeat' then 3
                 when event = 'completed' then 4
-                else 0
+                {% for event in ['reopened', 'stalled', 'abandoned', 'events_dropped'] + workaudit.outcomes('final') %}
+                    when event = {{ workaudit.literal(event) }} then 0
+                {% endfor %}
+                else 3
             end as stage
         from events
         where coalesce(event <> 'ignored', true)
@@ -198,10 +201,16 @@ endings as (
             -- It is the last event only if nothing, not even a second completion, follows the first completion.
             min(case when stage = 4 then occurred_at end) as completed_at,
             min(stage) as least_stage,
-            {{ 'max(case when stage = 4 then attempt_id end)' if has_attempts else no_text }} as attempt_id,
+            {{ ('nullif(max(' ~ completing_attempt ~ "), '')") if has_attempts else no_text }} as attempt_id,
             {{ ('min(' ~ completer ~ ')') if has_workers else no_text }} as worker_id,
-            {{ 'coalesce(min(attempt_id) <> max(attempt_id), false)' if has_attempts else 'false' }}
-                as has_two_attempts,
+            {% if has_attempts %}
+                min({{ completing_attempt }}) <> max({{ completing_attempt }})
+                or max({{ workaudit.as_whole_number('attempt_id') }})
+                > {{ workaudit.as_whole_number('max(' ~ completing_attempt ~ ')') }}
+            {% else %}
+                false
+            {% endif %}
+                as has_rival_attempt,
             {{ ('coalesce(min(' ~ completer ~ ') <> max(' ~ completer ~ '), false)') if has_workers else 'false' }}
                 as has_two_workers,
             {{ 'max(task)' if 'task' in stated else no_text }} as task,
@@ -222,7 +231,7 @@ endings as (
             and logged_ids.last_at <= readings.cutoff_at and 'completed' in ({{ workaudit.outcomes_that_are('final') }})
                 as is_regular,
             logged_ids.completed_at = logged_ids.last_at and logged_ids.least_stage > 0
-            and not logged_ids.has_two_attempts as ran_once,
+            and not coalesce(logged_ids.has_rival_attempt, false) as completed_last,
             -- Rows that are read again tell nothing new of work that has completed.
             endings.outcome = 'completed' and logged_ids.last_at <= endings.heard_at and case
                 when logged_ids.completed_at is null then not readings.has_new_completions
@@ -277,7 +286,7 @@ ids as (
                 is_regular
                 and case
                     when is_known then is_old_news
-                    else ran_once and (accepted_at is not null or not has_acceptances)
+                    else completed_last and (accepted_at is not null or not has_acceptances)
                 end,
                 false
             ) as is_simple,

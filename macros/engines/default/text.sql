@@ -77,7 +77,7 @@
 {# Null for text that is no whole number. #}
 {% macro as_whole_number(text) -%}
     case
-        when length({{ text }}) between 1 and 15 and replace(translate({{ text }}, '123456789', '000000000'), '0', '') = ''
+        when length({{ text }}) between 1 and 15 and not ({{ workaudit.matches(text, '[^0-9]') }})
             then cast({{ text }} as bigint)
     end
 {%- endmacro %}

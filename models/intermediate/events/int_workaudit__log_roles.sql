@@ -101,8 +101,7 @@ cast_in_roles as (
             when event in ({{ final }}) then 'completion'
             else 'ending'
         end as role,
-        max(case when attempt_id is not null and event in ({{ endings }}, 'paused') then 1 else 0 end)
-            over (partition by {{ id }}, known_at, attempt_id) = 1 as has_attempt_ended
+        event in ({{ endings }}, 'paused') as ends_attempt
     from known
 ),
 

@@ -25,6 +25,8 @@ roles as (
         *,
         max(case when role = 'run' and recency = 1 then occurred_at end) over (partition by {{ id }}, known_at)
             as run_at,
+        max(case when role = 'run' and recency = 1 then attempt_id end) over (partition by {{ id }}, known_at)
+            as attempt_of_run,
         max(case when role = 'entry' then occurred_at end) over (partition by {{ id }}, known_at) as entry_at
     from {{ ref('workaudit', 'int_workaudit__log_roles') }}
 ),
@@ -77,7 +79,7 @@ ids as (
         count(case when event in ('retried', 'reopened', 'stalled') then 1 end) as retries,
         count(case when role = 'run' then 1 end) as runs,
         count(case when role in ('ending', 'completion', 'withdrawn') then 1 end) as endings,
-        count(case when role = 'run' and recency = 1 and has_attempt_ended then 1 end) > 0 as has_run_ended,
+        count(case when ends_attempt and attempt_id = attempt_of_run then 1 end) > 0 as has_run_ended,
         max(case
             when (role in ('entry', 'accepted') or (role = 'heartbeat' and available_at > occurred_at))
                 and coalesce({{ between('occurred_at', 'entry_at') }} <= clock_skew, true)

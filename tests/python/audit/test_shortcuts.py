@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from harness import Site, at, cut, write_evidence
+from harness import Site, at, cut, write_csv, write_evidence
 
 ROUNDS, GAP, IDS = 6, 100, 3000
 TABLES = ["snapshots", "findings", "finding_rows", "incidents", "verdicts", "endings", "open_work", "daily"]
@@ -65,3 +65,33 @@ def test_two_outcomes_in_one_snapshot_do_not_make_up_for_none_in_another(duck, t
     write_evidence(tmp_path / "e/b", [cut("b", GAP)], accepted=accepted, terminal=twice)
     duck.audit(tmp_path / "e", expect=1)
     assert duck.rows("select verdict, reason from {workaudit__verdicts}") == [("DUPLICATE_STATE", "finished_twice")]
+
+
+def random_log(rng, completion):
+    """Each job is accepted at 0. Most then complete last, after any events at all, near in time or far."""
+    words = ["enqueued", "started", "started", "heartbeat", "retried", "failed", "paused", "cancelled", "dead"]
+    words += ["rendered", "absent", "unanswered", "stalled", "reopened", "worker_lost", completion]
+    for work_id in range(IDS):
+        steps = [(rng.choice(words), rng.choice([100, 480, 499, 500])) for _ in range(rng.randrange(5))]
+        attempts = rng.choice([[None], ["1", "2", "2", None], ["9", "10"], ["a", "b"]])
+        for event, second in [("accepted", 0), *steps, (completion, rng.choice([490, 500, 500, 500]))]:
+            who = {"attempt_id": rng.choice(attempts), "worker_id": rng.choice(["a", "a", "a", "b"])}
+            yield {"work_id": work_id, "event": event, "occurred_at": at(second), **who}
+
+
+@pytest.mark.parametrize("completion", ["completed", "finished"])
+def test_a_log_read_at_once_gives_what_the_rule_gives(duck, tmp_path, completion):
+    """An id that was open at an earlier audit takes no shortcut."""
+    rows, log = list(random_log(random.Random(0), completion)), tmp_path / "log.csv"
+    (config := tmp_path / "workaudit.yml").write_text("sources: {log: {events: log.csv}}")
+    write_csv(log, rows[0], [row for row in rows if row["event"] == "accepted"])
+    duck.audit(config, "--cutoff", at(1).isoformat(), expect=0)
+    write_csv(log, rows[0], rows)
+    at_once = Site(tmp_path / "other", {"type": "duckdb", "path": str(tmp_path / "other" / "once.duckdb")})
+    for site in (duck, at_once):
+        site.audit(config, "--cutoff", at(600).isoformat(), expect=1)
+    for query in [
+        "select work_id, verdict, reason, attention from {workaudit__verdicts}",
+        "select * exclude (revision, replaces) from {hist_workaudit__endings}",
+    ]:
+        assert set(duck.rows(query)) == set(at_once.rows(query))
