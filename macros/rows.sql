@@ -1,13 +1,13 @@
 {#
     Ledgers, status tables and logs all become rows of one shape, each of which counts as one thing at its cutoff.
-    This is the select list of such a row. What is not stated is null.
+    This is the select list of such a row. What is not stated is null. An outcome's `began_at` is when its try began.
 #}
 {% macro ledger_row(ledger, counted_as) -%}
     {%- set kinds = {
         'happened_at': 'instant', 'attempt_id': 'text', 'worker_id': 'text', 'release': 'text', 'available_at': 'instant',
         'lease_expires_at': 'instant', 'outcome': 'text', 'authorized_by': 'text', 'reopened_at': 'instant',
         'is_time_stated': 'boolean', 'heard_at': 'instant', 'attention': 'text', 'retention_seconds': 'seconds',
-        'runs_unseen': 'boolean',
+        'runs_unseen': 'boolean', 'began_at': 'instant',
     } -%}
     {%- set stated = kwargs -%}
     select

@@ -111,6 +111,7 @@
     {{ workaudit.ledger_row(
         'terminal', counted_as, happened_at='since', outcome='last_status', attempt_id='attempt_id',
         worker_id='worker_id', release='release', authorized_by='authorized_by', is_time_stated='is_time_stated',
+        began_at='started_at',
     ) }}
     from {{ job_rows }}
     where state = 'ended'

@@ -8,6 +8,8 @@
 {% set so_far = 'over (partition by ' ~ id ~ up_to ~ 'current row)' %}
 {% set final = workaudit.outcomes_that_are('final') %}
 {% set open = "'queued', 'paused', 'assumed', 'leased', 'queued_and_leased', 'two_queue_entries', 'two_leases'" %}
+{% set not_running = "'queued', 'paused', 'terminal', 'queued_and_terminal', 'finished_twice', 'two_outcomes'" %}
+{% set ended_badly = "'abandoned', 'unanswered', 'unauthorized_cancellation', 'unrecognised_outcome'" %}
 {% set with_outcome = workaudit.literals(workaudit.sightings_with_an_outcome()) %}
 {% set described = ['task', 'queue', 'parent_id', 'labels', 'retention_seconds', 'stated_due_at'] %}
 {% set of_sighting, of_worker = ['since', 'available_at', 'attempt_id'], ['worker_id', 'release'] %}
@@ -106,7 +108,7 @@ recalled as (
         present.last_reopened_at as reopened_at,
         {% for column in [
             'attention', 'rows_seen', 'last_accepted_at', 'completed_at', 'is_time_stated', 'leased_at',
-            'lease_expires_at', 'last_happened_at',
+            'lease_expires_at', 'began_at', 'last_happened_at',
         ] %}
             sightings.{{ column }},
         {% endfor %}
@@ -128,6 +130,7 @@ recalled as (
         anchor.seen_as as anchor_seen_as,
         anchor.seen_at as anchor_seen_at,
         anchor.since as anchor_since,
+        anchor.attempt_id as anchor_attempt_id,
         {% for column in of_sighting + ['seen_since', 'detail'] %}
             case when present.seen_as is null then anchor.{{ column }} else present.{{ column }} end as {{ column }},
         {% endfor %}
@@ -184,6 +187,18 @@ compared as (
             ),
             false
         ) as had_completed,
+        own_outcome is not null
+        and (own_outcome in ({{ final }}) or coalesce(own_ended_at >= earlier_ended_at, true))
+        and (
+            own_ended_attempt_id <> earlier_ended_attempt_id
+            or own_ended_worker_id <> earlier_ended_worker_id
+            -- A collector dates an ending just after its cutoff at that cutoff, and gives the true time later.
+            or (
+                is_time_stated and own_ended_at is distinct from earlier_ended_at
+                and {{ between('earlier_ending_shown_at', 'own_ended_at') }}
+                > case when earlier_ended_at = earlier_ending_shown_at then 60 else 0 end
+            )
+        ) as has_another_ending,
         retention_seconds is not null or terminal_complete_since is not null as states_retention,
         -- Had it ended since it was last known to be unfinished, the outcome would still be there.
         is_silent and case
@@ -209,19 +224,7 @@ facts as (
             when seen_as = 'two_outcomes' and own_ended_at > completed_at then 'two_outcomes'
             when own_ended_at > completed_at or (seen_as = 'finished_twice' and completed_at is not null)
                 then 'finished_twice'
-            when
-                had_completed and own_outcome is not null
-                and (own_outcome in ({{ final }}) or coalesce(own_ended_at >= earlier_ended_at, true))
-                and (
-                    own_ended_attempt_id <> earlier_ended_attempt_id
-                    or own_ended_worker_id <> earlier_ended_worker_id
-                    -- A collector dates an ending just after its cutoff at that cutoff, and gives the true time later.
-                    or (
-                        is_time_stated and own_ended_at is distinct from earlier_ended_at
-                        and {{ between('earlier_ending_shown_at', 'own_ended_at') }}
-                        > case when earlier_ended_at = earlier_ending_shown_at then 60 else 0 end
-                    )
-                )
+            when had_completed and has_another_ending
                 then case when own_outcome in ({{ final }}) then 'finished_twice' else 'two_outcomes' end
             -- A lease that was there at the completion, or had run out by then, is only stale.
             when
@@ -245,12 +248,18 @@ facts as (
                 > reuse_after_seconds
                 then 'id_reused'
         end as standing_fact,
-        -- Work that is tried again after its resolution can be lost anew.
-        -- A first `abandoned` may only be its queue giving up.
+        -- Work that is tried again after its resolution can be lost anew, or done once more.
+        -- An ending is no new try if it may belong to the run that was last seen.
         case
             when seen_as in ('lease_expired', 'never_started', 'queue_is_empty', 'stranded') then since
-            when seen_as = 'abandoned' and anchor_seen_as = 'abandoned' and since > anchor_since then since
+            when
+                seen_as = 'abandoned' and since > anchor_since
+                and (anchor_seen_as = 'abandoned' or attempt_id <> anchor_attempt_id)
+                then since
+            when had_completed and has_another_ending and anchor_seen_as in ({{ not_running }})
+                then least(own_ended_at, cutoff_at)
             when had_completed or completed_at is not null then leased_at
+            when seen_as in ({{ ended_badly }}) then began_at
             when is_silent and is_promised_here then last_accepted_at
         end as tried_here_at
     from compared

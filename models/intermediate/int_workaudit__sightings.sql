@@ -18,7 +18,7 @@
 {% set of_rows = [
     'is_promised', 'accepted_at', 'last_accepted_at', 'later_accepted_at', 'has_later_rows', 'outcome', 'completed_at',
     'ended_at', 'ended_attempt_id', 'ended_worker_id', 'is_time_stated', 'reopened_at', 'has_lease', 'leased_at',
-    'lease_expires_at', 'heard_at', 'last_happened_at',
+    'lease_expires_at', 'began_at', 'heard_at', 'last_happened_at',
 ] %}
 {% set of_memory = ['has_state', 'has_ending', 'had_incident'] %}
 {% set shown = ['since', 'available_at', 'attempt_id', 'detail'] %}
@@ -96,6 +96,7 @@ ids as (
         {{ any_row('is_lease') }} as has_lease,
         max(case when is_lease then happened_at end) as leased_at,
         max(case when is_lease then lease_expires_at end) as lease_expires_at,
+        max(case when is_lease then happened_at else began_at end) as began_at,
 
         -- The claim speaks for the id, if it has one.
         case

@@ -73,6 +73,11 @@ timed as (
             when accepted_at <= cutoff_at then accepted_at
             when accepted_at is not null or began_before_log or may_lack_events then first_at
         end as owed_since,
+        -- Rows up to this time will be no news. A sign of life after a completion may yet prove to be a second run.
+        case
+            when {{ workaudit.greatest('run_at', 'heartbeat_at', 'ending_at') }} > completion_at then completion_at
+            else last_at
+        end as heard_at,
         -- A heartbeat says that a waiting id was seen in its queue.
         {{ between(workaudit.greatest('entry_at', 'available_at', 'heartbeat_at', 'first_at'), 'cutoff_at') }}
             as seconds_unseen,
@@ -88,7 +93,7 @@ timed as (
     where accepted_at is not null or not coalesce(is_too_new and not began_before_log, false) or is_flawed
 )
 
-{{ row('accepted', "'acceptance'", happened_at='owed_since', heard_at='last_at') }} from timed
+{{ row('accepted', "'acceptance'", happened_at='owed_since', heard_at='heard_at') }} from timed
 where owed_since is not null
 
 union all
@@ -176,7 +181,7 @@ union all
 {{ row(
     'terminal', counted_as, happened_at='ending_at', outcome='ending_event', attempt_id='ending_attempt_id',
     worker_id='coalesce(ending_worker_id, run_worker_id)', release='run_release', authorized_by='ending_authorized_by',
-    is_time_stated='true',
+    is_time_stated='true', began_at=workaudit.greatest('entry_at', 'run_at'),
 ) }} from timed
 where state = 'ended_again' or (state = 'ended' and completion_at is null)
 

@@ -95,6 +95,7 @@ select
     role = case when has_promises then 'promise' else 'job' end as is_acceptance,
     role = 'promise' and is_deleted as is_withdrawn,
     created_at,
+    started_at,
     state,
     case state when 'alive' then null when 'leased' then coalesce(started_at, heard_at) else changed_at end as since,
     is_second_run or held_until > cutoff_at as is_held,

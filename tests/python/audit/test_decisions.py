@@ -58,6 +58,61 @@ def test_work_that_is_tried_again_after_its_resolution_can_be_lost_anew(duck, tm
     assert audit(200, 50, expect=0) == []
 
 
+RUNS, TWICE = "accepted 0, started 1", "accepted 0, started 1, completed 2, started 100, completed 101"
+# An id's events before everything is resolved, those after it, and whether it is then a finding again.
+AFTER_A_RESOLUTION = {
+    "its queue gives up": (RUNS, "abandoned 9100", False),
+    "retried and abandoned": (RUNS, "retried 9100, started 9101, abandoned 9102", True),
+    "found and abandoned": ("accepted 0", "started 9101, abandoned 9102", True),
+    "retried and completed": (RUNS, "started 9101, completed 9102", False),
+    "left alone": (TWICE, "", False),
+    "its second run ends": ("accepted 0, started 1, completed 2, started 8000", "completed 9100", False),
+    "its second run ended after the cutoff": ("accepted 0, completed 2, started 8990, completed 9000", "", False),
+    "a third run": (TWICE, "started 9100, completed 9101", True),
+    "a stale entry runs": ("accepted 0, started 1, completed 2, enqueued 8000", "started 9100, completed 9101", True),
+}
+
+
+@pytest.mark.slow
+def test_a_whole_run_between_two_audits_is_a_new_try(site, tmp_path):
+    (config := tmp_path / "workaudit.yml").write_text("sources: {log: {events: log.csv}}")
+
+    def open_after(part, *more):
+        events = [(name, *one.split()) for name, story in AFTER_A_RESOLUTION.items() for one in story[part].split(",")]
+        rows = [f"{name},{step[0]},{at(int(step[1]))}\n" for name, *step in [*events, *more] if step]
+        (tmp_path / "log.csv").write_text("".join(["work_id,event,occurred_at\n", *rows]))
+        site.audit(config, expect=1)
+        return {name for (name,) in site.rows("select work_id from {workaudit__incidents} where state = 'open'")}
+
+    assert open_after(0) == AFTER_A_RESOLUTION.keys()
+    site.run("resolve", "--all", "--source=log", *WHO)
+    site.audit(config, expect=0)
+    expected = {name for name, (*_, is_finding) in AFTER_A_RESOLUTION.items() if is_finding}
+    for now in (9500, 9600):
+        assert open_after(1, ("other", "accepted", now), ("other", "paused", now)) == expected
+
+
+@pytest.mark.slow
+def test_a_status_table_shows_a_new_try_by_its_start_or_its_attempt(duck, tmp_path):
+    (config := tmp_path / "workaudit.yml").write_text("sources: {table: {jobs: jobs.csv}}")
+
+    def open_at(now, **jobs):
+        rows = [
+            f"{name},{status},{attempt},{at(0)},{started and at(started)},{at(ended)},{at(now)}\n"
+            for name, (status, attempt, started, ended) in jobs.items()
+        ]
+        header = "work_id,status,attempt_id,accepted_at,started_at,updated_at,loaded_at\n"
+        (tmp_path / "jobs.csv").write_text("".join([header, *rows]))
+        duck.audit(config, expect=1)
+        return {name for (name,) in duck.rows("select work_id from {workaudit__incidents} where state = 'open'")}
+
+    names = ["given_up", "started", "attempted"]
+    assert open_at(9000, **dict.fromkeys(names, ("running", 1, 1, 1))) == set(names)
+    duck.run("resolve", "--all", "--source=table", *WHO)
+    later = {"given_up": ("lost", 1, 1, 9200), "started": ("lost", 1, 9100, 9200), "attempted": ("lost", 2, "", 9200)}
+    assert open_at(9500, **later) == {"started", "attempted"}
+
+
 @pytest.mark.slow
 def test_resolving_gives_exit_0_and_history_keeps_it(duck, tmp_path):
     write_snapshot(root := tmp_path / "e", "s1", 0, missing=["lost"])

@@ -231,7 +231,7 @@ def test_unclear_times_are_refused(text):
     st.sampled_from(
         [
             "%Y-%m-%dT%H:%M:%S.%f%z",
-            "%Y-%m-%d %H:%M:%S,%f %z",
+            "%Y-%m-%d %X,%f %z",
             "%d %b %Y %I:%M:%S.%f %p %z",
             "%Y/%m/%d %H:%M:%S,%f UTC%z",
         ]
