@@ -17,7 +17,7 @@ from workaudit.evidence.load import Read
 from workaudit.evidence.mapped import strays, zones
 from workaudit.evidence.mapped.columns import check, mapped
 from workaudit.evidence.mapped.origins import Origins, expected_of, files_of
-from workaudit.evidence.mapped.parts import Bookmark, digest
+from workaudit.evidence.mapped.parts import Bookmark, digest, may_show_pruned_work
 from workaudit.evidence.snapshots import When
 from workaudit.evidence.streams import file_format
 from workaudit.evidence.tables import Table, left_out
@@ -74,7 +74,7 @@ def load_source(
         earlier = strays.Earlier(warehouse, name, bookmark.words if bookmark else set())
         store, files = partial(store, name, source, earlier=earlier), files_of(source)
         if bookmark:
-            stored = _store_what_is_new(warehouse, store, source, files, bookmark)
+            stored = _store_what_is_new(warehouse, store, name, source, files, bookmark)
             facts |= {"is_partial": bookmark.is_partial, "bookmark": bookmark.as_text(stored.read.doubt)}
         else:
             stored = store(files)
@@ -89,7 +89,7 @@ def load_source(
 
 
 def _store_what_is_new(
-    warehouse: Warehouse, store: Callable[..., _Stored], log: Mapped, files: list[Path], bookmark: Bookmark
+    warehouse: Warehouse, store: Callable[..., _Stored], name: str, log: Mapped, files: list[Path], bookmark: Bookmark
 ) -> _Stored:
     """New rows that are empty, in doubt, or unclear by themselves are judged among the rest."""
     new = bookmark.new_among(files, expected_of(log))
@@ -99,9 +99,12 @@ def _store_what_is_new(
         if not bookmark.is_partial:
             raise
     else:
-        has_moved = bookmark.forget_what_moved()
+        has_moved, table = bookmark.forget_what_moved(), sql_name(stored.table)
         if not bookmark.is_partial or not (
-            stored.read.doubt or has_moved or zones.has_repeated_hour(warehouse.workbench, log, sql_name(stored.table))
+            stored.read.doubt
+            or has_moved
+            or zones.has_repeated_hour(warehouse.workbench, log, table)
+            or may_show_pruned_work(warehouse, name, table, bookmark)
         ):
             return stored
     bookmark.is_partial = False

@@ -1,7 +1,7 @@
 """What is new in a log: the parts whose mark is not in the bookmark that the last audit committed.
 
 A part is a file, the oldest files together, the head of a file that grows, or a table up to some transaction.
-To read one again does no harm, so any doubt has that answer.
+To read them all again does no harm, so any doubt has that answer.
 """
 
 import hashlib
@@ -130,6 +130,22 @@ def stored_bookmark(warehouse: Warehouse, source: str) -> str | None:
         select bookmark from {warehouse.table("workaudit__snapshots")}
         where source = {warehouse.literal(source)} and is_coherent order by cutoff_at desc limit 1""")
     return rows[0]["bookmark"] if rows else None
+
+
+def may_show_pruned_work(warehouse: Warehouse, source: str, new_rows: str, bookmark: Bookmark) -> bool:
+    """A part may hold only the start or the end of such work. Once the log is read whole, all of it is known again."""
+    [prune] = warehouse.query(f"""
+        select max(revision) as revision, max(cutoff_at) as cutoff_at
+        from {warehouse.table("hist_workaudit__snapshots")}
+        where source = {warehouse.literal(source)} and pruned is not null""")
+    if not prune["cutoff_at"]:
+        return False
+    old_rows = f"select 1 from {new_rows} where occurred_at <= timestamptz '{prune['cutoff_at']}' limit 1"
+    is_known_again = bookmark.had("whole", prune["revision"])
+    may_show = not is_known_again and bool(warehouse.workbench.execute(old_rows).fetchall())
+    if is_known_again or may_show:
+        bookmark.note("whole", prune["revision"])
+    return may_show
 
 
 def digest(*facts: object, length: int = 10) -> str:
