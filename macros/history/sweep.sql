@@ -33,22 +33,28 @@
 
     {# A completion stands for the events that led to it. Rows with no id, the workers' heartbeats, are stored anew. #}
     {% set events_summed_up %}
-        select kept.revision, kept.namespace, kept.work_id
+        select revision, namespace, work_id
         from (
-            select revisions.source_number, events.revision, events.namespace, events.work_id, max(events.occurred_at) as last_at
+            select
+                events.revision, events.namespace, events.work_id,
+                max(ended.heard_at) as heard_at,
+                max(max(events.occurred_at)) over (partition by ended.source_number, events.namespace, events.work_id) as last_at
             from {{ hist('events') }} as events
-            inner join {{ revisions }} as revisions on events.revision = revisions.revision
-            group by revisions.source_number, events.revision, events.namespace, events.work_id
+            inner join (
+                select source_number, revision from {{ revisions }} union all select source_number, revision from {{ timeline }}
+            ) as revisions on events.revision = revisions.revision
+            inner join (
+                select timeline.source_number, endings.namespace, endings.work_id, endings.heard_at
+                from {{ hist('endings') }} as endings
+                inner join {{ timeline }} as timeline on endings.revision = timeline.revision
+                where timeline.part = 'read' and endings.outcome in ({{ workaudit.outcomes_that_are('final') }})
+                union all
+                select source_number, 'default', '', {{ workaudit.far_future() }} from {{ timeline }} where part = 'read'
+            ) as ended
+                on revisions.source_number = ended.source_number and events.namespace = ended.namespace and events.work_id = ended.work_id
+            group by ended.source_number, events.revision, events.namespace, events.work_id
         ) as kept
-        inner join (
-            select timeline.source_number, timeline.cutoff_at, endings.namespace, endings.work_id
-            from {{ hist('endings') }} as endings
-            inner join {{ timeline }} as timeline on endings.revision = timeline.revision
-            where timeline.part = 'read' and endings.outcome in ({{ workaudit.outcomes_that_are('final') }})
-            union all
-            select source_number, {{ workaudit.far_future() }}, 'default', '' from {{ timeline }} where part = 'read'
-        ) as ended on {{ workaudit.same_id('kept', 'ended') }}
-        where kept.last_at <= ended.cutoff_at
+        where last_at <= heard_at and revision < {{ audit_id }}
     {% endset %}
 
     {% set no_longer_shown %}

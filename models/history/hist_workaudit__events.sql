@@ -1,4 +1,4 @@
--- The events of each id of a log that has not completed, and all after the cutoff, so that the log may rotate.
+-- The events of each id of a log, so that the log may rotate. A completion stands for those up to its `heard_at`.
 {{ config(enabled=workaudit.has_sources('events')) }}
 
 with
@@ -8,15 +8,18 @@ logs as (
     where is_last and is_log
 ),
 
+events as (
+    select * from {{ ref('workaudit', 'int_workaudit__log_events') }}
+),
+
 completed as (
     select judged.source_number, judged.namespace, judged.work_id
     from {{ ref('workaudit', 'int_workaudit__judged') }} as judged
     inner join logs on judged.revision = logs.revision
+    inner join events on {{ workaudit.same_id('judged', 'events') }}
     where judged.is_settled and judged.outcome in ({{ workaudit.outcomes_that_are('final') }})
-),
-
-events as (
-    select * from {{ ref('workaudit', 'int_workaudit__log_events') }}
+    group by judged.work_id, judged.namespace, judged.source_number
+    having max(events.occurred_at) <= max(judged.heard_at)
 ),
 
 workers as (
@@ -38,8 +41,7 @@ kept as (
         when events.is_of_worker
             then workers.worker_id is not null
                 or {{ workaudit.seconds_between('events.occurred_at', 'logs.cutoff_at') }} < 86400
-        else events.work_id <> '' and not events.is_kept
-            and (completed.work_id is null or events.occurred_at > logs.cutoff_at)
+        else events.work_id <> '' and not events.is_kept and completed.work_id is null
     end
 )
 

@@ -24,6 +24,14 @@ LOG = {
     ),
     "reopened after it finished twice": ([f"{RAN}, completed 500", "reopened 5, started 6, completed 7"], TWICE),
     "the same, in one file": ([f"{RAN}, completed 500, reopened 900, started 901, completed 902"], TWICE),
+    "a second run fails, and its start comes late": (
+        [f"{RAN}, failed 900", f"started {890 - DAY}"], "DUPLICATE_STATE two_outcomes"
+    ),
+    "a second run's heartbeat comes before its start": ([f"{RAN}, heartbeat 900", f"started {890 - DAY}"], AGAIN),
+    "a failure is logged after the completion": ([f"{RAN}, failed 900", "heartbeat 5"], None),
+    "a run is lost, and its reopening comes late": (
+        [f"{RAN}, started 18", f"reopened {15 - DAY}"], "EXPIRED_LEASE lease_expired"
+    ),
     "reopened after its file has gone": ([RAN, "", "reopened 86000, started 86001"], None),
     "reopened twice": ([RAN, "reopened 5, started 6, completed 7", "reopened 5, started 6, completed 7"], None),
     "completes again in the last minutes": (["", "", f"{RAN}, completed 86390"], TWICE),
@@ -180,3 +188,22 @@ def test_only_files_that_changed_are_read(duck, tmp_path, monkeypatch):
     write_log(tmp_path / "log/0.csv", {"a": ([f"{RAN}, completed 500"], None)}, 0)
     assert audit(expect=1) == (1, 2)
     assert audit("--vars=workaudit_starved_after_seconds: 5", expect=1) == (2, 2)
+
+
+@pytest.mark.parametrize("changed", ["0.csv", "1.csv"])
+@pytest.mark.parametrize("engine", ["duck", "pg"])
+@pytest.mark.slow
+def test_half_of_a_pruned_job_is_no_finding(engine, request, tmp_path, monkeypatch, changed):
+    monkeypatch.setattr(parts, "SETTLED_AFTER_SECONDS", -1)
+    site, config = request.getfixturevalue(engine), configure(tmp_path, "log: {events: log}")
+
+    def files_read():
+        return site.audit(config, "--json", expect=0).json()["read"]["files"]
+
+    for day in range(4):
+        write_log(tmp_path / f"log/{day}.csv", {"j": (["enqueued 86000, started 86001", "completed 5"], None)}, day)
+        assert files_read() == 1
+    assert site.run("prune", "--older-than=1d").code == 0
+    for files in (4, 1):
+        (tmp_path / "log" / changed).touch()
+        assert [files_read(), files_read()] == [files, 0]
