@@ -30,6 +30,7 @@ _RUN_FLAG = re.compile(
     "DBT_(ENGINE_)?(EMPTY|SAMPLE|SELECTOR|(EXCLUDE_)?RESOURCE_TYPES|FAIL_FAST|DEFER(_STATE|_TO_STATE)?"
     "|(FAVOR_)?STATE|WARN_ERROR(_OPTIONS)?)"
 )
+_REFUSAL = re.compile(r"(?s)Compilation Error in [^\n]*\n\s*((?!Compilation Error).*?)\s*> in macro refuse \(")
 
 
 def compile_nodes(warehouse: Warehouse, variables: Mapping[str, Any], *options: str) -> list[Any]:
@@ -71,13 +72,19 @@ def _invoke(warehouse: Warehouse, command: list[str], variables: Mapping[str, An
     if is_interrupt(outcome.exception):
         raise KeyboardInterrupt
     if outcome.exception:
-        raise WorkauditError(f"dbt failed: {outcome.exception}")
+        raise _failure([str(outcome.exception)])
     results: list[Any] = getattr(outcome.result, "results", [])
     # An ephemeral model that fails has no result: it shows only as an event, and in the models it skips.
     if any(result.status in ("error", "skipped") for result in results):
         errors = [str(result.message) for result in results if result.status == "error" and result.message]
-        raise WorkauditError("\n".join(["dbt failed:", *dict.fromkeys(errors or logged)]))
+        raise _failure(errors or logged)
     return results
+
+
+def _failure(errors: list[str]) -> WorkauditError:
+    """A refusal of our own is no crash, and needs no stack of macros."""
+    said = (found[1] if (found := _REFUSAL.search(error)) else f"dbt failed: {error}" for error in errors)
+    return WorkauditError("\n".join(dict.fromkeys(said)) or "dbt failed")
 
 
 @contextmanager

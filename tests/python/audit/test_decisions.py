@@ -53,7 +53,8 @@ def test_work_that_is_tried_again_after_its_resolution_can_be_lost_anew(duck, tm
     audit(0, -50, expect=1)
     duck.run("resolve", "--all", "--source=default", *WHO)
     assert audit(100, 50, expect=1) == [("tried again",)]
-    assert "still owes 1 id" in duck.run("prune", "--source=default").err
+    [refusal] = duck.run("prune", "--source=default").err.splitlines()
+    assert refusal.startswith("error: Nothing was pruned: the source default still owes 1 id")
     duck.run("resolve", "tried again", *WHO)
     assert audit(200, 50, expect=0) == []
 

@@ -146,6 +146,7 @@ FAULTS = {
     GOOD + "2,done,01/02/2026\n": r'b\.csv, line 3, column created_at: "01/02/2026" could be day/month',
     GOOD + "1.23457E+15,done,\n": r"b\.csv, line 3, column id: .* was rounded",
     GOOD + "2,done\n": r"b\.csv, line 3, .* has 2 cells",
+    "Bad Gateway\n": r"b\.csv, line 1: lacks the column id",
     "id,created_at\n": r"b\.csv, line 1: lacks the column state",
     "id,ID,state,created_at\n": r"b\.csv, line 1: two headings",
     "id,job_id,state,created_at\n": r"which column is work_id: job_id or id\?",

@@ -171,7 +171,8 @@ def mapped(
 
 def check(db: duckdb.DuckDBPyConnection, rows: Rows, labels: Iterable[str], tables: Sequence[Table]) -> None:
     """Read every mapped cell, and store nothing."""
-    db.execute(f"select max(hash(*columns(*))) from ({select(rows, tables, match(rows, tables, labels).columns).sql})")
+    if columns := match(rows, tables, labels).columns:
+        db.execute(f"select max(hash(*columns(*))) from ({select(rows, tables, columns).sql})")
 
 
 @dataclass(frozen=True)
