@@ -21,8 +21,24 @@ queues as (
     group by source_number, queue
 ),
 
+drops as (
+    select source_number, occurred_at, available_at from {{ ref('workaudit', 'int_workaudit__log_events') }}
+    where event = 'events_dropped'
+),
+
+readings as (
+    {{ workaudit.judged_readings() }}
+),
+
+last_drops as (
+    select readings.source_number, readings.place, max(drops.occurred_at) as occurred_at
+    from drops
+    inner join readings on drops.source_number = readings.source_number and drops.occurred_at <= readings.cutoff_at
+    group by readings.source_number, readings.place
+),
+
 states as (
-    select {{ workaudit.small('readings') }}
+    select {{ workaudit.small('readings, last_drops') }}
         states.*,
         readings.place,
         readings.cutoff_at,
@@ -33,18 +49,18 @@ states as (
         states.queue is not null and states.source_number in (select queues.source_number from queues)
         and coalesce(served.served_until <= readings.cutoff_at, true) as has_no_worker,
         -- Any event of an id that is older than a recorder's drop may be among those dropped.
-        states.first_at <= max(states.events_dropped_at) over (partition by states.source_number, readings.place)
-            as may_lack_events,
+        states.first_at <= last_drops.occurred_at as may_lack_events,
         -- Its acceptance may be older than the log, or still on its way.
         {{ between('readings.first_row_at', 'states.first_at') }} <= greatest(readings.start_within, readings.lease)
             as began_before_log,
         readings.is_growing and {{ between('states.first_at', 'readings.cutoff_at') }} < readings.late as is_too_new
     from {{ ref('workaudit', 'int_workaudit__log_states') }} as states
-    inner join ({{ workaudit.judged_readings() }}) as readings
+    inner join readings
         on
             states.source_number = readings.source_number
             and states.known_at <= readings.cutoff_at
             and coalesce(states.known_until > readings.cutoff_at, true)
+    left join last_drops on readings.source_number = last_drops.source_number and readings.place = last_drops.place
     left join workers on states.source_number = workers.source_number and states.run_worker_id = workers.worker_id
     left join queues as served on states.source_number = served.source_number and states.queue = served.queue
 ),
@@ -53,8 +69,7 @@ states as (
 doubted as (
     select distinct states.source_number, states.namespace, states.work_id, states.place
     from states
-    inner join {{ ref('workaudit', 'int_workaudit__log_events') }} as drops
-        on states.source_number = drops.source_number and drops.event = 'events_dropped'
+    inner join drops on states.source_number = drops.source_number
     where
         states.may_lack_events and drops.occurred_at between states.first_at and states.cutoff_at
         and coalesce(case when states.state = 'leased' then states.held_until else states.absent_at end >= drops.available_at, true)
