@@ -134,9 +134,10 @@ def stored_bookmark(warehouse: Warehouse, source: str) -> str | None:
 
 def may_show_pruned_work(warehouse: Warehouse, source: str, new_rows: str, bookmark: Bookmark) -> bool:
     """A part may hold only the start or the end of such work. Once the log is read whole, all of it is known again."""
+    if not warehouse.has(snapshots := "hist_workaudit__snapshots"):
+        return False
     [prune] = warehouse.query(f"""
-        select max(revision) as revision, max(cutoff_at) as cutoff_at
-        from {warehouse.table("hist_workaudit__snapshots")}
+        select max(revision) as revision, max(cutoff_at) as cutoff_at from {warehouse.table(snapshots)}
         where source = {warehouse.literal(source)} and pruned is not null""")
     if not prune["cutoff_at"]:
         return False
