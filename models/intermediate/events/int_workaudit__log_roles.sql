@@ -1,8 +1,8 @@
 -- For each followed id, at each cutoff by which it has news: the role of each event, and which is the last in its role.
 {{ config(enabled=workaudit.has_sources('events'), materialized='ephemeral') }}
 {% set between = workaudit.seconds_between %}
-{% set id = 'source_number, namespace, work_id' %}
-{% set of_cutoff = 'over (partition by events.source_number, events.namespace, events.work_id, news.cutoff_at)' %}
+{% set id = 'work_id, namespace, source_number' %}
+{% set of_cutoff = 'over (partition by events.work_id, events.namespace, events.source_number, news.cutoff_at)' %}
 {% set endings = workaudit.literals(workaudit.outcome_words() | list + ['unanswered']) %}
 {% set final = workaudit.outcomes_that_are('final') %}
 

@@ -2,7 +2,7 @@
 -- either order, so there attempt ids decide, or else counts: each queue entry is answered by one run and one ending.
 {{ config(enabled=workaudit.has_sources('events')) }}
 {% set between = workaudit.seconds_between %}
-{% set id = 'source_number, namespace, work_id' %}
+{% set id = 'work_id, namespace, source_number' %}
 {% set final = workaudit.outcomes_that_are('final') %}
 {% set lasts = {
     'entry': ['event', 'attempt_id', 'attempt_number'],
