@@ -363,6 +363,8 @@ def test_times_may_count_from_a_start():
     assert load(jobs="pods.csv", accepted="orders.csv", times_from="2026-07-27")[0] == ["p0", "p2"]
     zoned = {"times_from": "2026-07-27 02:00", "timezone": "Europe/Berlin"}
     assert load("accepted_at, ended_at", jobs="pods.csv", **zoned)[0] == times
+    save("year.csv", "id,status,created_at\np0,done,31536000.000001\n")
+    assert load("accepted_at", jobs="year.csv", times_from="2025-07-27")[0] == [T0 + timedelta(microseconds=1)]
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def as_stated(rows: Rows, text: str, found_type: str, value: str) -> str:
         value = f"if({is_local(text)}, {in_zone}, {value})"
     if (start := rows.times_from) and not found_type.startswith(("TIMESTAMP", "DATE")):
         micros = round(start.replace(tzinfo=start.tzinfo or ZoneInfo(rows.timezone or "UTC")).timestamp() * 1e6)
-        seconds = f"try_cast({text} as decimal(16, 6))"
+        seconds = f"cast(try_cast({text} as decimal(16, 6)) as double)"
         value = f"if({seconds} is null, {value}, make_timestamptz({micros} + cast({seconds} * 1000000 as bigint)))"
     return value
 
