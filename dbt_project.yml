@@ -1,5 +1,5 @@
 name: workaudit
-version: "0.3.2"
+version: "0.3.3"
 config-version: 2
 require-dbt-version: [">=1.11.0", "<2.0.0"]
 profile: workaudit
