@@ -8,7 +8,6 @@
 {% set so_far = 'over (partition by ' ~ id ~ up_to ~ 'current row)' %}
 {% set final = workaudit.outcomes_that_are('final') %}
 {% set open = "'queued', 'paused', 'assumed', 'leased', 'queued_and_leased', 'two_queue_entries', 'two_leases'" %}
-{% set not_running = "'queued', 'paused', 'terminal', 'queued_and_terminal', 'finished_twice', 'two_outcomes'" %}
 {% set ended_badly = "'abandoned', 'unanswered', 'unauthorized_cancellation', 'unrecognised_outcome'" %}
 {% set with_outcome = workaudit.literals(workaudit.sightings_with_an_outcome()) %}
 {% set described = ['task', 'queue', 'parent_id', 'labels', 'retention_seconds', 'stated_due_at'] %}
@@ -187,18 +186,6 @@ compared as (
             ),
             false
         ) as had_completed,
-        own_outcome is not null
-        and (own_outcome in ({{ final }}) or coalesce(own_ended_at >= earlier_ended_at, true))
-        and (
-            own_ended_attempt_id <> earlier_ended_attempt_id
-            or own_ended_worker_id <> earlier_ended_worker_id
-            -- A collector dates an ending just after its cutoff at that cutoff, and gives the true time later.
-            or (
-                is_time_stated and own_ended_at is distinct from earlier_ended_at
-                and {{ between('earlier_ending_shown_at', 'own_ended_at') }}
-                > case when earlier_ended_at = earlier_ending_shown_at then 60 else 0 end
-            )
-        ) as has_another_ending,
         retention_seconds is not null or terminal_complete_since is not null as states_retention,
         -- Had it ended since it was last known to be unfinished, the outcome would still be there.
         is_silent and case
@@ -224,7 +211,19 @@ facts as (
             when seen_as = 'two_outcomes' and own_ended_at > completed_at then 'two_outcomes'
             when own_ended_at > completed_at or (seen_as = 'finished_twice' and completed_at is not null)
                 then 'finished_twice'
-            when had_completed and has_another_ending
+            when
+                had_completed and own_outcome is not null
+                and (own_outcome in ({{ final }}) or coalesce(own_ended_at >= earlier_ended_at, true))
+                and (
+                    own_ended_attempt_id <> earlier_ended_attempt_id
+                    or own_ended_worker_id <> earlier_ended_worker_id
+                    -- A collector dates an ending just after its cutoff at that cutoff, and gives the true time later.
+                    or (
+                        is_time_stated and own_ended_at is distinct from earlier_ended_at
+                        and {{ between('earlier_ending_shown_at', 'own_ended_at') }}
+                        > case when earlier_ended_at = earlier_ending_shown_at then 60 else 0 end
+                    )
+                )
                 then case when own_outcome in ({{ final }}) then 'finished_twice' else 'two_outcomes' end
             -- A lease that was there at the completion, or had run out by then, is only stale.
             when
@@ -249,18 +248,21 @@ facts as (
                 then 'id_reused'
         end as standing_fact,
         -- Work that is tried again after its resolution can be lost anew, or done once more.
-        -- An ending is no new try if it may belong to the run that was last seen.
+        -- An ending alone is no new try: it may end the last one, or be its queue giving up.
         case
             when seen_as in ('lease_expired', 'never_started', 'queue_is_empty', 'stranded') then since
+            when not (had_completed or completed_at is not null or coalesce(seen_as in ({{ ended_badly }}), false))
+                then case when is_silent and is_promised_here then last_accepted_at end
             when
-                seen_as = 'abandoned' and since > anchor_since
-                and (anchor_seen_as = 'abandoned' or attempt_id <> anchor_attempt_id)
-                then since
-            when had_completed and has_another_ending and anchor_seen_as in ({{ not_running }})
-                then least(own_ended_at, cutoff_at)
-            when had_completed or completed_at is not null then leased_at
-            when seen_as in ({{ ended_badly }}) then began_at
-            when is_silent and is_promised_here then last_accepted_at
+                (own_outcome is not null or seen_as in ({{ ended_badly }}))
+                and {{ workaudit.as_whole_number('attempt_id') }}
+                > {{ workaudit.as_whole_number('anchor_attempt_id') }}
+                then cutoff_at
+            when seen_as = 'abandoned' and anchor_seen_as = 'abandoned' and (began_at is null or has_lease)
+                then case when since > anchor_since then since else began_at end
+            when began_at <= earlier_ended_at then null
+            when began_at > cutoff_at then cutoff_at
+            else began_at
         end as tried_here_at
     from compared
 ),

@@ -68,6 +68,12 @@ audited as (
     where is_coherent
 ),
 
+prunes as (
+    select source, max(cutoff_at) as cutoff_at from audited
+    where pruned = 'with_earlier'
+    group by source
+),
+
 lasts as (
     {{ workaudit.last_audited() }}
 ),
@@ -174,14 +180,10 @@ cutoffs as (
     union all
     select past.source_number, past.cutoff_at
     from past
-    left join (
-        select source, max(cutoff_at) as cutoff_at from audited
-        where pruned = 'with_earlier'
-        group by source
-    ) as pruned on past.source = pruned.source
+    left join prunes on past.source = prunes.source
     left join audited on past.source = audited.source and past.cutoff_at = audited.cutoff_at
     where past.cutoff_at >= past.first_row_at and audited.source is null
-        and coalesce(past.cutoff_at > pruned.cutoff_at, true)
+        and coalesce(past.cutoff_at > prunes.cutoff_at, true)
 ),
 
 readings as (
@@ -199,6 +201,7 @@ readings as (
         lag(cutoffs.cutoff_at) over (partition by cut.source_number order by cutoffs.cutoff_at) as previous_cutoff_at,
         coalesce(cutoffs.cutoff_at = cut.last_cutoff_at, true) as is_last,
         cut.blind_spot,
+        prunes.cutoff_at as pruned_until,
         coalesce(
             not cut.is_cutoff_typed
             and {{ between('cut.last_cutoff_at', 'cut.last_promise_at') }} > greatest(cut.late, 3600),
@@ -219,6 +222,7 @@ readings as (
         end as flaw
     from cut
     inner join cutoffs on cut.source_number = cutoffs.source_number
+    left join prunes on cut.source = prunes.source
 )
 
 select

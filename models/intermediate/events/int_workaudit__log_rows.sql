@@ -50,8 +50,9 @@ states as (
         and coalesce(served.served_until <= readings.cutoff_at, true) as has_no_worker,
         -- Any event of an id that is older than a recorder's drop may be among those dropped.
         states.first_at <= last_drops.occurred_at as may_lack_events,
-        -- Its acceptance may be older than the log, or still on its way.
+        -- Its acceptance may be older than the log, or forgotten in a prune, or still on its way.
         {{ between('readings.first_row_at', 'states.first_at') }} <= greatest(readings.start_within, readings.lease)
+        or coalesce(states.first_at <= readings.pruned_until and not states.has_kept_events, false)
             as began_before_log,
         readings.is_growing and {{ between('states.first_at', 'readings.cutoff_at') }} < readings.late as is_too_new
     from {{ ref('workaudit', 'int_workaudit__log_states') }} as states
@@ -90,7 +91,10 @@ timed as (
         end as owed_since,
         -- Rows up to this time will be no news. A sign of life after a completion may yet prove to be a second run.
         case
-            when {{ workaudit.greatest('run_at', 'heartbeat_at', 'ending_at') }} > completion_at then completion_at
+            when
+                {{ workaudit.greatest('run_at', 'ending_at') }} > completion_at
+                or {{ between('completion_at', 'heartbeat_at') }} > clock_skew
+                then completion_at
             else last_at
         end as heard_at,
         -- A heartbeat says that a waiting id was seen in its queue.
@@ -167,7 +171,7 @@ union all
 {{ row(
     'terminal', 'completion_event', happened_at='completion_at', outcome='completion_event',
     attempt_id='completion_attempt_id',
-    worker_id='completion_worker_id', release='run_release', is_time_stated='true',
+    worker_id='completion_worker_id', release='run_release', is_time_stated='true', began_at='run_at',
     attention="case when has_stalled then 'may_have_run_twice' end",
 ) }} from timed
 where completion_at is not null

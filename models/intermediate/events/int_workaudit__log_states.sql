@@ -70,6 +70,7 @@ ids as (
         count(case when role = 'withdrawn' and event in ({{ final }}) then 1 end)
         > count(case when event = 'reopened' then 1 end) as has_withdrawn_twice,
         count(case when event = 'stalled' then 1 end) > 0 as has_stalled,
+        count(case when is_kept then 1 end) > 0 as has_kept_events,
         count(case when role = 'paused' then 1 end) as pauses,
         min(case when role = 'entry' then occurred_at end) as first_entry_at,
         max(case when event = 'enqueued' then occurred_at end) as enqueued_at,

@@ -60,6 +60,7 @@ def test_work_that_is_tried_again_after_its_resolution_can_be_lost_anew(duck, tm
 
 
 RUNS, TWICE = "accepted 0, started 1", "accepted 0, started 1, completed 2, started 100, completed 101"
+THIRD = "started 9100, completed 9101"
 # An id's events before everything is resolved, those after it, and whether it is then a finding again.
 AFTER_A_RESOLUTION = {
     "its queue gives up": (RUNS, "abandoned 9100", False),
@@ -69,8 +70,11 @@ AFTER_A_RESOLUTION = {
     "left alone": (TWICE, "", False),
     "its second run ends": ("accepted 0, started 1, completed 2, started 8000", "completed 9100", False),
     "its second run ended after the cutoff": ("accepted 0, completed 2, started 8990, completed 9000", "", False),
-    "a third run": (TWICE, "started 9100, completed 9101", True),
-    "a stale entry runs": ("accepted 0, started 1, completed 2, enqueued 8000", "started 9100, completed 9101", True),
+    "a third run": (TWICE, THIRD, True),
+    "its second run falls silent and a third ends": (f"{RUNS}, completed 2, started 99", THIRD, True),
+    "its second run fails and a third ends": (f"{RUNS}, completed 2, started 99, failed 100", THIRD, True),
+    "its second run is given up": (f"{RUNS}, completed 2, started 99, failed 100", "dead_lettered 9100", False),
+    "a stale entry runs": ("accepted 0, started 1, completed 2, enqueued 8000", THIRD, True),
 }
 
 
@@ -108,10 +112,10 @@ def test_a_status_table_shows_a_new_try_by_its_start_or_its_attempt(duck, tmp_pa
         return {name for (name,) in duck.rows("select work_id from {workaudit__incidents} where state = 'open'")}
 
     names = ["given_up", "started", "attempted"]
-    assert open_at(9000, **dict.fromkeys(names, ("running", 1, 1, 1))) == set(names)
+    assert open_at(9000, touched=("lost", 1, 1, 2), **dict.fromkeys(names, ("running", 1, 1, 1))) == {"touched", *names}
     duck.run("resolve", "--all", "--source=table", *WHO)
     later = {"given_up": ("lost", 1, 1, 9200), "started": ("lost", 1, 9100, 9200), "attempted": ("lost", 2, "", 9200)}
-    assert open_at(9500, **later) == {"started", "attempted"}
+    assert open_at(9500, touched=("lost", 1, 1, 9200), **later) == {"started", "attempted"}
 
 
 @pytest.mark.slow

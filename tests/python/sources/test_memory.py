@@ -207,3 +207,27 @@ def test_half_of_a_pruned_job_is_no_finding(engine, request, tmp_path, monkeypat
     for files in (4, 1):
         (tmp_path / "log" / changed).touch()
         assert [files_read(), files_read()] == [files, 0]
+
+
+@pytest.mark.slow
+def test_a_job_whose_acceptance_was_pruned_and_deleted_is_no_phantom(duck, tmp_path):
+    config = configure(tmp_path, "log: {events: log}")
+    stories = {
+        "waited": (["enqueued 86000", "started 9000, completed 9001"], None),
+        "early": (["", f"accepted 9, {RAN}"], None),
+        "phantom": (["", "started 9000, completed 9001"], None),
+    }
+    for day in range(4):
+        write_log(tmp_path / f"log/{day}.csv", stories, day)
+        duck.audit(config, expect=int(day > 0))
+    (tmp_path / "log/0.csv").unlink()
+    assert duck.run("prune", "--older-than=1d").code == 0
+    duck.audit(config, "--vars=workaudit_starved_after_seconds: 5", expect=1)  # Other settings have it read whole.
+    assert open_findings(duck, "log") == {"phantom": ("PHANTOM", "never_accepted")}
+
+
+def test_a_heartbeat_that_races_the_completion_is_not_kept(duck, tmp_path):
+    stories = {"race": ([f"{RAN}, heartbeat 13"], None), "second run": ([f"{RAN}, heartbeat 900"], None)}
+    write_log(tmp_path / "log.csv", stories, 0)
+    duck.audit(configure(tmp_path, "log: {events: log.csv}"), expect=0)
+    assert set(duck.rows("select work_id from {hist_workaudit__events}")) == {("second run",), ("last 0",)}

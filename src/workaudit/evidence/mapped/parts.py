@@ -133,7 +133,7 @@ def stored_bookmark(warehouse: Warehouse, source: str) -> str | None:
 
 
 def may_show_pruned_work(warehouse: Warehouse, source: str, new_rows: str, bookmark: Bookmark) -> bool:
-    """A part may hold only the start or the end of such work. Once the log is read whole, all of it is known again."""
+    """A part may hold only the start or the end of such work. Once the log is read whole, it is known again."""
     if not warehouse.has(snapshots := "hist_workaudit__snapshots"):
         return False
     [prune] = warehouse.query(f"""
