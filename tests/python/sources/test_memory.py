@@ -194,6 +194,7 @@ def test_only_files_that_changed_are_read(duck, tmp_path, monkeypatch):
 @pytest.mark.parametrize("engine", ["duck", "pg"])
 @pytest.mark.slow
 def test_half_of_a_pruned_job_is_no_finding(engine, request, tmp_path, monkeypatch, changed):
+    """Nor is a job whose ending has been deleted, while the part with its start stays as it was."""
     monkeypatch.setattr(parts, "SETTLED_AFTER_SECONDS", -1)
     site, config = request.getfixturevalue(engine), configure(tmp_path, "log: {events: log}")
 
@@ -203,8 +204,14 @@ def test_half_of_a_pruned_job_is_no_finding(engine, request, tmp_path, monkeypat
     for day in range(4):
         write_log(tmp_path / f"log/{day}.csv", {"j": (["enqueued 86000, started 86001", "completed 5"], None)}, day)
         assert files_read() == 1
+    for name, event in [("producer", "accepted"), ("worker", "completed")]:
+        (tmp_path / f"log/{name}.csv").write_text(f"work_id,event,occurred_at,worker_id\nk,{event},{at(DAY)},\n")
+    assert files_read() == 2
+    write_log(tmp_path / "log/4.csv", {}, 4)
+    assert files_read() == 1
+    (tmp_path / "log/worker.csv").unlink()
     assert site.run("prune", "--older-than=1d").code == 0
-    for files in (4, 1):
+    for files in (6, 1):
         (tmp_path / "log" / changed).touch()
         assert [files_read(), files_read()] == [files, 0]
 

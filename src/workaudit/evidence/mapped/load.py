@@ -24,6 +24,7 @@ from workaudit.evidence.tables import Table, left_out
 from workaudit.text import sql_name
 from workaudit.warehouse import Warehouse, raw_name
 
+_NEW_IDS = "workaudit_new_ids"
 _RUN_COLUMNS = {
     **dict.fromkeys(("source", "job", "blind_spot", "note", "reading", "bookmark"), cells.SQL_TYPES["text"]),
     "is_partial": cells.SQL_TYPES["boolean"],
@@ -99,12 +100,13 @@ def _store_what_is_new(
         if not bookmark.is_partial:
             raise
     else:
-        has_moved, table = bookmark.forget_what_moved(), sql_name(stored.table)
+        db, table = warehouse.workbench, sql_name(stored.table)
+        if bookmark.is_partial and may_show_pruned_work(warehouse, name, table, bookmark):
+            db.execute(f"create or replace temporary table {_NEW_IDS} as select distinct work_id from {table}")
+            stored = store(files, of_new_ids=True)
+        has_moved = bookmark.forget_what_moved()
         if not bookmark.is_partial or not (
-            stored.read.doubt
-            or has_moved
-            or zones.has_repeated_hour(warehouse.workbench, log, table)
-            or may_show_pruned_work(warehouse, name, table, bookmark)
+            stored.read.doubt or has_moved or zones.has_repeated_hour(db, log, sql_name(stored.table))
         ):
             return stored
     bookmark.is_partial = False
@@ -138,6 +140,7 @@ def _store(
     labels: Sequence[str],
     may_link: bool,
     only_columns: bool = False,
+    of_new_ids: bool = False,
     new: Bookmark | None = None,
     earlier: strays.Earlier | None = None,
 ) -> _Stored:
@@ -149,12 +152,14 @@ def _store(
         matched, selected, doubt = mapped(rows, tables, labels, None if only_columns else earlier)
         # A table on Postgres keeps the columns that it once had, so another set of them is another table.
         table = raw_name(f"{rows.kind}_{digest(name, *sorted(matched.columns))}")
-        view = selected.view if may_link and is_parquet and is_large and not only_columns else None
+        view = selected.view if may_link and is_parquet and is_large and not (only_columns or of_new_ids) else None
         if view:
             check_cells(tables)
+        copied = f"select * exclude (file_number) from ({selected.sql}) as every"
+        if of_new_ids:
+            copied += f" semi join {_NEW_IDS} as ids on every.work_id is not distinct from ids.work_id"
         with warehouse.replacing() as replace:
-            copied = f"select * exclude (file_number) from ({selected.sql}) {'limit 0' * only_columns}"
-            replace(table, view or copied, bool(view))
+            replace(table, view or f"{copied} {'limit 0' * only_columns}", bool(view))
         if only_columns:
             return _Stored(table, Read())
         [(count,)] = warehouse.workbench.execute(f"select count(*) from {sql_name(table)}").fetchall()

@@ -1,7 +1,7 @@
 """What is new in a log: the parts whose mark is not in the bookmark that the last audit committed.
 
 A part is a file, the oldest files together, the head of a file that grows, or a table up to some transaction.
-To read them all again does no harm, so any doubt has that answer.
+To read one again does no harm, so any doubt has that answer.
 """
 
 import hashlib
@@ -44,6 +44,9 @@ class Bookmark:
 
     def had(self, kind: str, position: int, *facts: object) -> bool:
         return self._mark(kind, position, *facts) in self._old
+
+    def keep(self, kind: str, position: int) -> None:
+        self._new += [mark for mark in self._old if mark.startswith(f"{kind}:{position}:")][-MOST_HEADS:]
 
     def positions(self, kind: str) -> list[int]:
         return [int(found[1]) for mark in self._old if (found := re.match(rf"{kind}:(\d+):", mark))]
@@ -133,7 +136,7 @@ def stored_bookmark(warehouse: Warehouse, source: str) -> str | None:
 
 
 def may_show_pruned_work(warehouse: Warehouse, source: str, new_rows: str, bookmark: Bookmark) -> bool:
-    """A part may hold only the start or the end of such work. Once the log is read whole, it is known again."""
+    """A part may hold only the start or the end of such work. Once all its rows are read, it is known again."""
     if not warehouse.has(snapshots := "hist_workaudit__snapshots"):
         return False
     [prune] = warehouse.query(f"""
@@ -141,12 +144,14 @@ def may_show_pruned_work(warehouse: Warehouse, source: str, new_rows: str, bookm
         where source = {warehouse.literal(source)} and pruned is not null""")
     if not prune["cutoff_at"]:
         return False
-    old_rows = f"select 1 from {new_rows} where occurred_at <= timestamptz '{prune['cutoff_at']}' limit 1"
-    is_known_again = bookmark.had("whole", prune["revision"])
-    may_show = not is_known_again and bool(warehouse.workbench.execute(old_rows).fetchall())
-    if is_known_again or may_show:
-        bookmark.note("whole", prune["revision"])
-    return may_show
+    [(old_ids,)] = warehouse.workbench.execute(f"""
+        select bit_xor(distinct hash(work_id)) from {new_rows}
+        where occurred_at <= timestamptz '{prune["cutoff_at"]}'""").fetchall()
+    bookmark.keep("recalled", prune["revision"])
+    if old_ids is None or bookmark.had("recalled", prune["revision"], old_ids):
+        return False
+    bookmark.note("recalled", prune["revision"], old_ids)
+    return True
 
 
 def digest(*facts: object, length: int = 10) -> str:
