@@ -123,7 +123,8 @@ def select(rows: Rows, tables: Sequence[Table], columns: dict[str, list[str]]) -
 def _held(rows: Rows, wait: str, occurred_at: str) -> dict[str, str]:
     """A worker may take work long before it is due. `wait` is seconds or a time, and the lease runs from then."""
     due = f"coalesce(epoch({occurred_at}) + try_cast({wait} as double), epoch(try_cast({wait} as timestamptz)))"
-    due, lease = f"case when {wait} is not null then {due} end", getattr(rows, "lease", None) or 3600
+    due = f"case when {wait} is not null then {due} end"  # Most lines have no wait, and a time is slow to read.
+    lease = getattr(rows, "lease", None) or 3600
     return {"available_at": f"try(to_timestamp({due}))", "lease_expires_at": f"try(to_timestamp({due} + {lease}))"}
 
 

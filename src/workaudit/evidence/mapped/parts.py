@@ -24,7 +24,7 @@ SETTLED_AFTER_SECONDS = 2.0
 NAMED_ONE_BY_ONE = 64
 # A smaller file takes less time to read than an audit takes to start.
 HEADS_FROM_BYTES = 2**20
-MOST_HEADS = 8
+MOST_OF_A_KIND = 8
 
 
 class Bookmark:
@@ -46,7 +46,7 @@ class Bookmark:
         return self._mark(kind, position, *facts) in self._old
 
     def keep(self, kind: str, position: int) -> None:
-        self._new += [mark for mark in self._old if mark.startswith(f"{kind}:{position}:")][-MOST_HEADS:]
+        self._new += [mark for mark in self._old if mark.startswith(f"{kind}:{position}:")][-MOST_OF_A_KIND:]
 
     def positions(self, kind: str) -> list[int]:
         return [int(found[1]) for mark in self._old if (found := re.match(rf"{kind}:(\d+):", mark))]
@@ -58,7 +58,7 @@ class Bookmark:
             *(mark for *_, mark in self._heads.values()),
             *(mark for mark in self._old if mark.startswith("head:")),
         ]
-        marks = [] if doubt else [*self._new, *list(dict.fromkeys(heads))[:MOST_HEADS]]
+        marks = [] if doubt else [*self._new, *list(dict.fromkeys(heads))[:MOST_OF_A_KIND]]
         return " ".join([*marks, *(f"word:{quote(word)}" for word in sorted(self.words))])
 
     def new_among(self, files: Sequence[Path], expected: Relation) -> list[Path]:
